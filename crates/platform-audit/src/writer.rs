@@ -1,0 +1,91 @@
+//! Group commit: whatever arrives while one commit is syncing goes into the next.
+
+use std::time::Duration;
+
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use crate::{StoreError, database::Database, options::Address};
+
+/// When this many records wait, their callers wait to join the queue.
+const QUEUE: usize = 1024;
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(4);
+
+struct Waiting {
+    /// `None` only asks whether a commit would succeed.
+    record: Option<String>,
+    stored: oneshot::Sender<Result<(), StoreError>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Queue(mpsc::Sender<Waiting>);
+
+pub(crate) struct Writer {
+    waiting: mpsc::Receiver<Waiting>,
+    address: Address,
+    database: Option<Database>,
+}
+
+pub(crate) fn new(address: Address) -> (Queue, Writer) {
+    let (sender, waiting) = mpsc::channel(QUEUE);
+    (Queue(sender), Writer { waiting, address, database: None })
+}
+
+impl Queue {
+    /// Returns once the record is synced.
+    pub(crate) async fn commit(&self, record: Option<String>) -> Result<(), StoreError> {
+        let closed = || StoreError("the audit trail is closed".to_owned());
+        let (stored, answer) = oneshot::channel();
+        self.0.send(Waiting { record, stored }).await.map_err(|_| closed())?;
+        answer.await.map_err(|_| closed())?
+    }
+}
+
+impl Writer {
+    pub(crate) async fn open(&mut self) -> Result<(), StoreError> {
+        self.database = Some(Database::open_or_create(&self.address).await?);
+        Ok(())
+    }
+
+    /// Commits until `stop` completes and the queue is empty.
+    pub(crate) async fn run(mut self, mut stop: oneshot::Receiver<()>) {
+        let mut batch = Vec::new();
+        loop {
+            tokio::select! {
+                taken = self.waiting.recv_many(&mut batch, QUEUE) => if taken == 0 { break },
+                _ = &mut stop, if !self.waiting.is_closed() => self.waiting.close(),
+            }
+            // Whoever gave up waiting has failed their call closed, and offers its record again.
+            batch.retain(|waiting| !waiting.stored.is_closed());
+            if !batch.is_empty() {
+                let records: Vec<&str> =
+                    batch.iter().filter_map(|waiting| waiting.record.as_deref()).collect();
+                let committed = timeout(COMMIT_TIMEOUT, self.commit(&records)).await;
+                let committed = committed.unwrap_or_else(|_| {
+                    Err(StoreError("the store did not answer in time".to_owned()))
+                });
+                batch.drain(..).for_each(|waiting| drop(waiting.stored.send(committed.clone())));
+            }
+        }
+        if let Some(database) = self.database {
+            let _ = timeout(COMMIT_TIMEOUT, database.close()).await;
+        }
+    }
+
+    /// A connection is kept only after a success. An old one may have died while it was idle, so
+    /// its failure earns one try on a new one.
+    async fn commit(&mut self, records: &[&str]) -> Result<(), StoreError> {
+        if let Some(mut database) = self.database.take()
+            && database.insert(records).await.is_ok()
+        {
+            self.database = Some(database);
+            return Ok(());
+        }
+        let mut database = Database::open(&self.address).await?;
+        database.insert(records).await?;
+        self.database = Some(database);
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! The command line. These comments are its help.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+/// Offers tools to AI clients over the Model Context Protocol
+#[derive(Parser)]
+pub(crate) struct Arguments {
+    /// The configuration [default: platform.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Write a working configuration and manifest
+    Init {
+        /// Where to write them
+        dir: Option<PathBuf>,
+    },
+    /// Run every startup check, with no secret, database or network
+    Check {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// Fail on warnings too
+        #[arg(long)]
+        deny_warnings: bool,
+    },
+    /// Serve the exposed tools
+    Serve {
+        /// Serve one client on standard input and output, and not HTTP
+        #[arg(long, conflicts_with = "listen")]
+        stdio: bool,
+        /// The address to listen on, in place of `[host] listen`
+        #[arg(long, value_name = "ADDR")]
+        listen: Option<String>,
+    },
+    /// List the exposed tools
+    Tools {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Call one tool as `local`, through the whole pipeline
+    Call {
+        /// The tool
+        name: String,
+        /// Its arguments as a JSON object, or `-` to read them from standard input
+        json: Option<String>,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Write a manifest for a Swagger or OpenAPI file
+    #[cfg(feature = "manifest")]
+    Import(crate::commands::import::Arguments),
+    /// Write the exposed tools to a lock file, so that any change to them fails startup
+    Lock,
+    /// Make API keys
+    #[cfg(feature = "identity")]
+    #[command(subcommand)]
+    Key(crate::commands::key::Command),
+    /// Read or prune the audit trail
+    #[cfg(feature = "audit")]
+    #[command(subcommand)]
+    Audit(crate::commands::audit::Command),
+    /// Print a JSON Schema for editors
+    Schema {
+        /// Which file it describes
+        file: SchemaOf,
+    },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum SchemaOf {
+    Config,
+    #[cfg(feature = "manifest")]
+    Manifest,
+}

@@ -1,0 +1,99 @@
+use std::time::SystemTime;
+
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use platform_audit::{AuditFilter, AuditStore, StoreError};
+use platform_hosting::{AuditOutcome, AuditRecord, Principal};
+use serde_json::json;
+
+use crate::{
+    Cli,
+    arguments::Format,
+    output::{Failure, Outcome, counted, print},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print records, oldest first; as JSON, one on each line
+    List(Box<List>),
+    /// Drop old records, and record that
+    Prune {
+        /// Such as 2026-01-31 (midnight, UTC) or 2026-01-31T12:00:00+01:00
+        #[arg(long, value_name = "DATE", value_parser = time)]
+        before: SystemTime,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct List {
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Only callers of this issuer
+    #[arg(long)]
+    issuer: Option<String>,
+    /// Only callers with this subject
+    #[arg(long, visible_alias = "caller")]
+    subject: Option<String>,
+    /// Only calls of this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only this outcome, such as denied
+    #[arg(long)]
+    outcome: Option<String>,
+    /// Only from this date or time on; UTC unless it has an offset
+    #[arg(long, value_name = "DATE", value_parser = time)]
+    since: Option<SystemTime>,
+    /// Only before this date or time
+    #[arg(long, value_name = "DATE", value_parser = time)]
+    until: Option<SystemTime>,
+}
+
+fn time(text: &str) -> Result<SystemTime, &'static str> {
+    let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
+    let time = text.parse::<Timestamp>().or_else(in_utc).ok().and_then(|time| time.try_into().ok());
+    time.ok_or("write it like 2026-01-31 or 2026-01-31T12:00:00Z")
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+pub(super) async fn run(cli: &Cli, command: Command) -> Outcome {
+    let mut store = AuditStore::open(&cli.config()?).await?;
+    let outcome = match command {
+        Command::List(options) => list(&mut store, *options).await,
+        Command::Prune { before } => {
+            let dropped = store.prune(before, &Principal::local()).await?;
+            print(format_args!("Dropped {}", counted(dropped as usize, "record")))
+        }
+    };
+    store.close().await;
+    outcome
+}
+
+async fn list(store: &mut AuditStore, options: List) -> Outcome {
+    let mut filter = options.issuer.into_iter().fold(AuditFilter::new(), AuditFilter::issuer);
+    filter = options.subject.into_iter().fold(filter, AuditFilter::subject);
+    filter = options.tool.into_iter().fold(filter, AuditFilter::target);
+    filter = options.outcome.map(AuditOutcome::new).into_iter().fold(filter, AuditFilter::outcome);
+    filter = options.since.into_iter().fold(filter, AuditFilter::since);
+    let mut records = store.records(options.until.into_iter().fold(filter, AuditFilter::until));
+    while let Some(record) = records.next().await? {
+        print(if options.format == Format::Json {
+            json!(record).to_string()
+        } else {
+            line(&record)
+        })?;
+    }
+    Ok(())
+}
+
+fn line(record: &AuditRecord) -> String {
+    let time = Timestamp::try_from(record.time()).unwrap_or_default();
+    let caller = Principal::new(record.issuer(), record.subject());
+    let (action, target) =
+        (record.action().escape_debug(), record.target().unwrap_or("-").escape_debug());
+    let duration = record.duration_ms().map(|ms| format!("  {ms} ms")).unwrap_or_default();
+    format!("{time:.3}  {:17}  {caller}  {action} {target}{duration}", record.outcome())
+}

@@ -1,0 +1,79 @@
+use std::io::{self, IsTerminal};
+
+use platform_hosting::{Principal, diagnostics::closest};
+use platform_mcp::{CallError, McpHandle, ToolResult};
+use serde_json::{Value, json};
+
+use crate::{
+    Cli,
+    arguments::Format,
+    output::{Failure, Outcome, for_terminal, print},
+};
+
+pub(super) async fn run(cli: Cli, name: &str, json: Option<String>, format: Format) -> Outcome {
+    let arguments = arguments(json).map_err(|why| {
+        Failure::Usage(format!(
+            "the arguments must be a JSON object, such as '{{\"limit\": 5}}': {why}"
+        ))
+    })?;
+    let config = cli.config()?;
+    let (host, mcp) = cli.assemble(config);
+    let host = host.start().await?;
+    let caller = Principal::local();
+    let result = match host.run_until(mcp.call(&caller, name, arguments)).await {
+        Some(Ok(result)) => result,
+        Some(Err(CallError::UnknownTool)) => {
+            if format == Format::Json {
+                print(json!({ "error": { "code": -32602, "message": "Unknown tool" } }))?;
+            }
+            return Err(unknown(name, &mcp).into());
+        }
+        Some(Err(error)) => return Err(error.to_string().into()),
+        None => return Err("the call was interrupted".to_owned().into()),
+    };
+    let verdict = if result.is_error() { Err(Failure::Reported) } else { Ok(()) };
+    verdict.and(if format == Format::Json {
+        print(format_args!("{:#}", json!(result)))
+    } else {
+        show(&result)
+    })
+}
+
+fn arguments(json: Option<String>) -> Result<Value, String> {
+    let text = match json {
+        Some(json) if json == "-" => {
+            io::read_to_string(io::stdin()).map_err(|error| error.to_string())?
+        }
+        given => given.unwrap_or("{}".to_owned()),
+    };
+    let value: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| error.to_string())?;
+    if value.is_object() { Ok(value) } else { Err("this is another kind of value".to_owned()) }
+}
+
+/// As for any caller, the words are the same whether the tool is unknown, unexposed or ungranted.
+fn unknown(name: &str, mcp: &McpHandle) -> String {
+    let catalogue = mcp.catalogue();
+    let others = catalogue.iter().map(|tool| tool.name().as_str()).filter(|other| *other != name);
+    let suggestion =
+        closest(name, others).map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default();
+    format!(
+        "unknown tool. It must be listed in `[mcp] exposed`, and its permission granted to issuer \"local\".{suggestion}"
+    )
+}
+
+fn show(result: &ToolResult) -> Outcome {
+    result.content().iter().try_for_each(|content| {
+        match content.as_text().map(|text| text.strip_suffix('\n').unwrap_or(text)) {
+            // A pipe gets the text exactly.
+            Some(text) if io::stdout().is_terminal() => {
+                print(for_terminal(&text.replace("\r\n", "\n")))
+            }
+            Some(text) => print(text),
+            None => print(format_args!(
+                "[{} content; `--format json` shows it]",
+                json!(content)["type"].as_str().unwrap_or("other")
+            )),
+        }
+    })
+}

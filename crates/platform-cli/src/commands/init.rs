@@ -1,0 +1,38 @@
+use std::{fs, io::Write, path::PathBuf};
+
+use crate::{
+    Cli,
+    output::{Outcome, print},
+};
+
+const WITH_MANIFEST: &str = include_str!("../../templates/platform.toml");
+const CODE_ONLY: &str = include_str!("../../templates/code-only.toml");
+const MANIFEST: &str = include_str!("../../templates/tools.yaml");
+
+pub(super) fn run(cli: &Cli, dir: Option<PathBuf>) -> Outcome {
+    let config = dir.unwrap_or_default().join(cli.config_path());
+    let files = match &cli.built_in_config {
+        Some(built_in) => vec![(config.clone(), built_in.as_str())],
+        None if cfg!(feature = "manifest") => {
+            vec![(config.clone(), WITH_MANIFEST), (config.with_file_name("tools.yaml"), MANIFEST)]
+        }
+        None => vec![(config.clone(), CODE_ONLY)],
+    };
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(format!(
+            "{} is already there, so nothing was written; name another folder",
+            path.display()
+        )
+        .into());
+    }
+    for (path, text) in &files {
+        let written = fs::create_dir_all(path.parent().unwrap_or(path))
+            .and_then(|()| fs::File::create_new(path)?.write_all(text.as_bytes()));
+        written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        print(format_args!("Wrote {}", path.display()))?;
+    }
+    let found_unaided = config.as_os_str() == crate::CONFIG_FILE && cli.built_in_config.is_none();
+    let flag =
+        if found_unaided { String::new() } else { format!(" --config {}", config.display()) };
+    print(format_args!("\nNext:\n  {0} tools{flag}\n  {0} serve{flag}", cli.name))
+}

@@ -1,0 +1,27 @@
+use platform_mcp::McpOptions;
+
+use crate::{
+    Cli,
+    output::{Outcome, counted, print},
+};
+
+const DEFAULT_FILE: &str = "platform.lock";
+
+pub(super) async fn run(mut cli: Cli) -> Outcome {
+    let config = cli.config()?;
+    cli.mcp = cli.mcp.relocking();
+    let (host, mcp) = cli.assemble(config.clone());
+    host.prepare().await?;
+    let options = config.section::<McpOptions>("mcp")?;
+    let (path, catalogue) =
+        (options.path(options.lock().unwrap_or(DEFAULT_FILE.as_ref())), mcp.catalogue());
+    std::fs::write(&path, catalogue.to_lock())
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    print(format_args!("Locked {} in {}", counted(catalogue.len(), "tool"), path.display()))?;
+    match options.lock() {
+        Some(_) => Ok(()),
+        None => print(format_args!(
+            "To have startup hold them to it, add under [mcp]: lock = \"{DEFAULT_FILE}\""
+        )),
+    }
+}

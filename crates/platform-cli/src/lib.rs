@@ -1,0 +1,135 @@
+#![doc = include_str!("../README.md")]
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use clap::{CommandFactory, FromArgMatches};
+use platform_hosting::{Config, Host, HostBuilder, Module, StartupFailure, diagnostics::Location};
+use platform_mcp::{McpHandle, McpModule, ToolProducer};
+
+use arguments::{Arguments, Command};
+
+const CONFIG_FILE: &str = "platform.toml";
+
+/// The `platform` commands, for a product that adds tools and modules of its own.
+#[must_use]
+pub struct Cli {
+    name: String,
+    version: String,
+    mcp: McpModule,
+    additions: Vec<Box<dyn FnOnce(HostBuilder) -> HostBuilder>>,
+    built_in_config: Option<String>,
+    config_file: Option<PathBuf>,
+}
+
+impl Cli {
+    /// A product with the modules that this crate's features select. The name and version are
+    /// what `--version` prints and what clients are told.
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
+        let (name, version) = (name.into(), version.into());
+        let mcp = McpModule::new().server_info(&name, &version);
+        #[cfg(feature = "manifest")]
+        let mcp = mcp.producer(platform_mcp_manifest::Manifest::configured());
+        Self { name, version, mcp, additions: Vec::new(), built_in_config: None, config_file: None }
+    }
+
+    /// Adds a source of tools.
+    pub fn producer(self, producer: impl ToolProducer) -> Self {
+        Self { mcp: self.mcp.producer(producer), ..self }
+    }
+
+    /// Declares a permission.
+    #[track_caller]
+    pub fn permission(self, name: impl Into<String>, description: impl Into<String>) -> Self {
+        let (name, description, at) = (name.into(), description.into(), Location::caller());
+        self.host(move |host| {
+            host.declare(move |declare| declare.permission_at(&name, &description, at))
+        })
+    }
+
+    /// Adds a module. It starts after the audit and identity modules, and before tools are served.
+    pub fn module(self, module: impl Module) -> Self {
+        self.host(|host| host.module(module))
+    }
+
+    /// Adds anything else that a host takes, such as a permission provider.
+    pub fn host(mut self, addition: impl FnOnce(HostBuilder) -> HostBuilder + 'static) -> Self {
+        self.additions.push(Box::new(addition));
+        self
+    }
+
+    /// Uses this TOML unless `--config` is given, and serves when no command is given. A
+    /// `platform.toml` in the working directory is then not read.
+    pub fn built_in_config(self, toml: impl Into<String>) -> Self {
+        Self { built_in_config: Some(toml.into()), ..self }
+    }
+
+    /// Runs the command that the process was started with, on a runtime of its own. Call it from a
+    /// plain `main`; in an async one, await [`run_async`](Self::run_async).
+    pub fn run(self) -> ExitCode {
+        match tokio::runtime::Runtime::new() {
+            Ok(runtime) => {
+                let code = runtime.block_on(self.run_async());
+                // A handler that blocks for ever must not keep the process alive.
+                runtime.shutdown_timeout(Duration::from_secs(1));
+                code
+            }
+            Err(error) => output::exit(Err(format!("cannot start: {error}").into())),
+        }
+    }
+
+    /// Runs the command that the process was started with, on the current runtime.
+    pub async fn run_async(mut self) -> ExitCode {
+        let parser = Arguments::command().name(&self.name).version(&self.version);
+        let needs_command = self.built_in_config.is_none();
+        let matches = parser
+            .subcommand_required(needs_command)
+            .arg_required_else_help(needs_command)
+            .get_matches();
+        let Arguments { config, command } =
+            Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        self.config_file = config;
+        output::exit(
+            commands::run(self, command.unwrap_or(Command::Serve { stdio: false, listen: None }))
+                .await,
+        )
+    }
+
+    fn config_path(&self) -> &Path {
+        self.config_file.as_deref().unwrap_or(CONFIG_FILE.as_ref())
+    }
+
+    /// Also sets up the log, whose redaction the configuration can widen.
+    fn config(&self) -> Result<Config, StartupFailure> {
+        let config = match &self.built_in_config {
+            Some(text) if self.config_file.is_none() => Config::parse(text)?,
+            _ => Config::load(self.config_path())?,
+        };
+        platform_hosting::init_logging(config.secret_markers());
+        Ok(config)
+    }
+
+    fn assemble(self, config: Config) -> (HostBuilder, McpHandle) {
+        let host = Host::builder(config);
+        #[cfg(feature = "audit")]
+        let host = host.module(platform_audit::AuditModule::new());
+        #[cfg(feature = "identity")]
+        let host = host.module(platform_identity::IdentityModule::new());
+        let (host, handle) =
+            (self.additions.into_iter().fold(host, |host, add| add(host)), self.mcp.handle());
+        (host.module(self.mcp), handle)
+    }
+}
+
+impl std::fmt::Debug for Cli {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cli").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,72 @@
+//! What a command prints, and how it ends.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use platform_hosting::StartupFailure;
+
+pub(crate) enum Failure {
+    /// Exit 1, and the command has said why.
+    Reported,
+    /// Exit 1.
+    Error(String),
+    /// Exit 2.
+    Usage(String),
+    /// Whoever read the output has had enough, as `head` does. That is no failure.
+    OutputClosed,
+}
+
+pub(crate) type Outcome = Result<(), Failure>;
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Error(message)
+    }
+}
+
+impl From<StartupFailure> for Failure {
+    fn from(failure: StartupFailure) -> Self {
+        failure.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
+        tell(failure);
+        Self::Reported
+    }
+}
+
+pub(crate) fn exit(outcome: Outcome) -> ExitCode {
+    let (code, message) = match outcome {
+        Ok(()) | Err(Failure::OutputClosed) => (0, None),
+        Err(Failure::Reported) => (1, None),
+        Err(Failure::Error(message)) => (1, Some(message)),
+        Err(Failure::Usage(message)) => (2, Some(message)),
+    };
+    message.into_iter().for_each(|message| tell(format_args!("error: {}", for_terminal(&message))));
+    ExitCode::from(code)
+}
+
+/// A line of the command's result, on standard output.
+pub(crate) fn print(line: impl Display) -> Outcome {
+    writeln!(io::stdout(), "{line}").map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::OutputClosed,
+        _ => Failure::Error(format!("cannot write the output: {error}")),
+    })
+}
+
+/// A line for the person, on standard error.
+pub(crate) fn tell(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Text from elsewhere, without the control characters that would drive a terminal.
+pub(crate) fn for_terminal(text: &str) -> String {
+    let harmful = |c: char| c.is_control() && c != '\n' && c != '\t';
+    text.chars()
+        .map(|c| if harmful(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,123 @@
+use std::{
+    collections::VecDeque,
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, future::join_all};
+use tokio::time::{sleep, timeout};
+
+use super::DynSink;
+use crate::{AuditRecord, BoxError};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+const RETRY_BATCH: usize = 500;
+const MAX_OWED: usize = 100_000;
+
+/// The declared sinks as one, or the log if there is none. Cheap to clone.
+#[derive(Clone)]
+pub struct AuditTrail(Arc<Trail>);
+
+struct Trail {
+    sinks: Vec<Box<dyn DynSink>>,
+    owed: Mutex<VecDeque<AuditRecord>>,
+    retrying: tokio::sync::Mutex<()>,
+}
+
+/// A record that is not known to be stored.
+#[derive(Debug, thiserror::Error)]
+#[error("the audit record could not be stored: {0}")]
+pub struct AuditError(BoxError);
+
+impl AuditTrail {
+    pub(crate) fn new(sinks: Vec<Box<dyn DynSink>>) -> Self {
+        Self(Arc::new(Trail { sinks, owed: Mutex::default(), retrying: Default::default() }))
+    }
+
+    /// Returns once every sink has the record.
+    pub async fn record(&self, record: &AuditRecord) -> Result<(), AuditError> {
+        if self.0.sinks.is_empty() {
+            log(record, "audit");
+        }
+        for sink in &self.0.sinks {
+            match timeout(TIMEOUT, AssertUnwindSafe(sink.record(record)).catch_unwind()).await {
+                Ok(Ok(stored)) => stored.map_err(AuditError)?,
+                Ok(Err(_)) => return Err(AuditError("the sink panicked".into())),
+                Err(_) => return Err(AuditError("the sink did not answer in time".into())),
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a record that cannot be stored now: it is logged at once, and stored when the sinks
+    /// answer again. Beyond 100,000 such records, the log alone has it.
+    pub fn record_later(&self, record: AuditRecord) {
+        if self.0.sinks.is_empty() {
+            return log(&record, "audit");
+        }
+        tracing::error!(target: "platform_audit", record = %serde_json::json!(record), "audit record not stored yet");
+        let mut owed = self.owed();
+        if owed.is_empty() {
+            tokio::spawn(keep_retrying(Arc::downgrade(&self.0)));
+        }
+        if owed.len() < MAX_OWED {
+            owed.push_back(record);
+        }
+    }
+
+    /// Tries to store what is owed, and says whether all of it now is.
+    pub(crate) async fn settle(&self) -> bool {
+        let _alone = self.0.retrying.lock().await;
+        loop {
+            let batch: Vec<_> = self.owed().iter().take(RETRY_BATCH).cloned().collect();
+            if batch.is_empty() {
+                return true;
+            }
+            if join_all(batch.iter().map(|record| self.record(record)))
+                .await
+                .iter()
+                .any(Result::is_err)
+            {
+                return false;
+            }
+            self.owed().drain(..batch.len());
+        }
+    }
+
+    fn owed(&self) -> MutexGuard<'_, VecDeque<AuditRecord>> {
+        self.0.owed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl std::fmt::Debug for AuditTrail {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AuditTrail").field("sinks", &self.0.sinks.len()).finish_non_exhaustive()
+    }
+}
+
+async fn keep_retrying(trail: Weak<Trail>) {
+    loop {
+        sleep(RETRY_INTERVAL).await;
+        let Some(trail) = trail.upgrade() else { return };
+        if AuditTrail(trail).settle().await {
+            return;
+        }
+    }
+}
+
+fn log(record: &AuditRecord, message: &str) {
+    tracing::info!(
+        target: "platform_audit",
+        id = record.id(),
+        correlation = record.correlation(),
+        issuer = record.issuer(),
+        subject = record.subject(),
+        action = record.action(),
+        "target" = record.target(),
+        outcome = record.outcome().as_str(),
+        duration_ms = record.duration_ms(),
+        "{message}",
+    );
+}

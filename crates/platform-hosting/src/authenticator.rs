@@ -1,0 +1,125 @@
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, header::AUTHORIZATION};
+
+use crate::{BoxError, Principal};
+
+/// Finds out who sent an HTTP request, from its headers alone. It is asked on every request.
+///
+/// Authenticators are asked in turn until one knows the caller or fails. If none knows them, the
+/// answer is 401. A principal whose issuer is `local` or `anonymous` is refused.
+///
+/// ```
+/// use platform_hosting::{AuthenticationError, AuthenticationRequest, Authenticator, Principal};
+///
+/// # struct SessionStore;
+/// # impl SessionStore {
+/// #     async fn user_of(&self, _: &str) -> std::io::Result<Option<String>> { Ok(None) }
+/// # }
+/// struct Sessions(SessionStore);
+///
+/// impl Authenticator for Sessions {
+///     async fn authenticate(
+///         &self,
+///         request: &AuthenticationRequest<'_>,
+///     ) -> Result<Option<Principal>, AuthenticationError> {
+///         let Some(token) = request.bearer_token() else { return Ok(None) };
+///         let user = self.0.user_of(token).await.map_err(AuthenticationError::unavailable)?;
+///         Ok(user.map(|user| Principal::new("sessions", user)))
+///     }
+/// }
+/// ```
+pub trait Authenticator: Send + Sync + 'static {
+    /// The caller, or `None` if the request has no credential of this authenticator's kind.
+    fn authenticate(
+        &self,
+        request: &AuthenticationRequest<'_>,
+    ) -> impl Future<Output = Result<Option<Principal>, AuthenticationError>> + Send;
+
+    /// The issuer names that its principals can have, so that a misspelt grant is warned of.
+    fn issuers(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The OAuth authorization servers that clients should be sent to.
+    fn authorization_servers(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What an authenticator may look at.
+pub struct AuthenticationRequest<'a> {
+    headers: &'a HeaderMap,
+    resource: &'a str,
+}
+
+impl<'a> AuthenticationRequest<'a> {
+    /// A request with these headers for the resource at this URL.
+    pub fn new(headers: &'a HeaderMap, resource: &'a str) -> Self {
+        Self { headers, resource }
+    }
+
+    /// The request's headers.
+    pub fn headers(&self) -> &'a HeaderMap {
+        self.headers
+    }
+
+    /// The URL of the protected route: a token's audience. It is the operator's word only when
+    /// `public_url` is set; otherwise it comes from the checked `Host` header.
+    pub fn resource(&self) -> &'a str {
+        self.resource
+    }
+
+    /// The credential of the one `Authorization: Bearer` header.
+    pub fn bearer_token(&self) -> Option<&'a str> {
+        let mut sent = self.headers.get_all(AUTHORIZATION).iter();
+        let (scheme, token) = sent.next()?.to_str().ok()?.split_once(' ')?;
+        (scheme.eq_ignore_ascii_case("bearer") && sent.next().is_none()).then(|| token.trim())
+    }
+}
+
+/// Why a credential gave no principal. The text goes to the log, so keep the credential out of it.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct AuthenticationError(pub(crate) Failure);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("the credential was refused: {0}")]
+    Rejected(String),
+    #[error("the credential cannot be checked: {0}")]
+    Unavailable(BoxError),
+}
+
+impl AuthenticationError {
+    /// The credential is bad. The caller gets 401.
+    pub fn rejected(reason: impl Into<String>) -> Self {
+        Self(Failure::Rejected(reason.into()))
+    }
+
+    /// The credential cannot be checked now. The caller gets 503.
+    pub fn unavailable(cause: impl Into<BoxError>) -> Self {
+        Self(Failure::Unavailable(cause.into()))
+    }
+}
+
+type Answer<'a> = BoxFuture<'a, Result<Option<Principal>, AuthenticationError>>;
+
+pub(crate) trait DynAuthenticator: Send + Sync {
+    fn authenticate<'a>(&'a self, request: &'a AuthenticationRequest<'a>) -> Answer<'a>;
+    fn issuers(&self) -> Vec<String>;
+    fn authorization_servers(&self) -> Vec<String>;
+}
+
+impl<A: Authenticator> DynAuthenticator for A {
+    fn authenticate<'a>(&'a self, request: &'a AuthenticationRequest<'a>) -> Answer<'a> {
+        Box::pin(Authenticator::authenticate(self, request))
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        Authenticator::issuers(self)
+    }
+
+    fn authorization_servers(&self) -> Vec<String> {
+        Authenticator::authorization_servers(self)
+    }
+}

@@ -1,0 +1,86 @@
+//! The line that a message quotes, with anything that could be a secret starred out.
+
+use std::ops::Range;
+
+use super::source::{Location, Source, steps};
+use crate::{SecretMarkers, ValueShape};
+
+/// Values under these keys are credentials as often as not, whatever they are called.
+const CONFIDENTIAL: [&str; 6] = ["headers", "query", "env", "fixed", "store", "sha256"];
+/// How much of a very long line is kept on each side of the fault.
+const MARGIN: usize = 200;
+
+pub(super) struct Excerpt {
+    pub(super) line: usize,
+    pub(super) text: String,
+    pub(super) underline: Range<usize>,
+}
+
+impl Excerpt {
+    pub(super) fn of(location: &Location) -> Option<Self> {
+        let (source, bytes) = location.bytes()?;
+        let all = source.text();
+        let (line, line_start) = source.line_of(bytes.start);
+        let start = all.floor_char_boundary(line_start.max(bytes.start.saturating_sub(MARGIN)));
+        let window = &all[start..all.floor_char_boundary(bytes.start + MARGIN)];
+        let window = window.split('\n').next().unwrap_or_default();
+        let spans = if location.is_syntax() {
+            // Nothing is known of a file that does not parse, so only a leading key is shown.
+            Vec::from_iter(leading_key(window).map(|end| (start..start + end, true)))
+        } else {
+            spans_in(source, start..start + window.len())
+        };
+
+        let (mut text, mut underline) = (String::new(), 0..0);
+        for (at, character) in window.char_indices().map(|(at, c)| (start + at, c)) {
+            let shown = spans.iter().find(|(span, _)| span.contains(&at)).map(|(_, shown)| *shown);
+            if shown.is_none() && character == '#' && at > bytes.start {
+                break;
+            }
+            let structure = match shown {
+                None => " \t\"'[]{},:=-.#".contains(character),
+                Some(_) => "\"'".contains(character),
+            };
+            text.push(if shown == Some(true) || structure { character } else { '*' });
+            if at < bytes.start {
+                underline = text.len()..text.len();
+            } else if at < bytes.end {
+                underline.end = text.len();
+            }
+        }
+        Some(Self { line, text, underline })
+    }
+}
+
+fn leading_key(line: &str) -> Option<usize> {
+    let in_key = |c: char| c.is_alphanumeric() || " \t\"'_-.[]".contains(c);
+    let end = line.find(|c| !in_key(c)).unwrap_or(line.len());
+    let (key, rest) = line.split_at(end);
+    let header = rest.is_empty() && key.starts_with('[');
+    let assigned = rest.starts_with('=') && !rest.trim_end_matches(['"', '\'']).ends_with('=');
+    (header || assigned || rest == ":" || rest.starts_with(": ")).then_some(end)
+}
+
+/// The keys and values in a window, each with whether it may be shown.
+fn spans_in(source: &Source, window: Range<usize>) -> Vec<(Range<usize>, bool)> {
+    let touches = |span: &Range<usize>| span.start < window.end && window.start < span.end;
+    let mut spans = Vec::new();
+    for (pointer, written) in &source.outline().0 {
+        spans.extend(written.key.clone().filter(touches).map(|key| (key, true)));
+        if written.scalar && touches(&written.value) {
+            let text = source.text().get(written.value.clone()).unwrap_or_default();
+            spans.push((written.value.clone(), !is_confidential(source, pointer, text)));
+        }
+    }
+    spans
+}
+
+fn is_confidential(source: &Source, pointer: &str, text: &str) -> bool {
+    let markers = source.0.markers.get_or_init(SecretMarkers::new);
+    let secret = |name: &str| markers.is_secret(name, ValueShape::Text);
+    let by_key = !pointer.ends_with("/type")
+        && steps(pointer).any(|step| CONFIDENTIAL.contains(&&*step) || secret(&step));
+    let in_url = text.contains("://") && text.contains(['@', '?']);
+    let in_option = text.split_once('=').is_some_and(|(option, _)| secret(option));
+    by_key || in_url || in_option || text.contains(":-") || source.is_concealed(pointer)
+}

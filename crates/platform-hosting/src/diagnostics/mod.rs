@@ -1,0 +1,14 @@
+//! Messages that point into a file, for modules and producers that read files of their own.
+//!
+//! Read a [`Source`], give it an [`Outline`], and every [`Location`] in it can be underlined.
+//! A [`Decoder`] turns a parsed value into a type and reports every mismatch at once.
+
+mod decode;
+mod diagnostic;
+mod excerpt;
+mod source;
+
+pub use decode::Decoder;
+pub(crate) use diagnostic::printable;
+pub use diagnostic::{Diagnostic, closest};
+pub use source::{Location, Outline, Source};

@@ -1,0 +1,130 @@
+//! The `[permissions]` section: roles and grants.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use platform_permissions::{Grant, Grants, Permission, PermissionCatalogue, Principal};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    HostStartupError, Section, StartupWarning,
+    diagnostics::{Diagnostic, Location},
+    startup::findings::Findings,
+};
+
+/// Who holds which permissions. Nobody holds one without a grant.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PermissionOptions {
+    /// Named lists of permissions.
+    #[serde(default)]
+    roles: BTreeMap<String, Vec<String>>,
+    /// Each is written under its own `[[permissions.grants]]` heading.
+    #[serde(default)]
+    grants: Vec<GrantOptions>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct GrantOptions {
+    /// "local", "anonymous", "api-key", or the name of a configured issuer.
+    issuer: String,
+    /// Only this subject.
+    subject: Option<String>,
+    /// Only members of this group.
+    group: Option<String>,
+    /// Only requests whose token carries this scope.
+    scope: Option<String>,
+    /// Every caller of the issuer.
+    #[serde(default)]
+    everyone: bool,
+    /// Roles to give.
+    #[serde(default)]
+    roles: Vec<String>,
+    /// Permissions to give.
+    #[serde(default)]
+    permissions: Vec<String>,
+}
+
+impl PermissionOptions {
+    /// The scopes that a client may usefully ask its authorization server for.
+    pub(crate) fn scopes(&self) -> BTreeSet<String> {
+        self.grants.iter().filter_map(|grant| grant.scope.clone()).collect()
+    }
+}
+
+/// Checks roles and grants against the catalogue, and against `issuers` if all are known.
+pub(crate) fn resolve(
+    section: &Section<PermissionOptions>,
+    catalogue: &PermissionCatalogue,
+    issuers: Option<&[String]>,
+    findings: &mut Findings,
+) -> Grants {
+    let declared = |names: &[String], at: Location, holder: &str, findings: &mut Findings| {
+        let found = names.iter().enumerate().filter_map(|(index, name)| {
+            findings.permission(catalogue, name, holder, None, at.child(index))
+        });
+        found.collect::<Vec<Permission>>()
+    };
+    let mut roles = BTreeMap::new();
+    for (role, names) in &section.roles {
+        let at = section.location().child("roles").child(role);
+        roles.insert(role.as_str(), declared(names, at, &format!("role `{role}`"), findings));
+    }
+
+    let grants = section.grants.iter().enumerate().map(|(index, options)| {
+        let at = section.location().child("grants").child(index);
+        let mut grant = holders(options, &at, issuers, findings);
+        for (index, role) in options.roles.iter().enumerate() {
+            match roles.get(role.as_str()) {
+                Some(permissions) => grant = grant.role(role, permissions.iter().cloned()),
+                None => findings.fault(HostStartupError::invalid_configuration(
+                    Diagnostic::new(format!(
+                        "a grant names the role `{role}`, which is not defined"
+                    ))
+                    .at(at.child("roles").child(index))
+                    .suggest(role, roles.keys().copied())
+                    .help("roles are defined under `[permissions.roles]`"),
+                )),
+            }
+        }
+        let direct = declared(&options.permissions, at.child("permissions"), "a grant", findings);
+        direct.into_iter().fold(grant, Grant::permission)
+    });
+    grants.collect()
+}
+
+fn holders(
+    options: &GrantOptions,
+    at: &Location,
+    issuers: Option<&[String]>,
+    findings: &mut Findings,
+) -> Grant {
+    let GrantOptions { issuer, subject, group, scope, everyone, .. } = options;
+    let one_caller = [Principal::LOCAL, Principal::ANONYMOUS].contains(&issuer.as_str());
+    if !one_caller
+        && !everyone
+        && [subject, group, scope].iter().all(|condition| condition.is_none())
+    {
+        findings.fault(HostStartupError::invalid_configuration(
+            Diagnostic::new(format!("the grant for issuer `{issuer}` does not say whom it is for"))
+                .at(at.child("issuer").key())
+                .suggest(issuer, [Principal::LOCAL, Principal::ANONYMOUS])
+                .help("add `subject`, `group` or `scope`, or `everyone = true`"),
+        ));
+    }
+    let reserved = one_caller || issuer == Principal::API_KEY;
+    if let Some(known) = issuers.filter(|known| !reserved && !known.contains(issuer)) {
+        findings.warn(StartupWarning::new(
+            "unknown_issuer",
+            Diagnostic::new(format!(
+                "no caller can come from issuer `{issuer}`, so this grant does nothing"
+            ))
+            .at(at.child("issuer"))
+            .suggest(issuer, known.iter().map(String::as_str).chain([Principal::API_KEY]))
+            .help("configure the issuer, or remove the grant"),
+        ));
+    }
+    let grant = subject.iter().fold(Grant::everyone_from(issuer), Grant::subject);
+    scope.iter().fold(group.iter().fold(grant, Grant::group), Grant::scope)
+}

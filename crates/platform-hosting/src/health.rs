@@ -1,0 +1,41 @@
+//! `/health/live` and `/health/ready`.
+
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join_all};
+use http::{Response, StatusCode};
+use serde_json::json;
+
+use crate::{
+    BoxError,
+    http::{Body, json_response, router::Route},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) struct HealthCheck {
+    pub(crate) name: String,
+    pub(crate) check: Box<dyn Fn() -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>,
+}
+
+pub(crate) fn routes() -> [(String, Route); 2] {
+    [("/health/live".into(), Route::Liveness), ("/health/ready".into(), Route::Readiness)]
+}
+
+pub(crate) async fn report(checks: &[HealthCheck], draining: bool) -> Response<Body> {
+    let results = join_all(checks.iter().map(async |HealthCheck { name, check }| {
+        let result =
+            tokio::time::timeout(TIMEOUT, check()).await.unwrap_or_else(|late| Err(late.into()));
+        (
+            name,
+            result.inspect_err(|error| tracing::warn!(check = name, %error, "not ready")).is_ok(),
+        )
+    }))
+    .await;
+    let word = |healthy| if healthy { "healthy" } else { "unhealthy" };
+    let healthy = !draining && results.iter().all(|(_, healthy)| *healthy);
+    let checks =
+        results.iter().map(|(name, healthy)| json!({ "name": name, "status": word(*healthy) }));
+    let status = if healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    json_response(status, &json!({ "status": word(healthy), "checks": Vec::from_iter(checks) }))
+}

@@ -1,0 +1,133 @@
+//! A started host, and its shutdown.
+
+mod listener;
+mod signals;
+
+use std::{future::pending, marker::PhantomData, pin::pin, sync::Arc};
+
+use tokio_util::sync::CancellationToken;
+
+pub use listener::ListeningHost;
+use signals::Signals;
+
+use crate::{
+    AuditTrail, Config, Drain, HostBuilder, HostStartupError, StartupFailure, StartupWarning, Stop,
+    diagnostics::Diagnostic,
+    http::{HostService, router::Router},
+    module::DynModule,
+};
+
+/// A product whose modules have all started. Keep it for as long as it should serve, and end with
+/// [`serve`](Self::serve), [`run_until`](Self::run_until) or [`shutdown`](Self::shutdown).
+#[must_use]
+pub struct Host {
+    pub(crate) modules: Vec<Box<dyn DynModule>>,
+    pub(crate) audit: AuditTrail,
+    pub(crate) router: Arc<Router>,
+    pub(crate) warnings: Vec<StartupWarning>,
+}
+
+impl Host {
+    /// Begins to put a host together.
+    pub fn builder(config: Config) -> HostBuilder {
+        HostBuilder::new(config)
+    }
+
+    /// What the startup checks warned of.
+    pub fn warnings(&self) -> &[StartupWarning] {
+        &self.warnings
+    }
+
+    /// Whether HTTP callers need a credential.
+    pub fn authenticates(&self) -> bool {
+        self.router.authenticates()
+    }
+
+    /// Listens on the configured address until SIGTERM or Ctrl-C, then shuts down.
+    pub async fn serve(self) -> Result<(), StartupFailure> {
+        self.bind().await?.serve().await;
+        Ok(())
+    }
+
+    /// Binds the configured address. If that fails, the modules are stopped.
+    ///
+    /// From here on the host, and no longer the operating system, answers SIGTERM and Ctrl-C.
+    pub async fn bind(self) -> Result<ListeningHost, StartupFailure> {
+        ListeningHost::bind(self).await
+    }
+
+    /// The host's routes as a tower service, to mount in another server.
+    ///
+    /// That needs an authenticator, since the host cannot know who reaches that server.
+    pub fn service(&self) -> Result<HostService, StartupFailure> {
+        if !self.authenticates() {
+            let diagnostic = Diagnostic::new(
+                "being mounted in another server needs an authenticator",
+            )
+            .help("add one with `.authenticator(…)`, or add the identity module and configure it");
+            return Err(HostStartupError::AuthenticationRequired { diagnostic }.into());
+        }
+        Ok(HostService(self.router.clone()))
+    }
+
+    /// Runs `work` with no listener until it ends or a signal comes, then shuts down.
+    ///
+    /// After a signal `work` goes on while calls drain; `None` means that it had not ended by then.
+    pub async fn run_until<T>(self, work: impl Future<Output = T>) -> Option<T> {
+        let mut signals = Signals::listen();
+        let mut work = pin!(futures_util::future::maybe_done(work));
+        tokio::select! {
+            () = &mut work => {}
+            () = signals.next() => {}
+        }
+        let keep_working = async {
+            work.as_mut().await;
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            () = keep_working => {}
+            () = self.wind_down(signals.next(), async {}) => {}
+        }
+        work.take_output()
+    }
+
+    /// Drains running calls, then stops the modules in reverse order.
+    pub async fn shutdown(self) {
+        self.wind_down(pending(), async {}).await;
+    }
+
+    async fn wind_down(
+        mut self,
+        impatience: impl Future<Output = ()>,
+        flush: impl Future<Output = ()>,
+    ) {
+        self.router.begin_draining();
+        let drain = Drain { overdue: CancellationToken::new() };
+        let deadline = async {
+            let _ = tokio::time::timeout(self.router.settings().shutdown_timeout, impatience).await;
+            drain.overdue.cancel();
+            pending().await
+        };
+        let drained = async {
+            for module in self.modules.iter_mut().rev() {
+                module.drain(&drain).await;
+            }
+        };
+        tokio::select! {
+            () = drained => {}
+            () = deadline => {}
+        }
+        flush.await;
+        self.audit.settle().await;
+        for module in self.modules.iter_mut().rev() {
+            module.stop(&Stop(PhantomData)).await;
+        }
+    }
+}
+
+impl std::fmt::Debug for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.modules.iter().map(|module| module.name())).finish()
+    }
+}

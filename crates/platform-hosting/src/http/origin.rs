@@ -1,0 +1,71 @@
+//! The `Host` and `Origin` checks, which keep web pages and DNS rebinding away from the host.
+
+use std::net::IpAddr;
+
+use http::{
+    HeaderMap, HeaderValue, Uri,
+    header::{self, HOST, ORIGIN},
+    request::Parts,
+    uri::Authority,
+};
+
+use crate::options::{HostSettings, serialized_origin, web_url};
+
+pub(super) enum Origin {
+    /// No browser sent this, or a page on loopback did.
+    Near,
+    /// One of `allowed_origins`: its pages may also read the answer.
+    Listed(HeaderValue),
+    Foreign,
+}
+
+fn ip_literal(host: &str) -> Option<IpAddr> {
+    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || ip_literal(host).is_some_and(|ip| ip.is_loopback())
+}
+
+/// The authority that the request is addressed to, if it is one of ours.
+pub(super) fn authority(
+    request: &Parts,
+    settings: &HostSettings,
+    public: Option<&Uri>,
+) -> Option<Authority> {
+    let mut sent = request.headers.get_all(HOST).iter();
+    let authority = match (sent.next(), sent.next()) {
+        (Some(host), None) => Authority::try_from(host.as_bytes()).ok()?,
+        (None, _) => request.uri.authority()?.clone(),
+        _ => return None,
+    };
+    let host = authority.host();
+    // Only a name can be rebound, and probes address a replica by its IP.
+    let by_address = !settings.listen.ip().is_loopback() && ip_literal(host).is_some();
+    let by_name = public.and_then(Uri::host).is_some_and(|name| name.eq_ignore_ascii_case(host));
+    let ours = is_loopback(host) || by_address || by_name;
+    (ours && !authority.as_str().contains('@')).then_some(authority)
+}
+
+pub(super) fn origin(request: &Parts, settings: &HostSettings) -> Origin {
+    let mut sent = request.headers.get_all(ORIGIN).iter();
+    let Some(origin) = sent.next() else { return Origin::Near };
+    match origin.to_str().ok().and_then(web_url).filter(|_| sent.next().is_none()) {
+        Some(url) if settings.allowed_origins.contains(&serialized_origin(&url)) => {
+            Origin::Listed(origin.clone())
+        }
+        Some(url) if url.host().is_some_and(is_loopback) => Origin::Near,
+        _ => Origin::Foreign,
+    }
+}
+
+/// Lets a page of a listed origin send what it asked to send, and read the answer.
+pub(super) fn share(origin: HeaderValue, asked: Option<HeaderValue>, headers: &mut HeaderMap) {
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    headers.insert(
+        header::ACCESS_CONTROL_EXPOSE_HEADERS,
+        HeaderValue::from_static("www-authenticate"),
+    );
+    headers.append(header::VARY, HeaderValue::from_static("origin"));
+    headers.extend(asked.map(|asked| (header::ACCESS_CONTROL_ALLOW_HEADERS, asked)));
+}

@@ -1,0 +1,122 @@
+//! Authentication of protected routes, and the OAuth metadata (RFC 9728) that describes them.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use http::{
+    HeaderMap, HeaderValue, Response, StatusCode,
+    header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE},
+};
+use serde_json::json;
+
+use super::{Body, json_response, refusal};
+use crate::{
+    AuthenticationError, AuthenticationRequest, Principal,
+    authenticator::{DynAuthenticator, Failure},
+};
+
+pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) struct Protection {
+    pub(super) authenticators: Vec<Box<dyn DynAuthenticator>>,
+    pub(super) scopes: BTreeSet<String>,
+}
+
+impl Protection {
+    /// Who is calling `resource`, or the answer that turns them away.
+    pub(super) async fn identify(
+        &self,
+        headers: &HeaderMap,
+        resource: &str,
+    ) -> Result<Principal, Box<Response<Body>>> {
+        if self.authenticators.is_empty() {
+            return Ok(Principal::anonymous());
+        }
+        let request = AuthenticationRequest::new(headers, resource);
+        let asked = tokio::time::timeout(TIMEOUT, self.ask(&request)).await;
+        let asked = asked.unwrap_or_else(|late| Err(AuthenticationError::unavailable(late)));
+        Err(Box::new(match asked.map_err(|error| error.0) {
+            Ok(Some(caller)) => return Ok(caller),
+            Ok(None) => self.challenge(resource, request.bearer_token().is_some()),
+            Err(Failure::Rejected(reason)) => {
+                tracing::info!(reason, "refused a credential");
+                self.challenge(resource, headers.contains_key(AUTHORIZATION))
+            }
+            Err(Failure::Unavailable(error)) => {
+                tracing::warn!(%error, "cannot check a credential");
+                let description = "The credential cannot be checked right now. Retry shortly.";
+                let mut response = refusal(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "temporarily_unavailable",
+                    description,
+                );
+                response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
+                response
+            }
+        }))
+    }
+
+    async fn ask(
+        &self,
+        request: &AuthenticationRequest<'_>,
+    ) -> Result<Option<Principal>, AuthenticationError> {
+        for authenticator in &self.authenticators {
+            if let Some(caller) = authenticator.authenticate(request).await? {
+                if [Principal::LOCAL, Principal::ANONYMOUS].contains(&caller.issuer()) {
+                    return Err(AuthenticationError::rejected(
+                        "an authenticator used a reserved issuer name",
+                    ));
+                }
+                return Ok(Some(caller));
+            }
+        }
+        Ok(None)
+    }
+
+    fn challenge(&self, resource: &str, presented: bool) -> Response<Body> {
+        let mut challenge = format!("Bearer resource_metadata=\"{}\"", metadata_url(resource));
+        if !self.scopes.is_empty() {
+            let scopes =
+                Vec::from_iter(self.scopes.iter().map(|scope| scope.escape_default().to_string()));
+            challenge += &format!(", scope=\"{}\"", scopes.join(" "));
+        }
+        // RFC 6750 section 3.1: a request with no credential gets no error code in the challenge.
+        let mut response = if presented {
+            challenge += ", error=\"invalid_token\"";
+            refusal(
+                StatusCode::UNAUTHORIZED,
+                "invalid_token",
+                "The credential is not valid for this server.",
+            )
+        } else {
+            refusal(
+                StatusCode::UNAUTHORIZED,
+                "unauthorized",
+                "Send `Authorization: Bearer` with a key or token.",
+            )
+        };
+        response
+            .headers_mut()
+            .extend(HeaderValue::try_from(challenge).map(|value| (WWW_AUTHENTICATE, value)));
+        response
+    }
+
+    pub(super) fn metadata(&self, resource: &str) -> Response<Body> {
+        let mut metadata = json!({ "resource": resource, "bearer_methods_supported": ["header"] });
+        let servers: Vec<_> =
+            self.authenticators.iter().flat_map(|one| one.authorization_servers()).collect();
+        if !servers.is_empty() {
+            metadata["authorization_servers"] = json!(servers);
+        }
+        if !self.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(self.scopes);
+        }
+        json_response(StatusCode::OK, &metadata)
+    }
+}
+
+/// The well-known path goes between the resource's host and its path.
+fn metadata_url(resource: &str) -> String {
+    let path = resource.match_indices('/').nth(2).map_or(resource.len(), |(at, _)| at);
+    format!("{}{METADATA}{}", &resource[..path], &resource[path..])
+}

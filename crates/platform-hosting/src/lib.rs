@@ -1,0 +1,27 @@
+#![doc = include_str!("../README.md")]
+
+mod audit;
+mod authenticator;
+mod config;
+pub mod diagnostics;
+mod fault;
+mod grants;
+mod health;
+mod host;
+pub mod http;
+mod logging;
+mod module;
+mod options;
+mod secrets;
+mod startup;
+
+pub use audit::{AuditError, AuditOutcome, AuditRecord, AuditSink, AuditTrail};
+pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
+pub use config::{Config, Section};
+pub use fault::{HostStartupError, StartupFailure, StartupWarning};
+pub use host::{Host, ListeningHost};
+pub use logging::init_logging;
+pub use module::{Declare, Drain, Module, Prepare, Start, Stop};
+pub use platform_permissions::{self as permissions, BoxError, Principal};
+pub use secrets::{SecretMarkers, ValueShape};
+pub use startup::{HostBuilder, PreparedHost};

@@ -1,0 +1,189 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use http::{Request, Response};
+use platform_permissions::{
+    Authorizer, Permission, PermissionCatalogueBuilder, PermissionProvider,
+};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    AuditSink, Authenticator, BoxError, Config, HostStartupError, Principal, SecretMarkers,
+    Section, StartupWarning,
+    audit::DynSink,
+    authenticator::DynAuthenticator,
+    diagnostics::{Diagnostic, Location},
+    health::HealthCheck,
+    http::{Body, router::Route},
+    options::HostSettings,
+    startup::findings::Findings,
+};
+
+/// What modules have contributed so far.
+#[derive(Default)]
+pub(crate) struct Registries {
+    pub(crate) permissions: PermissionCatalogueBuilder,
+    pub(crate) authorizer: Authorizer,
+    pub(crate) has_providers: bool,
+    pub(crate) authenticators: Vec<Box<dyn DynAuthenticator>>,
+    pub(crate) sinks: Vec<Box<dyn DynSink>>,
+    pub(crate) routes: BTreeMap<String, Route>,
+    pub(crate) health_checks: Vec<HealthCheck>,
+    pub(crate) sections: BTreeSet<String>,
+}
+
+/// The first phase: contribute to the registries, which freeze when it ends.
+pub struct Declare<'a> {
+    pub(crate) config: &'a Config,
+    pub(crate) settings: &'a HostSettings,
+    pub(crate) markers: &'a SecretMarkers,
+    pub(crate) registries: &'a mut Registries,
+    pub(crate) findings: &'a mut Findings,
+}
+
+impl Declare<'_> {
+    /// Claims and decodes a section of the configuration. An absent one reads as empty.
+    ///
+    /// What is wrong with it is reported for you; `None` means that nothing usable was left.
+    pub fn section<T: DeserializeOwned + JsonSchema>(&mut self, name: &str) -> Option<Section<T>> {
+        if !self.registries.sections.insert(name.to_owned()) {
+            self.claimed_twice(&format!("section `[{name}]`"));
+        }
+        self.config.decode(name, self.findings)
+    }
+
+    /// Declares a permission.
+    #[track_caller]
+    pub fn permission(&mut self, name: &str, description: &str) {
+        self.permission_at(name, description, Location::caller());
+    }
+
+    /// Declares a permission that is written in a file.
+    pub fn permission_at(&mut self, name: &str, description: &str, at: Location) {
+        let fault = match Permission::new(name) {
+            Err(invalid) => {
+                HostStartupError::invalid_configuration(Diagnostic::new(invalid.to_string()).at(at))
+            }
+            Ok(permission) => {
+                match self.registries.permissions.declare(permission, description, at.file()) {
+                    Ok(()) => return,
+                    Err(clash) => HostStartupError::DuplicatePermission {
+                        permission: name.to_owned(),
+                        diagnostic: Diagnostic::new(clash.to_string()).at(at).help(
+                            "keep one: any tool may use a permission that another source declares",
+                        ),
+                    },
+                }
+            }
+        };
+        self.fault(fault);
+    }
+
+    /// Adds a source of permission decisions beside the configured grants.
+    pub fn permission_provider(&mut self, provider: impl PermissionProvider) {
+        self.registries.authorizer =
+            std::mem::take(&mut self.registries.authorizer).provider(provider);
+        self.registries.has_providers = true;
+    }
+
+    /// Adds a way to identify HTTP callers. With any at all, nobody is anonymous.
+    pub fn authenticator(&mut self, authenticator: impl Authenticator) {
+        self.registries.authenticators.push(Box::new(authenticator));
+    }
+
+    /// Adds a place for audit records. A record counts as stored once every sink has it.
+    pub fn audit_sink(&mut self, sink: impl AuditSink) {
+        self.registries.sinks.push(Box::new(sink));
+    }
+
+    /// Adds a check to `/health/ready`. Its error goes to the log, and not to whoever asks.
+    pub fn health_check<F>(&mut self, name: &str, check: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        let check = Box::new(move || Box::pin(check()) as _);
+        self.registries.health_checks.push(HealthCheck { name: name.to_owned(), check });
+    }
+
+    /// Serves exactly this path, for every method, to anyone.
+    pub fn public_route<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        self.add_route(path, Route::Public(Arc::new(move |request| Box::pin(handler(request)))));
+    }
+
+    /// Serves exactly this path to authenticated callers. The handler gets the request with its
+    /// body unread and its `Authorization` header removed.
+    pub fn protected_route<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Principal, Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        let handler = Arc::new(move |caller, request| Box::pin(handler(caller, request)) as _);
+        self.add_route(path, Route::Protected(handler));
+    }
+
+    fn add_route(&mut self, path: &str, route: Route) {
+        if self.registries.routes.insert(path.to_owned(), route).is_some() {
+            self.claimed_twice(&format!("route `{path}`"));
+        }
+    }
+
+    fn claimed_twice(&mut self, what: &str) {
+        let clash =
+            Diagnostic::new(format!("{what} is claimed twice")).help("add each module once");
+        self.fault(HostStartupError::invalid_configuration(clash));
+    }
+
+    /// Expands `${NAME}` in text from a manifest. Each value passes through `insert` with the name
+    /// of its variable, which is empty for the `${` that `$${` stands for.
+    ///
+    /// `None` means that it was reported: an unset variable is a warning to `check` and a fault
+    /// to `start`.
+    pub fn expand(
+        &mut self,
+        text: &str,
+        at: &Location,
+        insert: impl FnMut(&str, &str) -> String,
+    ) -> Option<String> {
+        let expansion = self.config.variables().expand(text, at, insert);
+        self.findings
+            .expanded(expansion, |problem| HostStartupError::invalid_manifest(None, problem))
+    }
+
+    /// `[host] public_url`, with no trailing slash.
+    pub fn public_url(&self) -> Option<&str> {
+        self.settings.public_url.as_deref()
+    }
+
+    /// The built-in markers and the configured ones.
+    pub fn secret_markers(&self) -> &SecretMarkers {
+        self.markers
+    }
+
+    /// Fails startup, once every other check has run too.
+    pub fn fault(&mut self, fault: HostStartupError) {
+        self.findings.fault(fault);
+    }
+
+    /// Fails startup because a source of declarations is unreadable. Grants and exposed names that
+    /// then match nothing are not reported, since they would bury the cause.
+    pub fn unreadable(&mut self, fault: HostStartupError) {
+        self.findings.incomplete = true;
+        self.findings.fault(fault);
+    }
+
+    /// Reports something that does not stop startup.
+    pub fn warn(&mut self, warning: StartupWarning) {
+        self.findings.warn(warning);
+    }
+}

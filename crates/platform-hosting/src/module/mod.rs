@@ -1,0 +1,111 @@
+//! The contract between the host and its parts.
+
+pub(crate) mod declare;
+mod phases;
+
+use futures_util::future::BoxFuture;
+
+pub use declare::Declare;
+pub use phases::{Drain, Prepare, Start, Stop};
+
+use crate::BoxError;
+
+/// A part of a product that the host takes through startup and shutdown.
+///
+/// Every module finishes a phase before any begins the next, and each phase's context offers only
+/// what is allowed in it. All methods but `name` do nothing by default.
+///
+/// ```
+/// use platform_hosting::{BoxError, Declare, Module, Start};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// #[serde(deny_unknown_fields)]
+/// struct NotesOptions {
+///     folder: Option<String>,
+/// }
+///
+/// struct Notes(std::path::PathBuf);
+///
+/// impl Module for Notes {
+///     fn name(&self) -> &str {
+///         "notes"
+///     }
+///
+///     fn declare(&mut self, declare: &mut Declare<'_>) {
+///         declare.permission("notes.write", "Save notes");
+///         if let Some(section) = declare.section::<NotesOptions>("notes") {
+///             self.0 = section.path(section.folder.as_deref().unwrap_or("notes"));
+///         }
+///     }
+///
+///     async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
+///         Ok(std::fs::create_dir_all(&self.0)?)
+///     }
+/// }
+/// ```
+#[expect(unused_variables, reason = "the defaults do nothing")]
+pub trait Module: Send + 'static {
+    /// What messages call this module.
+    fn name(&self) -> &str;
+
+    /// Claims a configuration section, and contributes to the registries before they freeze.
+    fn declare(&mut self, declare: &mut Declare<'_>) {}
+
+    /// Runs checks. It must need no secret, database or network, and write nothing.
+    fn prepare(&mut self, prepare: &mut Prepare<'_>) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// Opens what the module needs. After an error, the modules started before it are stopped.
+    fn start(
+        &mut self,
+        start: &mut Start<'_>,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Takes no new work and waits for running work. Every module is still up.
+    fn drain(&mut self, drain: &Drain) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// Closes what `start` opened. Modules stop in the reverse of the order they started in.
+    fn stop(&mut self, stop: &Stop) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+pub(crate) trait DynModule: Send {
+    fn name(&self) -> &str;
+    fn declare(&mut self, declare: &mut Declare<'_>);
+    fn prepare<'a>(&'a mut self, prepare: &'a mut Prepare<'_>) -> BoxFuture<'a, ()>;
+    fn start<'a>(&'a mut self, start: &'a mut Start<'_>) -> BoxFuture<'a, Result<(), BoxError>>;
+    fn drain<'a>(&'a mut self, drain: &'a Drain) -> BoxFuture<'a, ()>;
+    fn stop<'a>(&'a mut self, stop: &'a Stop) -> BoxFuture<'a, ()>;
+}
+
+impl<M: Module> DynModule for M {
+    fn name(&self) -> &str {
+        Module::name(self)
+    }
+
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        Module::declare(self, declare);
+    }
+
+    fn prepare<'a>(&'a mut self, prepare: &'a mut Prepare<'_>) -> BoxFuture<'a, ()> {
+        Box::pin(Module::prepare(self, prepare))
+    }
+
+    fn start<'a>(&'a mut self, start: &'a mut Start<'_>) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(Module::start(self, start))
+    }
+
+    fn drain<'a>(&'a mut self, drain: &'a Drain) -> BoxFuture<'a, ()> {
+        Box::pin(Module::drain(self, drain))
+    }
+
+    fn stop<'a>(&'a mut self, stop: &'a Stop) -> BoxFuture<'a, ()> {
+        Box::pin(Module::stop(self, stop))
+    }
+}

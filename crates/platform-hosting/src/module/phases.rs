@@ -1,0 +1,97 @@
+//! What a module is given in each phase after the first.
+
+use std::marker::PhantomData;
+
+use platform_permissions::{Authorizer, Grants, Permission, PermissionCatalogue};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    AuditTrail, HostStartupError, SecretMarkers, StartupWarning, diagnostics::Location,
+    startup::findings::Findings,
+};
+
+/// The second phase: check, against registries that no longer change.
+pub struct Prepare<'a> {
+    pub(crate) permissions: &'a PermissionCatalogue,
+    /// The grants, if they are the only provider.
+    pub(crate) sole_grants: Option<&'a Grants>,
+    pub(crate) markers: &'a SecretMarkers,
+    pub(crate) findings: &'a mut Findings,
+    pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
+}
+
+impl Prepare<'_> {
+    /// Every declared permission.
+    pub fn permissions(&self) -> &PermissionCatalogue {
+        self.permissions
+    }
+
+    /// The declared permission that a tool needs. If there is none, that is reported as a fault.
+    pub fn tool_permission(&mut self, tool: &str, name: &str, at: Location) -> Option<Permission> {
+        self.findings.permission(self.permissions, name, &format!("tool `{tool}`"), Some(tool), at)
+    }
+
+    /// False if grants are the only provider and none gives this permission.
+    pub fn can_be_held(&self, permission: &Permission) -> bool {
+        self.sole_grants.is_none_or(|grants| grants.reaches(permission))
+    }
+
+    /// Whether a fault already reported explains why no tool of this name is registered.
+    pub fn explains_missing_tool(&self, tool: &str) -> bool {
+        self.findings.incomplete
+            || self.findings.faults.iter().any(|fault| fault.tool() == Some(tool))
+    }
+
+    /// Runs `publish` at the end of this phase, but only if no module found a fault.
+    pub fn on_success(&mut self, publish: impl FnOnce() + Send + 'static) {
+        self.on_success.push(Box::new(publish));
+    }
+
+    /// The built-in markers and the configured ones.
+    pub fn secret_markers(&self) -> &SecretMarkers {
+        self.markers
+    }
+
+    /// Fails startup, once every other check has run too.
+    pub fn fault(&mut self, fault: HostStartupError) {
+        self.findings.fault(fault);
+    }
+
+    /// Reports something that does not stop startup.
+    pub fn warn(&mut self, warning: StartupWarning) {
+        self.findings.warn(warning);
+    }
+}
+
+/// The third phase, reached only when no module found a fault.
+pub struct Start<'a> {
+    pub(crate) authorizer: &'a Authorizer,
+    pub(crate) audit: &'a AuditTrail,
+}
+
+impl Start<'_> {
+    /// Decides with the configured grants and every declared provider.
+    pub fn authorizer(&self) -> &Authorizer {
+        self.authorizer
+    }
+
+    /// Writes to every declared sink. A sink may not be open until every module has started.
+    pub fn audit_trail(&self) -> &AuditTrail {
+        self.audit
+    }
+}
+
+/// The first step of shutdown.
+pub struct Drain {
+    pub(crate) overdue: CancellationToken,
+}
+
+impl Drain {
+    /// Completes when `shutdown_timeout` has passed or a second signal came. Cancel what still runs.
+    pub async fn overdue(&self) {
+        self.overdue.cancelled().await;
+    }
+}
+
+/// The last step of shutdown.
+pub struct Stop(pub(crate) PhantomData<()>);

@@ -1,0 +1,127 @@
+//! The `[host]` section.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use http::Uri;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    Config, HostStartupError,
+    diagnostics::{Diagnostic, Location},
+    startup::findings::Findings,
+};
+
+/// Where the host listens, and under which names it answers.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HostOptions {
+    /// The IP address and port to listen on. The default is "127.0.0.1:8080".
+    listen: Option<String>,
+    /// The URL by which clients reach the host, such as "https://tools.example.com".
+    public_url: Option<String>,
+    /// Web origins that may call the host, beside loopback ones.
+    #[serde(default)]
+    allowed_origins: Vec<String>,
+    /// How long running calls may take to finish at shutdown. The default is "30s".
+    shutdown_timeout: Option<String>,
+    /// Words that make a name secret-shaped, beside the built-in ones.
+    #[serde(default)]
+    pub(crate) secret_markers: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct HostSettings {
+    pub(crate) listen: SocketAddr,
+    /// With no trailing slash. As written, if it is faulty or waits for a variable.
+    pub(crate) public_url: Option<String>,
+    pub(crate) allowed_origins: Vec<String>,
+    pub(crate) shutdown_timeout: Duration,
+    /// The setting that makes the host reachable from other machines, if one does.
+    pub(crate) reachable: Option<(&'static str, Option<Location>)>,
+}
+
+impl HostSettings {
+    pub(crate) fn read(config: &Config, findings: &mut Findings) -> Self {
+        let mut settings = Self {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            public_url: None,
+            allowed_origins: Vec::new(),
+            shutdown_timeout: Duration::from_secs(30),
+            reachable: None,
+        };
+        let Some(section) = config.decode::<HostOptions>("host", findings) else { return settings };
+        let at = |pointer: &str| section.location().join(pointer);
+        let mut fault = |at: Option<Location>, message: &str, help: &str| {
+            let fault = Diagnostic::new(message).help(help);
+            findings.fault(HostStartupError::invalid_configuration(
+                at.into_iter().fold(fault, Diagnostic::at),
+            ));
+        };
+
+        let listen_at = config.listen_override().is_none().then(|| at("/listen"));
+        if let Some(listen) = config.listen_override().or(section.listen.as_deref()) {
+            match listen.replace("localhost:", "127.0.0.1:").parse() {
+                Ok(address) => settings.listen = address,
+                Err(_) => fault(
+                    listen_at.clone(),
+                    "`listen` is not an IP address with a port",
+                    "write it like \"127.0.0.1:8080\" or \"[::]:8080\"",
+                ),
+            }
+        }
+        if !settings.listen.ip().is_loopback() {
+            settings.reachable = Some(("listening beyond loopback", listen_at));
+        }
+        if let Some(url) = &section.public_url {
+            if web_url(url).is_none() {
+                fault(
+                    Some(at("/public_url")),
+                    "`host.public_url` is not an http or https URL without user, query or fragment",
+                    "write it like \"https://tools.example.com\"",
+                );
+            }
+            settings.public_url = Some(url.trim_end_matches('/').to_owned());
+            settings.reachable = Some(("setting `public_url`", Some(at("/public_url"))));
+        }
+        for (index, origin) in section.allowed_origins.iter().enumerate() {
+            match web_url(origin).filter(|url| url.path() == "/" && !origin.contains('*')) {
+                Some(url) => settings.allowed_origins.push(serialized_origin(&url)),
+                None => fault(
+                    Some(at("/allowed_origins").child(index)),
+                    "`host.allowed_origins` holds something that is not an origin",
+                    "write scheme and host only, like \"https://app.example.com\"; there is no wildcard",
+                ),
+            }
+        }
+        match section.shutdown_timeout.as_deref().map(humantime::parse_duration) {
+            Some(Ok(timeout)) => settings.shutdown_timeout = timeout,
+            Some(Err(_)) => fault(
+                Some(at("/shutdown_timeout")),
+                "`host.shutdown_timeout` is not a duration",
+                "write it like \"30s\" or \"2m\"",
+            ),
+            None => {}
+        }
+        settings
+    }
+}
+
+pub(crate) fn web_url(text: &str) -> Option<Uri> {
+    let url: Uri = text.parse().ok()?;
+    let plain = text.is_ascii() && !text.contains(['@', '?', '#', '"', '\\']);
+    (plain && matches!(url.scheme_str(), Some("http" | "https")) && url.host() != Some(""))
+        .then_some(url)
+}
+
+/// An origin as a browser sends it: lower case, and without its scheme's default port.
+pub(crate) fn serialized_origin(url: &Uri) -> String {
+    let (scheme, host) = (url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default());
+    let port =
+        url.port_u16().filter(|port| !matches!((scheme, port), ("http", 80) | ("https", 443)));
+    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{scheme}://{}{port}", host.to_ascii_lowercase())
+}

@@ -1,0 +1,146 @@
+//! The words that the rule in the parent module reads. Each list is in the singular.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+/// A credential, unless a later word says that the value only describes one.
+pub(super) const STRONG: u16 = 1;
+/// A credential when it is the last word.
+pub(super) const LAST: u16 = 1 << 1;
+/// Before `key`, `token` or a word of [`WEAK`], makes it a credential.
+pub(super) const GUARDING: u16 = 1 << 2;
+/// Before `key` or `token`, makes it data.
+pub(super) const DATA: u16 = 1 << 3;
+/// Before `token`, makes it a cursor, a piece of text or a coin.
+pub(super) const CURSOR: u16 = 1 << 4;
+/// Before `code`, `phrase` or `answer`, makes it a credential.
+pub(super) const PROVING: u16 = 1 << 5;
+/// Says how a value is written or which copy it is, and not what it is.
+pub(super) const FORM: u16 = 1 << 6;
+/// Says that the value is a fact about something.
+pub(super) const ABOUT: u16 = 1 << 7;
+/// Ends the part of a name that says what the value is.
+pub(super) const PREPOSITION: u16 = 1 << 8;
+/// Needs a qualifier to be judged.
+pub(super) const WEAK: u16 = 1 << 9;
+/// As a first word, says that the value is a limit or a switch.
+pub(super) const SETTING: u16 = 1 << 10;
+/// Has no meaning here, but is known so that it is not cut into words that do.
+const WHOLE: u16 = 1 << 11;
+
+const LISTS: &[(u16, &str)] = &[
+    (STRONG, "password passwd passphrase passcode passwort pwd pswd secret"),
+    (
+        LAST,
+        "credential cred jwt otp totp hotp keytab bearer authorization authorisation cookie pin \
+         pincode cvv cvc mnemonic psk pat pw dsn sas pass auth oauth passkey privkey pfx pkcs \
+         keystore kubeconfig htpasswd",
+    ),
+    (WEAK, "key token code phrase answer verifier assertion string"),
+    (
+        GUARDING,
+        "api access secret private priv auth oauth authentication authorization bearer refresh \
+         session signing encryption decryption master root admin ssh tls ssl pgp gpg rsa hmac aes \
+         license licence client consumer app application shared personal security unseal recovery \
+         login jwt csrf xsrf service account subscription",
+    ),
+    (
+        DATA,
+        "public pub publishable sort sorting order ordering partition partitioning shard sharding \
+         primary foreign unique composite natural surrogate hash range row column col field \
+         attribute attr property prop tag label annotation header param parameter query filter \
+         search lookup index cache map dictionary dict object bucket file folder path prefix item \
+         entry record document doc table entity resource asset idempotency idempotence idempotent \
+         dedup dedupe deduplication routing group grouping aggregation correlation concurrency \
+         lock project issue epic space board repo repository branch component module plan build \
+         job task workflow process definition business flag feature experiment variation variant \
+         segment environment env metric dimension measure event message topic channel thread \
+         queue stream cursor page pagination start end next previous last first from to source \
+         target destination parent child join merge match matching replication meta metadata \
+         config configuration setting option preference variable context translation locale \
+         language template category type schema model name id date time datetime timestamp \
+         status state rule policy role permission scope claim value data content text json yaml \
+         hot shortcut modifier keyboard press arrow music musical song major minor legend series \
+         axis chart node edge vector payload input output result response request external \
+         reference ref version product sku customer team org organization workspace \
+         collection dataset report question form layer region zone location place country \
+         toleration taint topology selector cluster clustering distribution dist split blob \
+         image video media upload artifact package chunk batch transaction \
+         allowed excluded included required custom sequence link transition step action view \
+         widget section inventory listing campaign audience alert monitor incident",
+    ),
+    (
+        CURSOR,
+        "page paging pagination next prev previous continuation continue cursor sync delta skip \
+         resume scroll marker offset after before since start starting end forward backward seek \
+         idempotency idempotence idempotent request change sequence consistency concurrency \
+         version revision watermark checkpoint progress cancellation stop eos bos pad unk sep cls \
+         mask special separator delimiter search query text word input output prompt completion \
+         reasoning thinking cached total base quote from to buy sell src dst native wrapped erc \
+         nft liquidity collateral design color theme",
+    ),
+    (
+        PROVING,
+        "auth oauth authorization authorisation authentication verification verify confirmation \
+         recovery backup security access secret pass seed wallet mnemonic mfa fa factor otp totp \
+         time sms login reset unlock activation device pin emergency scratch authenticator key",
+    ),
+    (
+        FORM,
+        "value val data json yaml xml str text plain plaintext cleartext raw base b encoded \
+         encrypted hash hashed hex pem der binary byte blob content body payload material confirm \
+         confirmation repeat again retype new old current v list array map pair header param \
+         parameter input override hint",
+    ),
+    (
+        ABOUT,
+        "id uuid guid sid uid arn identifier name alias label title description display type kind \
+         format algorithm alg method mode scheme strategy provider source policy rule requirement \
+         configuration config setting option spec template path file filename dir directory \
+         location mount url uri endpoint link ref reference selector accessor version revision \
+         stage length len size bit count number num limit min max minimum maximum threshold share \
+         age ttl lifespan lifetime timeout expiry expiration expire expired duration period \
+         interval time timestamp date instant at day hour minute second status state reason error \
+         message prompt required enabled disabled allowed protected change changed update updated \
+         reset forgot forgotten sent set complete rotation history strength complexity validation \
+         generator store manager engine backend scope prefix suffix pattern regex field attribute \
+         claim property variable var env namespace region project owner user username email \
+         fingerprint thumbprint digest usage use scanning detection protection location flow \
+         grant page action event tag metadata info index visibility permission role cidr domain \
+         host port login question sharing group class level position placement style character",
+    ),
+    (PREPOSITION, "for of per by with in on as"),
+    (
+        SETTING,
+        "max maximum min minimum num total is has use allow enable disable require include \
+         exclude show hide remember forgot send generate revoke rotate skip",
+    ),
+    (
+        WHOLE,
+        "passwordless secretary secretariat secretion tokenizer tokenize tokenization keyword \
+         monkey donkey turkey hockey jockey whiskey bypass compass author authority passport \
+         barcode zipcode postcode unicode encode decode geocode codec spin ping \
+         db database bind ldap smtp ftp sftp proxy basic my your one two connection conn sql \
+         mysql redis mail wifi card sim atm http web multi single render mountain boarding",
+    ),
+];
+
+static WORDS: LazyLock<HashMap<&str, u16>> = LazyLock::new(|| {
+    let mut words = HashMap::new();
+    for (class, list) in LISTS {
+        for word in list.split_whitespace() {
+            *words.entry(word).or_default() |= class;
+        }
+    }
+    words
+});
+
+/// No word above is longer.
+pub(super) const LONGEST: usize = 16;
+
+/// A known word in the singular, with its classes.
+pub(super) fn look_up(word: &str) -> Option<(&'static str, u16)> {
+    let find = |word: &str| WORDS.get_key_value(word).map(|(word, classes)| (*word, *classes));
+    find(word)
+        .or_else(|| find(word.strip_suffix('s').filter(|stem| stem.len() > 1)?))
+        .or_else(|| find(&format!("{}y", word.strip_suffix("ies")?)))
+}

@@ -1,0 +1,98 @@
+//! The one place that every startup check reports to.
+
+use platform_permissions::{Permission, PermissionCatalogue};
+
+use crate::{
+    HostStartupError, StartupFailure, StartupWarning,
+    config::variables::Unexpanded,
+    diagnostics::{Diagnostic, Location},
+};
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) faults: Vec<HostStartupError>,
+    warnings: Vec<StartupWarning>,
+    /// Warnings to a check, and faults to a start.
+    unset: Vec<HostStartupError>,
+    /// Some source of declarations could not be read, so a name that is missing proves nothing.
+    pub(crate) incomplete: bool,
+}
+
+impl Findings {
+    /// A value that waits for a variable cannot be judged, so nothing more is said of it.
+    fn awaits_variable(&self, diagnostic: &Diagnostic) -> bool {
+        let mut unset = self.unset.iter().filter_map(|fault| fault.diagnostic().location());
+        diagnostic.location().is_some_and(|at| unset.any(|unset| unset.is_same_value(at)))
+    }
+
+    pub(crate) fn fault(&mut self, fault: HostStartupError) {
+        if !self.awaits_variable(fault.diagnostic()) {
+            self.faults.push(fault);
+        }
+    }
+
+    pub(crate) fn warn(&mut self, warning: StartupWarning) {
+        if !self.awaits_variable(warning.diagnostic()) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(crate) fn expanded(
+        &mut self,
+        expansion: Result<String, Unexpanded>,
+        fault: impl Fn(Diagnostic) -> HostStartupError,
+    ) -> Option<String> {
+        match expansion {
+            Ok(text) => return Some(text),
+            Err(Unexpanded::Unset(unset)) => self.unset.extend(unset.into_iter().map(fault)),
+            Err(Unexpanded::Malformed(problem)) => self.faults.push(fault(problem)),
+        }
+        None
+    }
+
+    /// The declared permission that `holder` names, or else a fault.
+    pub(crate) fn permission(
+        &mut self,
+        catalogue: &PermissionCatalogue,
+        name: &str,
+        holder: &str,
+        tool: Option<&str>,
+        at: Location,
+    ) -> Option<Permission> {
+        let found = catalogue.get(name).cloned();
+        let echoes_another_fault = self.incomplete && tool.is_none() && !self.faults.is_empty();
+        if found.is_none() && !echoes_another_fault {
+            let message = match name {
+                "" => format!("{holder} names no permission"),
+                _ => format!("{holder} names the permission `{name}`, which nobody declares"),
+            };
+            let diagnostic = Diagnostic::new(message)
+                .at(at)
+                .suggest(name, catalogue.iter().map(Permission::as_str))
+                .help("declare it under `permissions` in a manifest, or with `.permission(…)` on the host");
+            self.fault(HostStartupError::unregistered_permission(name, tool, diagnostic));
+        }
+        found
+    }
+
+    pub(crate) fn require_variables(&mut self) {
+        self.faults.append(&mut self.unset);
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<StartupWarning> {
+        let unset = self
+            .unset
+            .iter()
+            .map(|fault| StartupWarning::new("unset_variable", fault.diagnostic().clone()));
+        let mut warnings: Vec<_> = self.warnings.iter().cloned().chain(unset).collect();
+        warnings.sort_by_cached_key(|warning| warning.diagnostic().order());
+        warnings
+    }
+
+    pub(crate) fn into_result(mut self) -> Result<Self, StartupFailure> {
+        match std::mem::take(&mut self.faults) {
+            faults if faults.is_empty() => Ok(self),
+            faults => Err(StartupFailure::new(faults, self.warnings())),
+        }
+    }
+}

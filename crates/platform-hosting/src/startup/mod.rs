@@ -1,0 +1,221 @@
+//! Declare, prepare, start: each step takes the result of the one before.
+
+pub(crate) mod findings;
+
+use std::sync::Arc;
+
+use platform_permissions::{Authorizer, Grants, PermissionProvider};
+
+use crate::{
+    AuditSink, AuditTrail, Authenticator, Config, Declare, Host, HostStartupError, Module, Prepare,
+    Start, StartupFailure, StartupWarning,
+    diagnostics::{Diagnostic, Location},
+    grants::{self, PermissionOptions},
+    health,
+    http::router::Router,
+    module::{DynModule, declare::Registries},
+    options::HostSettings,
+};
+use findings::Findings;
+
+type Declaration = Box<dyn FnOnce(&mut Declare<'_>) + Send>;
+
+/// A host that has not looked at its configuration yet.
+#[must_use]
+pub struct HostBuilder {
+    config: Config,
+    declarations: Vec<Declaration>,
+    modules: Vec<Box<dyn DynModule>>,
+}
+
+impl HostBuilder {
+    pub(crate) fn new(config: Config) -> Self {
+        Self { config, declarations: Vec::new(), modules: Vec::new() }
+    }
+
+    /// Adds a module. Modules start in the order they are added.
+    pub fn module(mut self, module: impl Module) -> Self {
+        self.modules.push(Box::new(module));
+        self
+    }
+
+    /// Declares a permission.
+    #[track_caller]
+    pub fn permission(self, name: impl Into<String>, description: impl Into<String>) -> Self {
+        let (name, description, at) = (name.into(), description.into(), Location::caller());
+        self.declare(move |declare| declare.permission_at(&name, &description, at))
+    }
+
+    /// Adds a source of permission decisions beside the configured grants.
+    pub fn permission_provider(self, provider: impl PermissionProvider) -> Self {
+        self.declare(|declare| declare.permission_provider(provider))
+    }
+
+    /// Adds a way to identify HTTP callers.
+    pub fn authenticator(self, authenticator: impl Authenticator) -> Self {
+        self.declare(|declare| declare.authenticator(authenticator))
+    }
+
+    /// Adds a place for audit records.
+    pub fn audit_sink(self, sink: impl AuditSink) -> Self {
+        self.declare(|declare| declare.audit_sink(sink))
+    }
+
+    /// Declares anything else that needs no module of its own, such as a route or a health check.
+    pub fn declare(mut self, declaration: impl FnOnce(&mut Declare<'_>) + Send + 'static) -> Self {
+        self.declarations.push(Box::new(declaration));
+        self
+    }
+
+    /// Declares and prepares: every check runs, and nothing is opened or written.
+    pub async fn prepare(self) -> Result<PreparedHost, StartupFailure> {
+        let mut host = self.check().await;
+        host.findings = host.findings.into_result()?;
+        host.on_success.drain(..).for_each(|publish| publish());
+        Ok(host)
+    }
+
+    /// Declares, prepares and starts. Nothing listens until [`Host::serve`] or [`Host::bind`].
+    pub async fn start(self) -> Result<Host, StartupFailure> {
+        self.check().await.start().await
+    }
+
+    async fn check(self) -> PreparedHost {
+        let Self { config, declarations, mut modules } = self;
+        let mut findings = Findings::default();
+        let markers = config.secret_markers();
+        config.source().redact(&markers);
+        let settings = HostSettings::read(&config, &mut findings);
+
+        let mut registries = Registries::default();
+        registries.sections.insert("host".to_owned());
+        registries.routes.extend(health::routes());
+        let mut declare = Declare {
+            config: &config,
+            settings: &settings,
+            markers: &markers,
+            registries: &mut registries,
+            findings: &mut findings,
+        };
+        let granted = declare.section::<PermissionOptions>("permissions");
+        declarations.into_iter().for_each(|declaration| declaration(&mut declare));
+        modules.iter_mut().for_each(|module| module.declare(&mut declare));
+        check_sections(&config, &registries, &mut findings);
+        check_reach(&settings, &registries, &mut findings);
+
+        let permissions = registries.permissions.freeze();
+        let issuers = registries
+            .authenticators
+            .iter()
+            .map(|one| Some(one.issuers()).filter(|names| !names.is_empty()));
+        let issuers = issuers.collect::<Option<Vec<_>>>().map(|names| names.concat());
+        let grants = granted.as_ref().map_or_else(Grants::default, |section| {
+            grants::resolve(section, &permissions, issuers.as_deref(), &mut findings)
+        });
+        let mut on_success = Vec::new();
+        let mut prepare = Prepare {
+            on_success: &mut on_success,
+            permissions: &permissions,
+            sole_grants: (granted.is_some() && !registries.has_providers).then_some(&grants),
+            markers: &markers,
+            findings: &mut findings,
+        };
+        for module in &mut modules {
+            module.prepare(&mut prepare).await;
+        }
+
+        let scopes = granted.map(|section| section.scopes()).unwrap_or_default();
+        PreparedHost {
+            modules,
+            findings,
+            on_success,
+            authorizer: registries.authorizer.provider(grants),
+            audit: AuditTrail::new(registries.sinks),
+            router: Router::new(
+                settings,
+                registries.routes,
+                registries.authenticators,
+                registries.health_checks,
+                scopes,
+            ),
+        }
+    }
+}
+
+fn check_sections(config: &Config, registries: &Registries, findings: &mut Findings) {
+    let known: Vec<&str> = registries.sections.iter().map(String::as_str).collect();
+    for name in config.section_names().filter(|name| !known.contains(name)) {
+        let at = config.source().root().child(name);
+        at.conceal();
+        findings.fault(HostStartupError::invalid_configuration(
+            Diagnostic::new(format!("unknown section `{name}`"))
+                .at(at.key())
+                .suggest(name, known.iter().copied())
+                .help(format!("this product reads the sections {}", known.join(", "))),
+        ));
+    }
+}
+
+fn check_reach(settings: &HostSettings, registries: &Registries, findings: &mut Findings) {
+    let Some((cause, at)) = &settings.reachable else { return };
+    let needs = |what: &str, help: &str| {
+        at.iter()
+            .cloned()
+            .fold(Diagnostic::new(format!("{cause} needs {what}")).help(help), Diagnostic::at)
+    };
+    if registries.authenticators.is_empty() {
+        let help = "add `[[identity.api_keys]]` (see `key new`) or `[[identity.issuers]]`, or stay on loopback";
+        findings.faults.push(HostStartupError::AuthenticationRequired {
+            diagnostic: needs("an authenticator", help),
+        });
+    }
+    if !registries.sinks.iter().any(|sink| sink.is_durable()) {
+        let help = "set `[audit] store` to a file or a PostgreSQL URL, or stay on loopback";
+        findings.faults.push(HostStartupError::DurableAuditRequired {
+            diagnostic: needs("a durable audit sink", help),
+        });
+    }
+}
+
+/// A host that passed every check and has opened nothing.
+pub struct PreparedHost {
+    modules: Vec<Box<dyn DynModule>>,
+    findings: Findings,
+    on_success: Vec<Box<dyn FnOnce() + Send>>,
+    authorizer: Authorizer,
+    audit: AuditTrail,
+    router: Router,
+}
+
+impl PreparedHost {
+    /// What the checks found that does not stop startup, ordered by file and line.
+    pub fn warnings(&self) -> Vec<StartupWarning> {
+        self.findings.warnings()
+    }
+
+    /// Starts the modules in order. If one fails, those before it are stopped again.
+    pub async fn start(self) -> Result<Host, StartupFailure> {
+        let Self { modules, mut findings, on_success, authorizer, audit, router } = self;
+        findings.require_variables();
+        let warnings = findings.into_result()?.warnings();
+        on_success.into_iter().for_each(|publish| publish());
+        let mut host = Host { modules: Vec::new(), audit, router: Arc::new(router), warnings };
+        for mut module in modules {
+            let mut start = Start { authorizer: &authorizer, audit: &host.audit };
+            if let Err(error) = module.start(&mut start).await {
+                let diagnostic =
+                    Diagnostic::new(format!("module `{}` could not start: {error}", module.name()));
+                host.shutdown().await;
+                return Err(HostStartupError::StartFailed { diagnostic }.into());
+            }
+            host.modules.push(module);
+        }
+        Ok(host)
+    }
+}
+
+impl std::fmt::Debug for PreparedHost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PreparedHost").finish_non_exhaustive()
+    }
+}

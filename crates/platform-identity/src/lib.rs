@@ -1,0 +1,10 @@
+#![doc = include_str!("../README.md")]
+
+mod api_key;
+mod discovery;
+mod key_cache;
+mod module;
+mod token;
+
+pub use api_key::ApiKey;
+pub use module::IdentityModule;

@@ -1,0 +1,186 @@
+//! The `[identity]` section.
+
+use std::sync::Arc;
+
+use platform_hosting::{
+    BoxError, Declare, HostStartupError, Module, Principal, Start, Stop,
+    diagnostics::{Decoder, Diagnostic, Location},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::task::JoinSet;
+
+use crate::{
+    api_key::ApiKeys,
+    discovery::{KeySource, secure_url},
+    key_cache::KeyCache,
+    token::{AccessTokens, Issuer},
+};
+
+/// Who may call over HTTP. With any entry here, nobody is anonymous.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct IdentityOptions {
+    /// Each is written under its own `[[identity.api_keys]]` heading, as `key new` prints it.
+    #[serde(default)]
+    api_keys: Vec<ApiKeyOptions>,
+    /// OAuth authorization servers, each under its own `[[identity.issuers]]` heading.
+    #[serde(default)]
+    issuers: Vec<IssuerOptions>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ApiKeyOptions {
+    /// Who holds the key, for grants and the audit trail.
+    #[schemars(length(min = 1))]
+    subject: String,
+    /// The SHA-256 of the key's text, in hex.
+    sha256: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct IssuerOptions {
+    /// What grants and the audit trail call this issuer.
+    #[schemars(length(min = 1))]
+    name: String,
+    /// The `iss` of its tokens, exactly.
+    url: String,
+    /// Where its keys are. By default they are discovered from `url`.
+    jwks_url: Option<String>,
+    /// What a token's `aud` must hold. The default is `public_url` followed by `/mcp`.
+    #[schemars(length(min = 1))]
+    audience: Option<String>,
+    /// The claim that names the caller. The default is "sub".
+    subject_claim: Option<String>,
+    /// The claim that lists the caller's groups. The default is "groups".
+    groups_claim: Option<String>,
+}
+
+/// The module that authenticates HTTP callers by the keys and issuers under `[identity]`.
+#[derive(Default)]
+pub struct IdentityModule {
+    caches: Vec<Arc<KeyCache>>,
+    refreshing: JoinSet<()>,
+}
+
+impl IdentityModule {
+    /// A module that does nothing until the configuration lists a key or an issuer.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The JSON Schema of the `[identity]` section.
+    pub fn section_schema() -> serde_json::Value {
+        Decoder::<IdentityOptions>::new().schema().clone()
+    }
+}
+
+impl Module for IdentityModule {
+    fn name(&self) -> &str {
+        "identity"
+    }
+
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        let Some(section) = declare.section::<IdentityOptions>("identity") else { return };
+        if !section.api_keys.is_empty() {
+            let keys = api_keys(&section.api_keys, &section.location().child("api_keys"), declare);
+            declare.authenticator(keys);
+        }
+        if !section.issuers.is_empty() {
+            let issuers = issuers(&section.issuers, &section.location().child("issuers"), declare);
+            self.caches.extend(issuers.iter().map(|issuer| issuer.keys.clone()));
+            declare.authenticator(AccessTokens(issuers));
+        }
+    }
+
+    /// An issuer that is down does not stop startup: its callers get 503 until it is back.
+    async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
+        for cache in self.caches.drain(..) {
+            self.refreshing.spawn(async move { cache.keep_fresh().await });
+        }
+        Ok(())
+    }
+
+    async fn stop(&mut self, _: &Stop) {
+        self.refreshing.shutdown().await;
+    }
+}
+
+impl std::fmt::Debug for IdentityModule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("IdentityModule").finish_non_exhaustive()
+    }
+}
+
+fn fault(declare: &mut Declare<'_>, at: Location, message: &str, help: &str) {
+    declare
+        .fault(HostStartupError::invalid_configuration(Diagnostic::new(message).at(at).help(help)));
+}
+
+fn api_keys(entries: &[ApiKeyOptions], at: &Location, declare: &mut Declare<'_>) -> ApiKeys {
+    let mut keys: Vec<([u8; 32], Principal)> = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let (mut hash, at) = ([0; 32], at.child(index).child("sha256"));
+        if hex::decode_to_slice(&entry.sha256, &mut hash).is_err() {
+            fault(
+                declare,
+                at,
+                "`sha256` is not 64 hex digits",
+                "give the hash that `key new` prints, never the key itself",
+            );
+        } else if keys.iter().any(|(other, _)| *other == hash) {
+            fault(
+                declare,
+                at,
+                "two entries have the same key",
+                "give each its own, from `key new`",
+            );
+        } else {
+            keys.push((hash, Principal::new(Principal::API_KEY, &entry.subject)));
+        }
+    }
+    ApiKeys(keys)
+}
+
+fn issuers(entries: &[IssuerOptions], at: &Location, declare: &mut Declare<'_>) -> Vec<Issuer> {
+    if declare.public_url().is_none() {
+        let help = "set it to the URL that clients use: tokens are bound to it";
+        fault(declare, at.clone().key(), "an issuer needs `[host] public_url`", help);
+    }
+    let issuers = entries.iter().enumerate().map(|(index, entry)| {
+        let (IssuerOptions { name, url, jwks_url, .. }, at) = (entry, at.child(index));
+        if [Principal::LOCAL, Principal::ANONYMOUS, Principal::API_KEY].contains(&name.as_str()) {
+            fault(
+                declare,
+                at.child("name"),
+                &format!("the issuer name `{name}` is reserved"),
+                "choose another",
+            );
+        }
+        if entries[..index].iter().any(|other| other.name == *name || other.url == *url) {
+            fault(
+                declare,
+                at.child("name").key(),
+                "two issuers have the same name or URL",
+                "list each issuer once",
+            );
+        }
+        for (key, written) in [("url", Some(url)), ("jwks_url", jwks_url.as_ref())] {
+            if written.is_some_and(|written| secure_url(written).is_none()) {
+                let help = "use https, with no user or password; http is for loopback only";
+                fault(declare, at.child(key), &format!("`{key}` is not a secure URL"), help);
+            }
+        }
+        Issuer {
+            name: name.clone(),
+            url: url.clone(),
+            audience: entry.audience.clone(),
+            subject_claim: entry.subject_claim.clone().unwrap_or("sub".into()),
+            groups_claim: entry.groups_claim.clone().unwrap_or("groups".into()),
+            keys: Arc::new(KeyCache::new(KeySource::new(url, jwks_url.as_deref()))),
+        }
+    });
+    issuers.collect()
+}

@@ -1,0 +1,44 @@
+//! Reads YAML or JSON into a value, and says where in the text each part of it stands.
+
+mod json;
+mod yaml;
+
+use std::path::Path;
+
+use platform_hosting::diagnostics::{Diagnostic, Outline, Source};
+use serde_json::Value;
+
+const MAX_MIB: u64 = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum RepeatedKeys {
+    Refuse,
+    /// For an API's own description, where a flaw far from the operations in use is no fault.
+    LastWins,
+}
+
+pub(crate) fn is_json(name: &Path) -> bool {
+    name.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json") || extension == "jsonc")
+}
+
+fn outliner(name: &Path) -> fn(&str) -> Outline {
+    if is_json(name) { json::outline } else { yaml::outline }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Source, Diagnostic> {
+    Source::read(path, MAX_MIB, outliner(path))
+        .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))
+}
+
+pub(crate) fn embedded(name: &str, text: &str) -> Source {
+    Source::new(name, text, outliner(name.as_ref()))
+}
+
+pub(crate) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Diagnostic> {
+    if is_json(source.root().file().as_ref()) {
+        json::parse(source, repeated)
+    } else {
+        yaml::parse(source, repeated)
+    }
+}

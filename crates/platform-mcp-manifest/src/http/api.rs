@@ -1,0 +1,143 @@
+//! An entry of `apis`: where requests go, and what each of them carries.
+
+use std::{sync::OnceLock, time::Duration};
+
+use platform_hosting::diagnostics::{Diagnostic, Location};
+use reqwest::{
+    Client, Url,
+    header::{HeaderName, HeaderValue},
+    redirect::Policy,
+};
+use serde_json::{Map, Value};
+
+use crate::{
+    format::ApiEntry,
+    loader::{Loader, Secrecy},
+    template::{Piece, Template},
+};
+
+const MAX_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Api {
+    pub(crate) name: String,
+    /// With no trailing slash.
+    pub(super) base_url: String,
+    pub(super) headers: Vec<(HeaderName, Template)>,
+    pub(super) query: Vec<(String, Template)>,
+    pub(crate) fixed: Map<String, Value>,
+    /// Made on first use, since that reads the system's certificates.
+    client: OnceLock<Client>,
+}
+
+impl Api {
+    pub(crate) fn new(
+        name: &str,
+        entry: &ApiEntry,
+        at: &Location,
+        loader: &mut Loader<'_, '_>,
+    ) -> Self {
+        let base_url = loader.plain(&entry.base_url, &at.child("base_url")).and_then(|text| {
+            let url = Url::parse(&text).ok().filter(|url| {
+                matches!(url.scheme(), "http" | "https")
+                    && url.query().is_none()
+                    && url.fragment().is_none()
+            });
+            if url.is_none() {
+                let fault = Diagnostic::new(
+                    "`base_url` is not an http or https URL without query or fragment",
+                );
+                loader.problems.push(
+                    fault.at(at.child("base_url")).help("write it like https://api.example.com/v1"),
+                );
+            }
+            loader.mask_url_password(&text);
+            url
+        });
+        let mut headers = Vec::new();
+        for (name, value) in &entry.headers {
+            let at = at.child("headers").child(name);
+            let value = loader.template(name, &value.0, Secrecy::Credential, &at);
+            if value.0.iter().any(
+                |piece| matches!(piece, Piece::Text(text) if HeaderValue::try_from(text).is_err()),
+            ) {
+                let fault = Diagnostic::new(format!(
+                    "the value of header `{name}` holds a control character"
+                ));
+                loader.problems.push(
+                    fault.at(at.clone()).help("look for a line break at the end of a variable"),
+                );
+            }
+            headers.extend(
+                header_name(name, at.key(), &mut loader.problems).map(|name| (name, value)),
+            );
+        }
+        let query = entry.query.iter().map(|(name, value)| {
+            (
+                name.clone(),
+                loader.template(
+                    name,
+                    &value.0,
+                    Secrecy::Credential,
+                    &at.child("query").child(name),
+                ),
+            )
+        });
+        Self {
+            name: name.to_owned(),
+            base_url: base_url
+                .map(|url| url.as_str().trim_end_matches('/').to_owned())
+                .unwrap_or_default(),
+            headers,
+            query: query.collect(),
+            fixed: loader.fixed(&entry.fixed, &at.child("fixed")),
+            client: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn sends_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(own, _)| own.as_str().eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn sends_query(&self, name: &str) -> bool {
+        self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn client(&self) -> reqwest::Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let redirects = Policy::custom(|attempt| {
+            let stays = attempt
+                .previous()
+                .first()
+                .is_some_and(|first| first.origin() == attempt.url().origin());
+            if stays && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let client = Client::builder()
+            .redirect(redirects)
+            .retry(reqwest::retry::never())
+            .referer(false)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .user_agent(concat!("platform/", env!("CARGO_PKG_VERSION")))
+            .build()?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+pub(super) fn header_name(
+    name: &str,
+    at: Location,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<HeaderName> {
+    let fault = |_| {
+        Diagnostic::new("this cannot be the name of a header")
+            .at(at)
+            .help("use letters, digits and `-`")
+    };
+    HeaderName::try_from(name).map_err(|error| problems.push(fault(error))).ok()
+}

@@ -1,0 +1,71 @@
+//! Tools that send an HTTP request.
+
+mod api;
+mod by_hand;
+mod request;
+mod response;
+mod style;
+
+use std::sync::Arc;
+
+use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_mcp::{ToolCall, ToolError, ToolResult};
+use reqwest::header::HeaderName;
+use serde_json::{Map, Value};
+
+pub(crate) use api::Api;
+pub(crate) use by_hand::plan as plan_by_hand;
+pub(crate) use request::{BodyKind, Plan, Slot};
+pub(crate) use style::{Style, encode};
+
+use crate::{format::ToolEntry, mask::Mask, reply::Reply};
+
+pub(crate) struct HttpTool {
+    api: Arc<Api>,
+    plan: Plan,
+    shown_headers: Vec<HeaderName>,
+}
+
+impl HttpTool {
+    pub(crate) fn new(
+        api: Arc<Api>,
+        plan: Plan,
+        tool: &ToolEntry,
+        at: &Location,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let names = tool.reply.headers.iter().enumerate();
+        let names = names.filter_map(|(index, name)| {
+            api::header_name(name, at.join("/reply/headers").child(index), problems)
+        });
+        Self { api, plan, shown_headers: names.collect() }
+    }
+
+    pub(crate) async fn run(
+        &self,
+        call: &ToolCall,
+        values: Map<String, Value>,
+        reply: &Reply,
+        mask: &Mask,
+    ) -> Result<ToolResult, ToolError> {
+        let request = self.plan.request(&self.api, call.caller(), values)?;
+        let answer =
+            async { response::receive(self.api.client()?.execute(request).await?, reply).await };
+        let answer = answer.await.map_err(|error| {
+            let what = if error.is_connect() || error.is_builder() {
+                "could not be reached. Nothing was sent"
+            } else {
+                "gave no complete answer. The request may have had its effect"
+            };
+            // The URL holds arguments, and perhaps a credential.
+            let error = error.without_url();
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+                error.source()
+            });
+            let causes: Vec<String> = causes.map(ToString::to_string).collect();
+            ToolError::new(format!("The API `{}` {what}.", self.api.name))
+                .with_cause(mask.text(&causes.join(": ")))
+        })?;
+        answer.into_result(&self.shown_headers, reply, mask)
+    }
+}

@@ -1,0 +1,85 @@
+//! The keywords of an OpenAPI schema that hold no subschema, as JSON Schema 2020-12 has them.
+//!
+//! Only known keywords with usable values are kept. Dropping a flawed one can only admit more, and
+//! the API has the last word on what it takes.
+
+use serde_json::{Map, Value, json};
+
+use crate::template::as_text;
+
+const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
+/// Those that clients accept, and `password`, which startup must see.
+const FORMATS: [&str; 11] = [
+    "date-time",
+    "date",
+    "time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uri",
+    "uuid",
+    "password",
+];
+
+/// The keywords, and whether null is allowed beside what they describe.
+pub(super) fn plain(written: &Map<String, Value>) -> (Map<String, Value>, bool) {
+    let flag = |keyword: &str| written.get(keyword).is_some_and(|value| value == true);
+    let mut nullable = flag("nullable") || flag("x-nullable");
+    let mut kept = Map::new();
+    for (keyword, value) in written {
+        let usable = match keyword.as_str() {
+            "description" => value.as_str().is_some_and(|text| !text.is_empty()),
+            "default" => !value.is_null(),
+            "const" => true,
+            "enum" => value.as_array().is_some_and(|values| !values.is_empty()),
+            "deprecated" | "uniqueItems" => value == true,
+            "format" => value.as_str().is_some_and(|format| FORMATS.contains(&format)),
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
+            "multipleOf" => value.as_f64().is_some_and(|factor| factor > 0.0),
+            "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties"
+            | "maxProperties" => value.is_u64(),
+            "pattern" => is_pattern(value),
+            "type" => {
+                let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                let mut types: Vec<&str> =
+                    TYPES.into_iter().filter(|known| listed.contains(&json!(known))).collect();
+                if types.len() > 1 && types.ends_with(&["null"]) {
+                    nullable = types.pop().is_some();
+                }
+                match types[..] {
+                    [] => None,
+                    [only] => kept.insert(keyword.clone(), only.into()),
+                    _ => kept.insert(keyword.clone(), json!(types)),
+                };
+                false
+            }
+            _ => false,
+        };
+        if usable {
+            kept.insert(keyword.clone(), value.clone());
+        }
+    }
+    // Before 3.1, these were flags on the inclusive bound.
+    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if flag(exclusive)
+            && let Some(limit) = kept.shift_remove(bound)
+        {
+            kept.insert(exclusive.into(), limit);
+        }
+    }
+    // In YAML, `enum: [1, true]` for a string is text that lost its quotes.
+    if kept.get("type").is_some_and(|kind| kind == "string")
+        && let Some(Value::Array(values)) = kept.get_mut("enum")
+    {
+        for value in values.iter_mut().filter(|value| value.is_number() || value.is_boolean()) {
+            *value = as_text(value).into_owned().into();
+        }
+    }
+    (kept, nullable)
+}
+
+pub(super) fn is_pattern(pattern: &Value) -> bool {
+    jsonschema::draft202012::new(&json!({ "pattern": pattern })).is_ok()
+}

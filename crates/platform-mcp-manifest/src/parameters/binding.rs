@@ -1,0 +1,123 @@
+//! Turns one call's arguments into the values that the API or command gets.
+
+use std::collections::HashMap;
+
+use platform_hosting::Principal;
+use platform_mcp::ToolError;
+use serde_json::{Map, Value};
+
+use super::{Parameter, Supply, schema};
+use crate::template::Template;
+
+pub(crate) struct Binding {
+    /// From the name that the model sees to the parameter's key.
+    keys: HashMap<String, String>,
+    /// Names that a schema with an open root would let through.
+    withheld: Vec<String>,
+    omitted_anywhere: Vec<String>,
+    defaults: Vec<(String, Value)>,
+    /// With whether the parameter is a number or a boolean, which a variable can only spell.
+    fixed: Vec<(String, Value, bool)>,
+}
+
+impl Binding {
+    pub(crate) fn new(parameters: &[Parameter], omitted_anywhere: Vec<String>) -> Self {
+        let mut binding = Self {
+            keys: HashMap::new(),
+            withheld: vec![],
+            omitted_anywhere,
+            defaults: vec![],
+            fixed: vec![],
+        };
+        for parameter in parameters {
+            binding.withheld.push(parameter.name.clone());
+            match &parameter.supply {
+                Supply::Caller { shown, narrow } => {
+                    binding.keys.insert(shown.clone(), parameter.key());
+                    // An API applies its own defaults, unless `narrow` gives another.
+                    let mut written = if parameter.place.is_none() {
+                        parameter.schema.clone()
+                    } else {
+                        Value::Null
+                    };
+                    narrow.iter().for_each(|keywords| schema::narrow(&mut written, keywords));
+                    binding.defaults.extend(
+                        written.get("default").map(|default| (parameter.key(), default.clone())),
+                    );
+                }
+                Supply::Fixed(value) => {
+                    let typed = matches!(
+                        parameter.schema["type"].as_str(),
+                        Some("integer" | "number" | "boolean")
+                    );
+                    binding.fixed.push((parameter.key(), value.clone(), typed));
+                }
+                Supply::Nobody => {}
+            }
+        }
+        binding
+    }
+
+    /// The values by parameter key.
+    pub(crate) fn bind(
+        &self,
+        arguments: Map<String, Value>,
+        caller: &Principal,
+    ) -> Result<Map<String, Value>, ToolError> {
+        let refused = |name: &str| ToolError::invalid_arguments(format!("`{name}` is not allowed"));
+        let mut values = Map::new();
+        for (name, value) in arguments {
+            if let Some(omitted) = self.omitted_in(&value) {
+                return Err(refused(omitted));
+            }
+            // Case is ignored because many servers ignore it when they read a body.
+            let mut withheld = self.withheld.iter().chain(&self.omitted_anywhere);
+            match (
+                self.keys.get(&name),
+                withheld.find(|withheld| withheld.eq_ignore_ascii_case(&name)),
+            ) {
+                (Some(key), _) => values.insert(key.clone(), value),
+                (None, None) => values.insert(name, value),
+                (None, Some(withheld)) => return Err(refused(withheld)),
+            };
+        }
+        for (key, default) in self.defaults.iter().filter(|(_, default)| !default.is_null()) {
+            values.entry(key).or_insert_with(|| default.clone());
+        }
+        for (key, value, typed) in &self.fixed {
+            let value = for_caller(value, caller);
+            let spelt = value
+                .as_str()
+                .filter(|_| *typed)
+                .and_then(|text| serde_json::from_str::<Value>(text).ok());
+            values.insert(
+                key.clone(),
+                spelt.filter(|value| value.is_number() || value.is_boolean()).unwrap_or(value),
+            );
+        }
+        Ok(values)
+    }
+
+    fn omitted_in(&self, value: &Value) -> Option<&str> {
+        match value {
+            _ if self.omitted_anywhere.is_empty() => None,
+            Value::Array(items) => items.iter().find_map(|item| self.omitted_in(item)),
+            Value::Object(members) => members.iter().find_map(|(key, member)| {
+                let here = self.omitted_anywhere.iter().find(|name| name.eq_ignore_ascii_case(key));
+                here.map(String::as_str).or_else(|| self.omitted_in(member))
+            }),
+            _ => None,
+        }
+    }
+}
+
+fn for_caller(fixed: &Value, caller: &Principal) -> Value {
+    match fixed {
+        Value::String(text) => Template::parse(text).unwrap_or_default().for_caller(caller).into(),
+        Value::Array(items) => items.iter().map(|item| for_caller(item, caller)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key.clone(), for_caller(member, caller))).collect()
+        }
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,178 @@
+//! `fixed`, `only`, `omit`, `narrow` and `rename`: from the parameters that an API or a command
+//! takes to those that the model sees, and back again for each call.
+
+mod binding;
+mod names;
+pub(crate) mod schema;
+
+use platform_hosting::diagnostics::{Diagnostic, Location};
+use serde_json::{Map, Value};
+
+pub(crate) use binding::Binding;
+
+use crate::format::ToolEntry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Path,
+    Query,
+    Header,
+    Body,
+}
+
+impl Place {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Path => "path",
+            Self::Query => "query",
+            Self::Header => "header",
+            Self::Body => "body",
+        }
+    }
+}
+
+/// Something that an API or a command takes.
+pub(crate) struct Parameter {
+    /// As the API spells it.
+    pub(crate) name: String,
+    /// Known for an operation, where two parameters can have one name.
+    pub(crate) place: Option<Place>,
+    /// A request cannot be sent without it.
+    pub(crate) needed: bool,
+    /// As it is written, for its `type` and `default`.
+    pub(crate) schema: Value,
+    pub(crate) supply: Supply,
+}
+
+pub(crate) enum Supply {
+    Caller {
+        shown: String,
+        narrow: Vec<Map<String, Value>>,
+    },
+    /// Its strings are templates for the caller's name.
+    Fixed(Value),
+    Nobody,
+}
+
+impl Parameter {
+    pub(crate) fn new(name: &str, place: Option<Place>, needed: bool, schema: Value) -> Self {
+        let supply = Supply::Caller { shown: String::new(), narrow: Vec::new() };
+        Self { name: name.to_owned(), place, needed, schema, supply }
+    }
+
+    /// What a call's values are keyed by. It is unique within a tool.
+    pub(crate) fn key(&self) -> String {
+        self.place.map_or(self.name.clone(), |place| format!("{}.{}", place.name(), self.name))
+    }
+
+    /// `name` means every parameter of that name, and `body.name` only the one in the body.
+    pub(crate) fn answers_to(&self, written: &str) -> bool {
+        self.name == written
+            || self.key() == written
+            || self.place == Some(Place::Header) && self.name.eq_ignore_ascii_case(written)
+    }
+
+    pub(crate) fn shown(&self) -> Option<&str> {
+        if let Supply::Caller { shown, .. } = &self.supply { Some(shown) } else { None }
+    }
+}
+
+/// The names of `omit` that are written `**/name`.
+pub(crate) fn omitted_anywhere(entry: &ToolEntry) -> Vec<String> {
+    entry.omit.iter().filter_map(|name| name.strip_prefix("**/")).map(str::to_owned).collect()
+}
+
+/// Decides who supplies each parameter, and what the model calls those that it does.
+pub(crate) fn shape(
+    parameters: &mut [Parameter],
+    entry: &ToolEntry,
+    api_fixed: Option<&Map<String, Value>>,
+    at: &Location,
+    problems: &mut Vec<Diagnostic>,
+) {
+    check_names(parameters, entry, at, problems);
+    let anywhere = omitted_anywhere(entry);
+    for parameter in parameters.iter_mut() {
+        let listed = |names: &[String]| names.iter().any(|name| parameter.answers_to(name));
+        let mut fixed = entry.fixed.iter().chain(api_fixed.into_iter().flatten());
+        let omitted = listed(&entry.omit)
+            || anywhere.iter().any(|name| name.eq_ignore_ascii_case(&parameter.name));
+        parameter.supply =
+            if let Some((_, value)) = fixed.find(|(name, _)| parameter.answers_to(name)) {
+                Supply::Fixed(value.clone())
+            } else if omitted || entry.only.as_deref().is_some_and(|only| !listed(only)) {
+                if parameter.needed {
+                    let key = if omitted { "omit" } else { "only" };
+                    let message =
+                        format!("`{key}` leaves out `{}`, which the request needs", parameter.name);
+                    problems.push(
+                        Diagnostic::new(message)
+                            .at(at.child(key))
+                            .help("offer it, or give it a value under `fixed`"),
+                    );
+                }
+                Supply::Nobody
+            } else {
+                let narrow = entry.narrow.iter().filter(|(name, _)| parameter.answers_to(name));
+                Supply::Caller {
+                    shown: String::new(),
+                    narrow: narrow.map(|(_, keywords)| keywords.clone()).collect(),
+                }
+            };
+    }
+    for (name, keywords) in &entry.narrow {
+        schema::check_keywords(keywords, &at.child("narrow").child(name), problems);
+    }
+    names::assign(parameters, &entry.rename, &at.child("rename"), problems);
+}
+
+/// A slip in one of these names would leave a parameter open that its author meant to close.
+fn check_names(
+    parameters: &[Parameter],
+    entry: &ToolEntry,
+    at: &Location,
+    problems: &mut Vec<Diagnostic>,
+) {
+    let keyed = |key: &'static str| {
+        move |name: &String| (key, name.clone(), at.child(key).child(name).key())
+    };
+    let listed = |key: &'static str| {
+        move |(index, name): (usize, &String)| (key, name.clone(), at.child(key).child(index))
+    };
+    let written = (entry.fixed.keys().map(keyed("fixed")))
+        .chain(entry.narrow.keys().map(keyed("narrow")))
+        .chain(entry.rename.keys().map(keyed("rename")))
+        .chain(entry.only.iter().flatten().enumerate().map(listed("only")))
+        .chain(
+            entry
+                .omit
+                .iter()
+                .enumerate()
+                .filter(|(_, name)| !name.starts_with("**/"))
+                .map(listed("omit")),
+        );
+    for (key, name, at) in written {
+        problems.extend(unknown(parameters, key, &name, at));
+    }
+}
+
+/// A fault if `name`, which is written under `key`, is none of the parameters.
+pub(crate) fn unknown(
+    parameters: &[Parameter],
+    key: &str,
+    name: &str,
+    at: Location,
+) -> Option<Diagnostic> {
+    if parameters.iter().any(|parameter| parameter.answers_to(name)) {
+        return None;
+    }
+    let known: Vec<&str> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+    let unknown =
+        Diagnostic::new(format!("`{key}` names `{name}`, which is not a parameter of this tool"));
+    let help = if known.is_empty() {
+        "it has none".to_owned()
+    } else {
+        format!("it has {}", known.join(", "))
+    };
+    Some(unknown.at(at).suggest(name, known).help(help))
+}

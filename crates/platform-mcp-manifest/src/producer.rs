@@ -1,0 +1,146 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use platform_hosting::{
+    BoxError, Declare, HostStartupError,
+    diagnostics::{Decoder, Location, Source},
+};
+use platform_mcp::{ToolProducer, ToolProducerName, ToolRegistration};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    document,
+    format::{ManifestFile, ToolEntry},
+    loader::Loader,
+    mask::Mask,
+    tool::ManifestTool,
+};
+
+/// The manifests to read tools from.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ManifestOptions {
+    /// YAML or JSON files, relative to the configuration.
+    #[serde(default)]
+    files: Vec<PathBuf>,
+}
+
+enum Origin {
+    Configuration,
+    File(PathBuf),
+    Text { name: String, text: String, dir: PathBuf },
+}
+
+/// The producer of the tools and permissions in manifests. They are read when the host starts.
+#[must_use]
+pub struct Manifest {
+    origin: Origin,
+    tools: Vec<ManifestTool>,
+    mask: Mask,
+}
+
+impl Manifest {
+    /// One file: JSON if its name ends in `.json`, and otherwise YAML.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::from(Origin::File(path.into()))
+    }
+
+    /// The files that `[manifest] files` lists in the configuration.
+    pub fn configured() -> Self {
+        Self::from(Origin::Configuration)
+    }
+
+    /// A manifest that is built into the product, read as if it were the file at `path`. That
+    /// gives it its format, its name in messages, and the folder that its commands run in.
+    pub fn embedded(path: impl AsRef<Path>, text: impl Into<String>) -> Self {
+        let path = path.as_ref();
+        Self::from(Origin::Text {
+            name: path.display().to_string(),
+            text: text.into(),
+            dir: folder_of(path),
+        })
+    }
+
+    /// The JSON Schema of a manifest, for editors.
+    pub fn file_schema() -> Value {
+        Decoder::<ManifestFile<ToolEntry>>::new().schema().clone()
+    }
+
+    /// The JSON Schema of the configuration's `[manifest]` section.
+    pub fn section_schema() -> Value {
+        Decoder::<ManifestOptions>::new().schema().clone()
+    }
+
+    fn from(origin: Origin) -> Self {
+        Self { origin, tools: Vec::new(), mask: Mask::default() }
+    }
+
+    fn read(&mut self, path: &Path, named_at: Option<Location>, declare: &mut Declare<'_>) {
+        match document::read(path) {
+            Ok(source) => self.load(&source, folder_of(path), declare),
+            Err(problem) => {
+                let problem = named_at.into_iter().fold(problem, |problem, at| {
+                    problem.at(at).help("paths are relative to this file")
+                });
+                declare.unreadable(HostStartupError::invalid_manifest(None, problem));
+            }
+        }
+    }
+
+    fn load(&mut self, source: &Source, dir: PathBuf, declare: &mut Declare<'_>) {
+        self.tools.extend(
+            Loader { declare, mask: &mut self.mask, dir, problems: Vec::new() }.load(source),
+        );
+    }
+}
+
+/// Absolute, so that a relative program is the same one whatever a command's `dir` is.
+pub(crate) fn folder_of(file: &Path) -> PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    file.parent().unwrap_or(&file).to_owned()
+}
+
+impl ToolProducer for Manifest {
+    fn name(&self) -> ToolProducerName {
+        match &self.origin {
+            Origin::Configuration => "manifest".into(),
+            Origin::File(path) => path.display().to_string().into(),
+            Origin::Text { name, .. } => name.clone().into(),
+        }
+    }
+
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        match &self.origin {
+            Origin::File(path) => self.read(&path.clone(), None, declare),
+            Origin::Text { name, text, dir } => {
+                self.load(&document::embedded(name, text), dir.clone(), declare)
+            }
+            Origin::Configuration => {
+                let Some(section) = declare.section::<ManifestOptions>("manifest") else { return };
+                for (index, file) in section.files.iter().enumerate() {
+                    self.read(
+                        &section.path(file),
+                        Some(section.location().child("files").child(index)),
+                        declare,
+                    );
+                }
+            }
+        }
+    }
+
+    async fn produce(self, registration: &mut ToolRegistration) -> Result<(), BoxError> {
+        let mask = Arc::new(self.mask);
+        self.tools.into_iter().for_each(|tool| registration.register(tool.finish(mask.clone())));
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Manifest").field(&self.name()).finish()
+    }
+}

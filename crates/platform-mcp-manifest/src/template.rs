@@ -1,0 +1,115 @@
+//! Text with `{placeholders}`. It is parsed once, so nothing that fills one is ever read as one.
+
+use std::borrow::Cow;
+
+use platform_hosting::{
+    Principal,
+    diagnostics::{Diagnostic, Location},
+};
+use serde_json::Value;
+
+pub(crate) const CALLER: [&str; 2] = ["caller.subject", "caller.issuer"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Piece {
+    Text(String),
+    Placeholder(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Template(pub(crate) Vec<Piece>);
+
+impl Template {
+    /// `None` if a `{` is never closed.
+    pub(crate) fn parse(mut rest: &str) -> Option<Self> {
+        let (mut pieces, mut text) = (Vec::new(), String::new());
+        while let Some(character) = rest.chars().next() {
+            if rest.starts_with("{{") || rest.starts_with("}}") {
+                text.push(character);
+                rest = &rest[2..];
+            } else if character == '{' {
+                let (name, after) = rest[1..].split_once('}')?;
+                pieces.extend((!text.is_empty()).then(|| Piece::Text(std::mem::take(&mut text))));
+                pieces.push(Piece::Placeholder(name.to_owned()));
+                rest = after;
+            } else {
+                text.push(character);
+                rest = &rest[character.len_utf8()..];
+            }
+        }
+        pieces.extend((!text.is_empty()).then_some(Piece::Text(text)));
+        Some(Self(pieces))
+    }
+
+    /// Parses text that is written at `at`, and in which only `known` placeholders may stand.
+    pub(crate) fn checked(
+        text: &str,
+        known: &[&str],
+        at: &Location,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let literal = "write `{{` and `}}` for literal braces";
+        let Some(template) = Self::parse(text) else {
+            problems.push(Diagnostic::new("a `{` is never closed").at(at.clone()).help(literal));
+            return Self::default();
+        };
+        for name in template.placeholders().filter(|name| !known.contains(name)) {
+            // In a header or the like, what looks like a placeholder may be part of a secret.
+            let quotable = known != CALLER || name.starts_with("caller");
+            let message = if quotable {
+                format!("unknown placeholder `{{{name}}}`")
+            } else {
+                "unknown placeholder".into()
+            };
+            let help = match known {
+                _ if text.contains(&format!("${{{name}}}")) => {
+                    "variables expand only in `apis`, `fixed`, `env` and `dir`".into()
+                }
+                [] => "declare the parameter in `input_schema`, or in `fixed`".to_owned(),
+                _ => format!("the placeholders here are {}", known.join(", ")),
+            };
+            problems.push(
+                Diagnostic::new(message)
+                    .at(at.clone())
+                    .suggest(name, known.iter().copied())
+                    .help(help)
+                    .help(literal),
+            );
+        }
+        template
+    }
+
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Placeholder(name) => Some(name.as_str()),
+            Piece::Text(_) => None,
+        })
+    }
+
+    pub(crate) fn fill<'a, E>(
+        &self,
+        mut value: impl FnMut(&str) -> Result<Cow<'a, str>, E>,
+    ) -> Result<String, E> {
+        self.0.iter().try_fold(String::new(), |filled, piece| match piece {
+            Piece::Text(text) => Ok(filled + text),
+            Piece::Placeholder(name) => Ok(filled + &value(name)?),
+        })
+    }
+
+    /// Fills a template whose placeholders are those of [`CALLER`].
+    pub(crate) fn for_caller(&self, caller: &Principal) -> String {
+        let claim = |name: &str| if name == CALLER[0] { caller.subject() } else { caller.issuer() };
+        let Ok(filled) = self.fill(|name| Ok::<_, std::convert::Infallible>(claim(name).into()));
+        filled
+    }
+}
+
+/// Makes text stand for itself in a template.
+pub(crate) fn escape(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}")
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}

@@ -1,0 +1,107 @@
+//! The checks on one tool. They do not know who produced it or whether it is exposed.
+
+use std::sync::Arc;
+
+use platform_hosting::{
+    HostStartupError, Prepare, StartupWarning,
+    diagnostics::{Diagnostic, Location},
+};
+
+use crate::{
+    Tool, ToolDefinition, ToolName,
+    catalogue::Entry,
+    name::is_spelt_with,
+    schema::{Checked, InvalidSchema, SecretParameter, portability},
+    tool::Definition,
+};
+
+pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
+    let Tool { draft, input_schema, handler } = tool;
+    let (label, at) = (draft.name.as_str(), &draft.location);
+    let name = check_name(label, at.child("name"), prepare);
+    let permission = prepare.tool_permission(label, &draft.permission, at.child("permission"));
+
+    let mut secrets = Vec::new();
+    let input = Checked::input(input_schema, prepare.secret_markers(), &mut secrets);
+    let output = draft.output_schema.map(Checked::output).transpose();
+    for secret in &secrets {
+        prepare.fault(sensitive(label, secret, at));
+    }
+    let input = input.map_err(|flaw| prepare.fault(invalid(label, "input", &flaw, at)));
+    let output = output.map_err(|flaw| prepare.fault(invalid(label, "output", &flaw, at)));
+    let mut input = input.ok()?;
+    for hazard in portability::hazards(&mut input.schema) {
+        let message = format!(
+            "the input schema of tool `{label}` has {}, which some clients refuse",
+            hazard.problem
+        );
+        let warning = Diagnostic::new(message)
+            .at(at.child("input_schema").join(&hazard.pointer))
+            .help(hazard.help);
+        prepare.warn(StartupWarning::new("unportable_schema", warning).with_tool(label));
+    }
+
+    let (output_schema, output) =
+        output.ok()?.map(|output| (output.schema, output.validator)).unzip();
+    let records_intent = draft.always_record_intent || draft.annotations.read_only != Some(true);
+    let definition = ToolDefinition(Arc::new(Definition {
+        name: name?,
+        title: draft.title,
+        description: draft.description,
+        permission: permission?,
+        annotations: draft.annotations,
+        input_schema: input.schema,
+        output_schema,
+    }));
+    let listing = serde_json::to_string(&definition).expect("a definition is plain JSON");
+    Some(Entry {
+        definition,
+        has_header_parameters: listing.contains("\"x-mcp-header\""),
+        listing: listing.into(),
+        input: input.validator,
+        output,
+        handler,
+        timeout: draft.timeout,
+        records_intent,
+    })
+}
+
+fn check_name(name: &str, at: Location, prepare: &mut Prepare<'_>) -> Option<ToolName> {
+    let checked = ToolName::new(name);
+    if let Err(rule) = &checked {
+        let invalid = Diagnostic::new(format!("`{name}` cannot be the name of a tool"))
+            .at(at)
+            .help(rule.to_string());
+        prepare.fault(HostStartupError::invalid_tool_name(name, invalid));
+    } else if !is_spelt_with(name, b"_-", 64) {
+        let warning = Diagnostic::new(format!("some clients refuse the tool name `{name}`"))
+            .at(at)
+            .help("use at most 64 letters, digits, `_` and `-`");
+        prepare.warn(StartupWarning::new("unportable_tool_name", warning).with_tool(name));
+    }
+    checked.ok()
+}
+
+fn sensitive(tool: &str, secret: &SecretParameter, at: &Location) -> HostStartupError {
+    let (path, at) = (secret.path(), at.child("input_schema").join(&secret.pointer));
+    let (why, rename) = match secret.by_format {
+        true => ("has `format: password`", ""),
+        false => ("is named like one", ", or rename it if it is no secret"),
+    };
+    let diagnostic = Diagnostic::new(format!(
+        "tool `{tool}` could ask the model for a secret: its parameter `{path}` {why}"
+    ))
+    .at(at)
+    .help(format!(
+        "leave it out (`omit`), or fill it on the server (`fixed`, or an API's `headers`){rename}"
+    ));
+    HostStartupError::sensitive_tool_parameter(tool, path, diagnostic)
+}
+
+fn invalid(tool: &str, side: &str, flaw: &InvalidSchema, at: &Location) -> HostStartupError {
+    let diagnostic =
+        Diagnostic::new(format!("the {side} schema of tool `{tool}` is not valid: {flaw}"))
+            .at(at.child(format!("{side}_schema")).join(&flaw.pointer))
+            .help(flaw.help);
+    HostStartupError::invalid_tool_schema(tool, diagnostic)
+}

@@ -1,0 +1,89 @@
+use std::sync::{Arc, OnceLock};
+
+use arc_swap::ArcSwap;
+use platform_hosting::{Host, Principal};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    ToolCatalogue, ToolDefinition, ToolResult,
+    pipeline::Request,
+    sdk::{self, Server},
+};
+
+/// The way to an [`McpModule`](crate::McpModule) after the host has taken it. Cheap to clone.
+#[derive(Clone)]
+pub struct McpHandle(pub(crate) Arc<Shared>);
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    /// Stored once, when every module has passed its checks.
+    pub(crate) catalogue: ArcSwap<ToolCatalogue>,
+    pub(crate) server: OnceLock<Arc<Server>>,
+}
+
+/// Why an in-process request got no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// The tool is unknown, is not exposed, or is not for this caller.
+    #[error("unknown tool")]
+    UnknownTool,
+    /// The host has not started.
+    #[error("the host has not started")]
+    NotStarted,
+    /// A permission provider could not answer, or the runtime is shutting down.
+    #[error("temporarily unavailable")]
+    Unavailable,
+}
+
+impl McpHandle {
+    /// The exposed tools: none until startup has passed its checks, then all.
+    pub fn catalogue(&self) -> ToolCatalogue {
+        ToolCatalogue::clone(&self.0.catalogue.load())
+    }
+
+    /// What `tools/list` gives this caller.
+    pub async fn list(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
+        let entries =
+            self.server()?.pipeline.list(caller).await.map_err(|_| CallError::Unavailable)?;
+        Ok(entries.map(|entry| entry.definition.clone()).collect())
+    }
+
+    /// Calls a tool as `caller`, through the same pipeline as a client's call: rate limited,
+    /// authorised, validated and audited. Dropping the future cancels the call.
+    pub async fn call(
+        &self,
+        caller: &Principal,
+        name: &str,
+        arguments: Value,
+    ) -> Result<ToolResult, CallError> {
+        let (server, caller, name) = (self.server()?.clone(), caller.clone(), name.to_owned());
+        let cancellation = CancellationToken::new();
+        let _cancel_on_drop = cancellation.clone().drop_guard();
+        let call = tokio::spawn(async move {
+            server
+                .pipeline
+                .call(Request { caller, name: &name, arguments, cancellation, progress: None })
+                .await
+        });
+        call.await.map_err(|_| CallError::Unavailable)?.map_err(|_| CallError::UnknownTool)
+    }
+
+    /// Serves one client on standard input and output, as [`Principal::local`], until the input
+    /// ends or a signal comes. Then it shuts `host` down.
+    pub async fn serve_stdio(&self, host: Host) -> Result<(), CallError> {
+        sdk::serve_stdio(self.server()?.clone(), host).await;
+        Ok(())
+    }
+
+    fn server(&self) -> Result<&Arc<Server>, CallError> {
+        self.0.server.get().ok_or(CallError::NotStarted)
+    }
+}
+
+impl std::fmt::Debug for McpHandle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("McpHandle").field(&self.catalogue()).finish()
+    }
+}

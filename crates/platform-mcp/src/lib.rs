@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod catalogue;
+mod checks;
+mod handle;
+mod lock;
+mod module;
+mod name;
+mod options;
+mod pipeline;
+mod producer;
+pub mod schema;
+mod sdk;
+mod tool;
+
+pub use catalogue::ToolCatalogue;
+pub use handle::{CallError, McpHandle};
+pub use module::McpModule;
+pub use name::{InvalidToolName, ToolName, ToolProducerName};
+pub use options::McpOptions;
+pub use producer::{ToolProducer, ToolRegistration, ToolTable};
+pub use tool::{
+    Content, IntoToolResult, NoArguments, Progress, Structured, Tool, ToolAnnotations, ToolBuilder,
+    ToolCall, ToolDefinition, ToolError, ToolResult,
+};

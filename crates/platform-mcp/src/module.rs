@@ -1,0 +1,120 @@
+use std::sync::Arc;
+
+use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start};
+
+use crate::{
+    McpHandle, McpOptions, ToolProducer, checks, lock,
+    options::Limits,
+    pipeline::Pipeline,
+    producer::DynProducer,
+    sdk::{HttpEndpoint, Server},
+};
+
+/// The module that checks its producers' tools and serves the exposed ones at `/mcp`.
+#[must_use]
+pub struct McpModule {
+    producers: Vec<Box<dyn DynProducer>>,
+    identity: (String, String),
+    checks_lock: bool,
+    configured: Option<(Section<McpOptions>, Limits)>,
+    handle: McpHandle,
+}
+
+impl McpModule {
+    /// A module with no tools.
+    pub fn new() -> Self {
+        Self {
+            producers: Vec::new(),
+            identity: ("platform".to_owned(), env!("CARGO_PKG_VERSION").to_owned()),
+            checks_lock: true,
+            configured: None,
+            handle: McpHandle(Arc::default()),
+        }
+    }
+
+    /// Adds a source of tools. Order makes no difference.
+    pub fn producer(mut self, producer: impl ToolProducer) -> Self {
+        self.producers.push(Box::new(producer));
+        self
+    }
+
+    /// The name and version that clients are told.
+    pub fn server_info(self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self { identity: (name.into(), version.into()), ..self }
+    }
+
+    /// Skips the comparison with the lock file, in order to write a new one. If a lock is
+    /// configured, such a module can be prepared but refuses to start.
+    pub fn relocking(self) -> Self {
+        Self { checks_lock: false, ..self }
+    }
+
+    /// The way to read the catalogue, call tools in process and serve stdio.
+    pub fn handle(&self) -> McpHandle {
+        self.handle.clone()
+    }
+}
+
+impl Default for McpModule {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Module for McpModule {
+    fn name(&self) -> &str {
+        "mcp"
+    }
+
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        self.configured = declare.section("mcp").map(|section| {
+            let limits = Limits::read(&section, declare);
+            (section, limits)
+        });
+        self.producers.iter_mut().for_each(|producer| producer.declare(declare));
+        let endpoint = Arc::new(HttpEndpoint::new(self.handle.clone()));
+        declare.protected_route("/mcp", move |caller, request| {
+            endpoint.clone().answer(caller, request)
+        });
+    }
+
+    async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
+        let options = self.configured.as_ref().map(|(options, _)| options);
+        let (catalogue, whole) =
+            checks::build(std::mem::take(&mut self.producers), options, prepare).await;
+        // A tool that is missing because of another fault has not drifted.
+        if let Some(options) = options.filter(|_| self.checks_lock && whole)
+            && let Some(file) = options.lock()
+        {
+            let drift =
+                lock::drift(&options.path(file), &catalogue, &options.location().child("lock"));
+            drift.into_iter().for_each(|fault| prepare.fault(fault));
+        }
+        let handle = self.handle.clone();
+        prepare.on_success(move || handle.0.catalogue.store(Arc::new(catalogue)));
+    }
+
+    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
+        let (options, limits) = self.configured.take().ok_or("it was not prepared")?;
+        if !self.checks_lock && options.lock.is_some() {
+            return Err("the lock file was not compared; remove `.relocking()`".into());
+        }
+        let (authorizer, audit) = (start.authorizer().clone(), start.audit_trail().clone());
+        let pipeline = Pipeline::new(self.handle.catalogue(), limits, authorizer, audit);
+        let server = Server::new(pipeline, &self.identity, options.instructions.clone());
+        self.handle.0.server.get_or_init(|| Arc::new(server));
+        Ok(())
+    }
+
+    async fn drain(&mut self, drain: &Drain) {
+        if let Some(server) = self.handle.0.server.get() {
+            server.pipeline.drain(drain.overdue()).await;
+        }
+    }
+}
+
+impl std::fmt::Debug for McpModule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.producers.iter().map(|producer| producer.name())).finish()
+    }
+}

@@ -1,0 +1,100 @@
+//! The `[mcp]` section.
+
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+
+use platform_hosting::{
+    Declare, HostStartupError, Section,
+    diagnostics::{Decoder, Diagnostic},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// The `[mcp]` section: which tools are offered, and within what limits.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct McpOptions {
+    /// The exact names of the tools to offer. Absent or empty, nothing is offered.
+    #[serde(default)]
+    pub(crate) exposed: Vec<String>,
+    /// A file written by the `lock` command. Startup fails if the exposed tools differ from it.
+    pub(crate) lock: Option<PathBuf>,
+    /// Text that is shown to the model. Variables are not expanded in it.
+    pub(crate) instructions: Option<String>,
+    /// Limits on calls and messages.
+    #[serde(default)]
+    limits: LimitOptions,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct LimitOptions {
+    /// How long a call may run, unless its tool says otherwise. The default is "60s".
+    timeout: Option<String>,
+    /// For each caller, on each instance. The default is 100, and 0 turns it off.
+    calls_per_second: Option<u32>,
+    /// How many tools may run at once. The default is 256.
+    concurrent_calls: Option<NonZeroU32>,
+    /// The size of one message in bytes. The default is 4194304.
+    message_bytes: Option<NonZeroU32>,
+    /// How many JSON values one message may hold. The default is 100000.
+    message_values: Option<NonZeroU32>,
+    /// How long one message may take to arrive. The default is "30s".
+    read_timeout: Option<String>,
+}
+
+impl McpOptions {
+    /// The names under `exposed`, as they are written.
+    pub fn exposed(&self) -> impl Iterator<Item = &str> {
+        self.exposed.iter().map(String::as_str)
+    }
+
+    /// The lock file, as it is written.
+    pub fn lock(&self) -> Option<&std::path::Path> {
+        self.lock.as_deref()
+    }
+
+    /// The JSON Schema of the section.
+    pub fn section_schema() -> serde_json::Value {
+        Decoder::<Self>::new().schema().clone()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) timeout: Duration,
+    pub(crate) calls_per_second: Option<NonZeroU32>,
+    pub(crate) concurrent_calls: usize,
+    pub(crate) message_bytes: usize,
+    pub(crate) message_values: usize,
+    pub(crate) read_timeout: Duration,
+}
+
+impl Limits {
+    pub(crate) fn read(section: &Section<McpOptions>, declare: &mut Declare<'_>) -> Self {
+        let options = &section.limits;
+        let mut duration = |key: &str, written: &Option<String>, seconds| {
+            let parsed = written
+                .as_deref()
+                .map(|text| humantime::parse_duration(text).ok().filter(|d| !d.is_zero()));
+            if parsed == Some(None) {
+                declare.fault(HostStartupError::invalid_configuration(
+                    Diagnostic::new(format!("`mcp.limits.{key}` is not a duration above zero"))
+                        .at(section.location().child("limits").child(key))
+                        .help("write it like \"500ms\", \"30s\" or \"2m\""),
+                ));
+            }
+            parsed.flatten().unwrap_or(Duration::from_secs(seconds))
+        };
+        let count = |written: Option<NonZeroU32>, default| {
+            written.map_or(default, |count| count.get() as usize)
+        };
+        Self {
+            timeout: duration("timeout", &options.timeout, 60),
+            calls_per_second: NonZeroU32::new(options.calls_per_second.unwrap_or(100)),
+            concurrent_calls: count(options.concurrent_calls, 256),
+            message_bytes: count(options.message_bytes, 4 << 20),
+            message_values: count(options.message_values, 100_000),
+            read_timeout: duration("read_timeout", &options.read_timeout, 30),
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! A schema as a graph: which values are subschemas, and where references lead.
+//!
+//! The keywords of all supported dialects are followed in each, which can only find more.
+
+use std::collections::{HashMap, HashSet};
+
+use jsonschema::{Draft, Registry};
+use serde_json::Value;
+
+use super::{InvalidSchema, shape};
+
+/// Their subschemas describe the same value as the schema that holds them.
+pub(super) const IN_PLACE: &[&str] =
+    &["allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas", "dependencies"];
+/// They are about the same value too, but declare none of its members.
+pub(super) const ABOUT: &[&str] = &["not", "contentSchema"];
+pub(super) const ELEMENTS: &[&str] =
+    &["items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"];
+pub(super) const OTHER_MEMBERS: &[&str] = &["additionalProperties", "unevaluatedProperties"];
+const NAMED: &[&str] =
+    &["properties", "patternProperties", "propertyNames", "$defs", "definitions"];
+const ALL: [&[&str]; 5] = [IN_PLACE, ABOUT, ELEMENTS, OTHER_MEMBERS, NAMED];
+
+/// Validation recurses once for each, on every call.
+const MAX_CHAIN: usize = 64;
+const BASE: &str = "json-schema:///";
+
+fn holds_a_map(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "properties"
+            | "patternProperties"
+            | "$defs"
+            | "definitions"
+            | "dependentSchemas"
+            | "dependencies"
+    )
+}
+
+/// The subschemas that `schema` holds under any of `keywords`.
+pub(super) fn children<'a>(schema: &'a Value, keywords: &[&[&str]]) -> Vec<&'a Value> {
+    let mut found = Vec::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        match value {
+            _ if !keywords.iter().any(|list| list.contains(&keyword.as_str())) => {}
+            Value::Object(map) if holds_a_map(keyword) => found.extend(map.values()),
+            Value::Array(list) => found.extend(list),
+            single => found.push(single),
+        }
+    }
+    found
+}
+
+/// Calls `visit` on each subschema with its JSON pointer, innermost first.
+pub(super) fn visit_mut(
+    schema: &mut Value,
+    pointer: &str,
+    visit: &mut impl FnMut(&mut Value, &str),
+) {
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        if !ALL.iter().any(|list| list.contains(&keyword.as_str())) {
+            continue;
+        }
+        let here = format!("{pointer}/{keyword}");
+        match value {
+            Value::Object(map) if holds_a_map(keyword) => {
+                map.iter_mut()
+                    .for_each(|(name, child)| visit_mut(child, &step(&here, name), visit));
+            }
+            Value::Array(list) => {
+                list.iter_mut()
+                    .enumerate()
+                    .for_each(|(at, child)| visit_mut(child, &format!("{here}/{at}"), visit));
+            }
+            single => visit_mut(single, &here, visit),
+        }
+    }
+    visit(schema, pointer);
+}
+
+pub(super) fn step(pointer: &str, name: &str) -> String {
+    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Subschemas are told apart by where they are, since equal ones can stand in different places.
+pub(super) fn identity(value: &Value) -> usize {
+    std::ptr::from_ref(value).addr()
+}
+
+pub(super) fn dangling(pointer: &str) -> InvalidSchema {
+    let message = "a `$ref` leaves the document, or names nothing in it";
+    InvalidSchema::new(
+        pointer,
+        message,
+        "put what it refers to under `$defs`, and write `#/$defs/Name`",
+    )
+}
+
+pub(super) struct Graph<'a> {
+    pub(super) root: &'a Value,
+    targets: HashMap<usize, Vec<&'a Value>>,
+    flaw: Option<InvalidSchema>,
+}
+
+impl<'a> Graph<'a> {
+    pub(super) fn new(root: &'a Value, draft: Draft) -> Self {
+        let mut graph = Self { root, targets: HashMap::new(), flaw: None };
+        let values = everything_in(root);
+        let refers = |value: &&Value| {
+            ["$ref", "$dynamicRef", "$recursiveRef"].iter().any(|key| value[key].is_string())
+        };
+        if values.iter().any(refers) {
+            graph.flaw = graph.resolve(&values, draft).err();
+        }
+        graph
+    }
+
+    fn resolve(&mut self, values: &[&'a Value], draft: Draft) -> Result<(), InvalidSchema> {
+        let inside: HashMap<usize, &'a Value> =
+            values.iter().map(|value| (identity(value), *value)).collect();
+        let anchored = values.iter().filter(|value| {
+            value["$dynamicAnchor"].is_string() || value["$recursiveAnchor"] == true
+        });
+        let anchored: Vec<&'a Value> = anchored.copied().collect();
+        let registry = Registry::new()
+            .draft(draft)
+            .add(BASE, self.root)
+            .and_then(|registry| registry.prepare());
+        let registry = registry.map_err(|_| dangling(""))?;
+        let base = registry.resolver(jsonschema::uri::from_str(BASE).map_err(|_| dangling(""))?);
+        let base =
+            base.in_subresource(draft.create_resource_ref(self.root)).map_err(|_| dangling(""))?;
+
+        let (mut seen, mut pending, mut outcome) =
+            (HashSet::new(), vec![(self.root, base)], Ok(()));
+        while let Some((schema, resolver)) = pending.pop() {
+            if !seen.insert(identity(schema)) {
+                continue;
+            }
+            for keyword in ["$ref", "$dynamicRef", "$recursiveRef"] {
+                let Some(reference) = schema[keyword].as_str() else { continue };
+                let found = resolver.lookup(reference).ok().map(|found| found.into_inner());
+                match found.and_then(|(target, resolver, _)| {
+                    Some((*inside.get(&identity(target))?, resolver))
+                }) {
+                    Some((target, resolver)) => {
+                        let targets = self.targets.entry(identity(schema)).or_default();
+                        targets.push(target);
+                        // Which anchor a dynamic reference takes depends on the route, so all count.
+                        targets.extend(anchored.iter().filter(|other| match keyword {
+                            "$dynamicRef" => {
+                                other["$dynamicAnchor"].as_str() == reference.rsplit('#').next()
+                            }
+                            "$recursiveRef" => other["$recursiveAnchor"] == true,
+                            _ => false,
+                        }));
+                        pending.push((target, resolver));
+                    }
+                    None if outcome.is_ok() => {
+                        outcome = Err(dangling(&step(&self.pointer_to(schema), keyword)))
+                    }
+                    None => {}
+                }
+            }
+            for child in children(schema, &ALL) {
+                let scoped = resolver.in_subresource(draft.create_resource_ref(child));
+                pending.push((child, scoped.map_err(|_| dangling(&self.pointer_to(child)))?));
+            }
+        }
+        outcome?;
+        let mut lengths = HashMap::new();
+        let mut referring =
+            values.iter().filter(|value| self.targets.contains_key(&identity(value)));
+        match referring.find(|schema| self.chain(schema, 0, &mut lengths) > MAX_CHAIN) {
+            Some(schema) => Err(InvalidSchema::new(
+                &self.pointer_to(schema),
+                format!("more than {MAX_CHAIN} references and combinators follow each other"),
+                "refer to the schema that is meant directly",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The longest run of subschemas that apply to one value. A loop counts once.
+    fn chain(&self, schema: &'a Value, depth: usize, lengths: &mut HashMap<usize, usize>) -> usize {
+        if let Some(length) = lengths.get(&identity(schema)) {
+            return *length;
+        }
+        if depth > MAX_CHAIN {
+            return depth;
+        }
+        lengths.insert(identity(schema), 0);
+        let next = children(schema, &[IN_PLACE, ABOUT]).into_iter().chain(self.targets(schema));
+        let length = 1 + next.map(|next| self.chain(next, depth + 1, lengths)).max().unwrap_or(0);
+        lengths.insert(identity(schema), length);
+        length
+    }
+
+    /// Where the references of `schema` lead.
+    pub(super) fn targets(&self, schema: &Value) -> impl Iterator<Item = &'a Value> {
+        self.targets.get(&identity(schema)).into_iter().flatten().copied()
+    }
+
+    /// The given schemas, and all that references and `keywords` apply beside them.
+    pub(super) fn closure(&self, schemas: &[&'a Value], keywords: &[&[&str]]) -> Vec<&'a Value> {
+        let mut seen: HashSet<usize> = schemas.iter().map(|schema| identity(schema)).collect();
+        let (mut all, mut next) = (schemas.to_vec(), 0);
+        while let Some(&schema) = all.get(next) {
+            let more = self.targets(schema).chain(children(schema, keywords));
+            all.extend(more.filter(|schema| seen.insert(identity(schema))));
+            next += 1;
+        }
+        all
+    }
+
+    pub(super) fn pointer_to(&self, wanted: &Value) -> String {
+        fn search(value: &Value, wanted: &Value) -> Option<String> {
+            match value {
+                _ if std::ptr::eq(value, wanted) => Some(String::new()),
+                Value::Object(map) => map.iter().find_map(|(key, child)| {
+                    search(child, wanted).map(|rest| step("", key) + &rest)
+                }),
+                Value::Array(list) => list.iter().enumerate().find_map(|(at, child)| {
+                    search(child, wanted).map(|rest| format!("/{at}{rest}"))
+                }),
+                _ => None,
+            }
+        }
+        search(self.root, wanted).unwrap_or_default()
+    }
+
+    /// Succeeds if every reference resolves and the root describes an object.
+    pub(super) fn into_object_schema(mut self) -> Result<(), InvalidSchema> {
+        self.flaw.take().map_or(Ok(()), Err)?;
+        if self.root.is_object()
+            && self.root.get("type").is_none_or(|kind| kind == "object")
+            && shape::admits_objects(&self)
+        {
+            return Ok(());
+        }
+        let help =
+            "write `type: object` with `properties`; in code, use a struct or give the schema";
+        Err(InvalidSchema::new("/type", "it does not describe an object", help))
+    }
+}
+
+fn everything_in(root: &Value) -> Vec<&Value> {
+    let (mut all, mut next) = (vec![root], 0);
+    while let Some(&value) = all.get(next) {
+        all.extend(value.as_array().into_iter().flatten());
+        all.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+        next += 1;
+    }
+    all
+}

@@ -1,0 +1,145 @@
+//! The schema checks of startup, for tools that write manifests and want to know beforehand.
+
+mod close;
+pub(crate) mod derive;
+pub(crate) mod explain;
+mod graph;
+mod patterns;
+pub(crate) mod portability;
+mod secrets;
+mod shape;
+
+use jsonschema::{Draft, Validator, error::ValidationErrorKind};
+use platform_hosting::SecretMarkers;
+use serde_json::Value;
+
+use graph::Graph;
+pub use secrets::SecretParameter;
+
+/// Levels of JSON. Parsers commonly stop at 128, and a message wraps a schema in a few more.
+const MAX_DEPTH: usize = 100;
+const MAX_VALUES: usize = 50_000;
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// Why a schema would fail startup with `invalid_tool_schema`.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct InvalidSchema {
+    pub(crate) pointer: String,
+    message: String,
+    pub(crate) help: &'static str,
+}
+
+impl InvalidSchema {
+    fn new(pointer: &str, message: impl Into<String>, help: &'static str) -> Self {
+        Self { pointer: pointer.to_owned(), message: message.into(), help }
+    }
+}
+
+/// The secret-shaped parameters of an input schema, or else why it is no valid one.
+pub fn secret_parameters(
+    schema: &Value,
+    markers: &SecretMarkers,
+) -> Result<Vec<SecretParameter>, InvalidSchema> {
+    let mut secrets = Vec::new();
+    Checked::input(schema.clone(), markers, &mut secrets).map(|_| secrets)
+}
+
+/// A schema as it is advertised, and the validator that enforces exactly that.
+pub(crate) struct Checked {
+    pub(crate) schema: Value,
+    pub(crate) validator: Validator,
+}
+
+impl Checked {
+    /// Secrets are looked for even in a schema that then proves invalid, so both faults show at once.
+    pub(crate) fn input(
+        mut schema: Value,
+        markers: &SecretMarkers,
+        secrets: &mut Vec<SecretParameter>,
+    ) -> Result<Self, InvalidSchema> {
+        within_limits(&schema)?;
+        let draft = dialect(&schema);
+        let graph = Graph::new(&schema, *draft.as_ref().unwrap_or(&Draft::Draft202012));
+        *secrets = secrets::find(&graph, markers);
+        let draft = draft?;
+        let declared = close::Declared::by(&graph);
+        graph.into_object_schema()?;
+        declared.close(&mut schema, draft);
+        Self::compile(schema, draft)
+    }
+
+    pub(crate) fn output(mut schema: Value) -> Result<Self, InvalidSchema> {
+        within_limits(&schema)?;
+        let draft = dialect(&schema)?;
+        Graph::new(&schema, draft).into_object_schema()?;
+        schema["type"] = "object".into();
+        Self::compile(schema, draft)
+    }
+
+    fn compile(schema: Value, draft: Draft) -> Result<Self, InvalidSchema> {
+        // `format` is an annotation in 2020-12, and is treated as one in every dialect alike.
+        let options =
+            jsonschema::options().with_draft(draft).should_validate_formats(false).offline();
+        match options.build(&schema) {
+            Ok(validator) => Ok(Self { schema, validator }),
+            Err(error) => {
+                let pointer = error.instance_path().as_str();
+                let message = match error.kind() {
+                    ValidationErrorKind::Referencing(_) => return Err(graph::dangling(pointer)),
+                    ValidationErrorKind::AnyOf { .. } => {
+                        format!("`{pointer}` has a value that the keyword does not take")
+                    }
+                    _ => error.masked_with(format!("`{pointer}`")).to_string(),
+                };
+                Err(InvalidSchema::new(
+                    pointer,
+                    message,
+                    "mend it, or name the dialect it is written in with `$schema`",
+                ))
+            }
+        }
+    }
+}
+
+fn dialect(schema: &Value) -> Result<Draft, InvalidSchema> {
+    let Some(named) = schema.get("$schema") else { return Ok(Draft::Draft202012) };
+    match named.as_str().map(Draft::from_schema_uri) {
+        Some(draft @ (Draft::Draft7 | Draft::Draft201909 | Draft::Draft202012)) => Ok(draft),
+        _ => Err(InvalidSchema::new(
+            "/$schema",
+            "`$schema` names a dialect that is not supported",
+            "use 2020-12, which is the default, 2019-09 or draft-07",
+        )),
+    }
+}
+
+fn within_limits(schema: &Value) -> Result<(), InvalidSchema> {
+    let (mut values, mut bytes, mut pending) = (0, 0, vec![(schema, 1)]);
+    while let Some((value, depth)) = pending.pop() {
+        values += 1;
+        match value {
+            Value::String(text) => bytes += text.len(),
+            Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
+            Value::Object(members) => {
+                bytes += members.keys().map(String::len).sum::<usize>();
+                pending.extend(members.values().map(|member| (member, depth + 1)));
+            }
+            _ => {}
+        }
+        let limits = [
+            (depth, MAX_DEPTH, "levels of nesting"),
+            (values, MAX_VALUES, "JSON values"),
+            (bytes, MAX_TEXT_BYTES, "bytes of text"),
+        ];
+        if let Some((_, limit, unit)) = limits.into_iter().find(|(used, limit, _)| used > limit) {
+            let message = format!("it is past the limit of {limit} {unit}");
+            return Err(InvalidSchema::new(
+                "",
+                message,
+                "offer fewer parameters, or split the tool",
+            ));
+        }
+    }
+    Ok(())
+}

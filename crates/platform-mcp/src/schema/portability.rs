@@ -1,0 +1,100 @@
+//! Valid schemas that some clients refuse, often along with the whole tool list.
+
+use serde_json::Value;
+
+use super::graph::{step, visit_mut};
+use crate::name::is_spelt_with;
+
+const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
+/// Those of JSON Schema, and those of OpenAPI's data types.
+const FORMATS: &str = "date-time date time duration email idn-email hostname idn-hostname ipv4 ipv6 \
+    uri uri-reference iri iri-reference uuid uri-template json-pointer relative-json-pointer regex \
+    int32 int64 float double password";
+
+pub(crate) struct Hazard {
+    pub(crate) pointer: String,
+    pub(crate) problem: String,
+    pub(crate) help: &'static str,
+}
+
+pub(super) fn is_portable_format(format: &str) -> bool {
+    FORMATS.split_whitespace().any(|known| known == format)
+}
+
+pub(crate) fn is_portable_key(key: &str) -> bool {
+    is_spelt_with(key, b"_.-", 64)
+}
+
+/// The first hazard of each kind, so that a large schema does not bury the others.
+pub(crate) fn hazards(schema: &mut Value) -> Vec<Hazard> {
+    let mut found: Vec<Hazard> = Vec::new();
+    let mut note = |pointer: String, problem: String, help| {
+        if found.iter().all(|hazard| hazard.help != help) {
+            found.push(Hazard { pointer, problem, help });
+        }
+    };
+    if let Some(keyword) =
+        COMBINATORS.into_iter().chain(["$ref"]).find(|keyword| schema.get(keyword).is_some())
+    {
+        let help = "list the parameters under `properties`, and put any choice inside one of them";
+        note(step("", keyword), format!("`{keyword}` at its root"), help);
+    }
+    for (name, parameter) in schema["properties"].as_object().into_iter().flatten() {
+        let branches =
+            COMBINATORS.iter().filter_map(|keyword| parameter[keyword].as_array()).flatten();
+        if branches.chain([parameter]).any(|part| part.get("$ref").is_some()) {
+            let help =
+                "write the schema in place: some clients send such a parameter back as a string";
+            note(step("/properties", name), format!("a `$ref` as the parameter `{name}`"), help);
+        }
+    }
+    visit_mut(schema, "", &mut |part, pointer| {
+        let listed = part["type"].as_array();
+        let is = |kind: &str| {
+            part["type"] == kind || listed.is_some_and(|types| types.contains(&kind.into()))
+        };
+        let lacks = |keyword: &str| {
+            COMBINATORS.iter().chain(&[keyword, "$ref"]).all(|key| part.get(key).is_none())
+        };
+        let mut here = |problem: &str, help| {
+            note(pointer.to_owned(), format!("{problem} at `{pointer}`"), help)
+        };
+        if is("object") && lacks("properties") {
+            here("an object with no `properties`", "add `properties`, even if it is empty");
+        }
+        if is("array") && lacks("items") {
+            here("an array with no `items`", "add `items`; `{}` allows anything");
+        }
+        if is("array") && listed.is_some() {
+            here("an array in a list of types", "write `anyOf` with one branch for each type");
+        }
+        if let Some(format) = part["format"].as_str().filter(|format| !is_portable_format(format)) {
+            here(
+                &format!("the format `{format}`"),
+                "remove `format`, and say it with bounds or in the description",
+            );
+        }
+        if part.get("x-mcp-header").is_some_and(|header| !is_usable_header(part, header, pointer)) {
+            let help = "give it a header name, on a string, integer or boolean that only `properties` lead to";
+            here("an `x-mcp-header` that clients must reject", help);
+        }
+        let keys =
+            part["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+        for key in keys.filter(|key| !is_portable_key(key)) {
+            let help = "rename it to 1 to 64 letters, digits, `_`, `.` and `-`";
+            note(
+                step(&step(pointer, "properties"), key),
+                format!("the property name `{key}`"),
+                help,
+            );
+        }
+    });
+    found
+}
+
+fn is_usable_header(schema: &Value, header: &Value, pointer: &str) -> bool {
+    header.as_str().is_some_and(|name| http::HeaderName::try_from(name).is_ok())
+        && matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean"))
+        && !pointer.is_empty()
+        && pointer.split('/').skip(1).step_by(2).all(|keyword| keyword == "properties")
+}

@@ -1,0 +1,179 @@
+//! Streamable HTTP: the SDK's transport, without sessions and behind our limits.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::{Bytes, BytesMut};
+use http::{HeaderMap, Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Full};
+use platform_hosting::{
+    Principal,
+    http::{Body, json_response},
+};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+};
+use tokio::{sync::SemaphorePermit, time::timeout};
+
+use super::{
+    Server,
+    handler::{Handler, to_sdk_tool},
+    intake::{Intake, Refusal, SMALL},
+};
+use crate::McpHandle;
+
+/// How long the rest of a refused body is discarded, so that its sender gets to read the refusal.
+const LINGER: Duration = Duration::from_secs(5);
+
+tokio::task_local! {
+    /// The SDK's service factory takes no argument, but runs on the request's task.
+    static HANDLER: Arc<Handler>;
+}
+
+pub(crate) struct HttpEndpoint {
+    handle: McpHandle,
+    transport: StreamableHttpService<Arc<Handler>, NeverSessionManager>,
+}
+
+impl HttpEndpoint {
+    pub(crate) fn new(handle: McpHandle) -> Self {
+        // The host has checked `Host` and `Origin`, and `answer` bounds the body.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(usize::MAX);
+        let factory = || HANDLER.try_with(Arc::clone).map_err(std::io::Error::other);
+        Self { handle, transport: StreamableHttpService::new(factory, Arc::default(), config) }
+    }
+
+    pub(crate) async fn answer(
+        self: Arc<Self>,
+        caller: Principal,
+        request: Request<Body>,
+    ) -> Response<Body> {
+        let server = self.handle.0.server.get().expect("routes are served only by a started host");
+        let (mut head, mut body) = request.into_parts();
+        let (mut message, mut raw_share) = (BytesMut::new(), None);
+        if head.method == Method::POST {
+            let admitted = async {
+                let reading =
+                    read(&head.headers, &mut body, &server.intake, &mut message, &mut raw_share);
+                timeout(server.intake.limits.read_timeout, reading)
+                    .await
+                    .map_err(|_| Refusal::TooSlow)??;
+                server.intake.admit(&message).await
+            };
+            match admitted.await {
+                Ok(None) => {}
+                Ok(Some(reservation)) => drop(head.extensions.insert(reservation)),
+                Err(refusal) => {
+                    return refuse(&refusal, &server.intake, &message, &head.headers, body);
+                }
+            }
+        }
+        drop(raw_share);
+
+        let header_tool = header_tool(server, &caller, &head.headers).await;
+        let handler = Arc::new(Handler {
+            server: server.clone(),
+            caller,
+            header_tool,
+            listing: Some(OnceLock::new()),
+        });
+        let request = Request::from_parts(head, Full::new(message.freeze()));
+        let response =
+            HANDLER.scope(handler.clone(), Box::pin(self.transport.handle(request))).await;
+        match handler.listing.as_ref().and_then(OnceLock::get) {
+            Some(tools) => with_tools(response.map(Body::new), tools).await,
+            None => response.map(Body::new),
+        }
+    }
+}
+
+async fn read<'a>(
+    headers: &HeaderMap,
+    body: &mut Body,
+    intake: &'a Intake,
+    message: &mut BytesMut,
+    share: &mut Option<SemaphorePermit<'a>>,
+) -> Result<(), Refusal> {
+    let limit = intake.limits.message_bytes;
+    let announced =
+        headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    match announced {
+        Some(length) if length > limit => return Err(Refusal::TooLarge),
+        length => message.reserve(length.unwrap_or(0)),
+    }
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame.map_err(|_| Refusal::NotJson)?.into_data() else { continue };
+        if message.len() + data.len() > limit {
+            return Err(Refusal::TooLarge);
+        }
+        if message.len() + data.len() > SMALL {
+            let more = intake.raw.try_acquire_many(data.len() as u32).map_err(|_| Refusal::Busy)?;
+            match share {
+                Some(share) => share.merge(more),
+                None => *share = Some(more),
+            }
+        }
+        message.extend_from_slice(&data);
+    }
+    Ok(())
+}
+
+fn refuse(
+    refusal: &Refusal,
+    intake: &Intake,
+    arrived: &[u8],
+    headers: &HeaderMap,
+    mut rest: Body,
+) -> Response<Body> {
+    let status = match refusal {
+        Refusal::TooLarge | Refusal::TooManyValues => StatusCode::PAYLOAD_TOO_LARGE,
+        Refusal::TooSlow => StatusCode::REQUEST_TIMEOUT,
+        Refusal::NotJson => StatusCode::BAD_REQUEST,
+        Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    // A client that waits for `100 Continue` has sent nothing, and reading would invite it to.
+    let invited = !arrived.is_empty() || !headers.contains_key(header::EXPECT);
+    if matches!(refusal, Refusal::TooLarge | Refusal::Busy) && invited {
+        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = rest.frame().await {} }));
+    }
+    json_response(status, &intake.error(refusal, arrived))
+}
+
+/// The SDK refuses a request whose body names another tool than `Mcp-Name` does.
+async fn header_tool(
+    server: &Server,
+    caller: &Principal,
+    headers: &HeaderMap,
+) -> Option<rmcp::model::Tool> {
+    let sent = headers.get("mcp-name")?.to_str().ok()?;
+    let entry = match sent.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => server
+            .pipeline
+            .catalogue
+            .entry(str::from_utf8(&BASE64_STANDARD.decode(encoded).ok()?).ok()?),
+        None => server.pipeline.catalogue.entry(sent),
+    };
+    let entry = entry.filter(|entry| entry.has_header_parameters)?;
+    let held = Box::pin(server.pipeline.holds(caller, entry.definition.permission())).await.ok()?;
+    held.then(|| to_sdk_tool(entry))
+}
+
+/// Fills the SDK's empty listing. Serialising the tools anew was most of the cost of `tools/list`.
+async fn with_tools(response: Response<Body>, tools: &str) -> Response<Body> {
+    // Inside a JSON string the quotes would be escaped, so a caller's id cannot look like this.
+    const EMPTY: &str = "\"tools\":[]";
+    let (head, body) = response.into_parts();
+    let envelope = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let body = match String::from_utf8_lossy(&envelope).rsplit_once(EMPTY) {
+        Some((before, after)) => Bytes::from([before, "\"tools\":[", tools, "]", after].concat()),
+        None => envelope.clone(),
+    };
+    Response::from_parts(head, body.into())
+}

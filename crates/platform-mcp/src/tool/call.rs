@@ -1,0 +1,79 @@
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use platform_hosting::Principal;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) type ProgressSink = Arc<dyn Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync>;
+
+/// What a handler knows of the call that it serves. Cheap to clone.
+#[derive(Clone)]
+pub struct ToolCall {
+    pub(crate) caller: Principal,
+    pub(crate) correlation: Arc<str>,
+    pub(crate) cancellation: CancellationToken,
+    pub(crate) progress: Option<ProgressSink>,
+}
+
+impl ToolCall {
+    /// Who is calling.
+    pub fn caller(&self) -> &Principal {
+        &self.caller
+    }
+
+    /// The `correlation` of this call's audit records.
+    pub fn correlation(&self) -> &str {
+        &self.correlation
+    }
+
+    /// Completes when the caller has left or cancelled, or the call has timed out. The handler
+    /// then has one second to tidy up before its future is dropped.
+    pub async fn cancelled(&self) {
+        self.cancellation.cancelled().await;
+    }
+
+    /// Whether [`cancelled`](Self::cancelled) would complete at once.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellation.is_cancelled()
+    }
+
+    /// Tells the client how far the work is, if it asked to know. Each report must be further
+    /// along than the last; one that is not is dropped.
+    pub async fn report(&self, progress: Progress) {
+        if let Some(sink) = &self.progress {
+            sink(progress).await;
+        }
+    }
+}
+
+impl std::fmt::Debug for ToolCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ToolCall").field("caller", &self.caller).finish_non_exhaustive()
+    }
+}
+
+/// How far a call has come.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Progress {
+    pub(crate) done: f64,
+    pub(crate) total: Option<f64>,
+    pub(crate) message: Option<String>,
+}
+
+impl Progress {
+    /// This much is done, in any unit.
+    pub fn new(done: impl Into<f64>) -> Self {
+        Self { done: done.into(), total: None, message: None }
+    }
+
+    /// Out of this much.
+    pub fn of(self, total: impl Into<f64>) -> Self {
+        Self { total: Some(total.into()), ..self }
+    }
+
+    /// What is happening, for a person to read.
+    pub fn message(self, message: impl Into<String>) -> Self {
+        Self { message: Some(message.into()), ..self }
+    }
+}

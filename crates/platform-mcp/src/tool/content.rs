@@ -1,0 +1,86 @@
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Value, json};
+
+/// One part of a result. It serialises as MCP's content block.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content(pub(crate) Block);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Block {
+    Text(String),
+    Other(Value),
+}
+
+impl Content {
+    /// Text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(Block::Text(text.into()))
+    }
+
+    /// An image, such as one of type `image/png`.
+    pub fn image(bytes: impl AsRef<[u8]>, media_type: &str) -> Self {
+        Self::media("image", bytes.as_ref(), media_type)
+    }
+
+    /// Sound, such as one of type `audio/wav`.
+    pub fn audio(bytes: impl AsRef<[u8]>, media_type: &str) -> Self {
+        Self::media("audio", bytes.as_ref(), media_type)
+    }
+
+    /// A text resource, embedded whole.
+    pub fn text_resource(uri: &str, text: &str, media_type: &str) -> Self {
+        Self::resource(json!({ "uri": uri, "mimeType": media_type, "text": text }))
+    }
+
+    /// A binary resource, embedded whole.
+    pub fn binary_resource(uri: &str, bytes: impl AsRef<[u8]>, media_type: &str) -> Self {
+        Self::resource(
+            json!({ "uri": uri, "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes) }),
+        )
+    }
+
+    /// A link to a resource that the client can fetch for itself.
+    pub fn resource_link(uri: &str, name: &str) -> Self {
+        Self(Block::Other(json!({ "type": "resource_link", "uri": uri, "name": name })))
+    }
+
+    /// The text, if this part is text.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.0 {
+            Block::Text(text) => Some(text),
+            Block::Other(_) => None,
+        }
+    }
+
+    pub(crate) fn into_text(self) -> Result<String, Value> {
+        match self.0 {
+            Block::Text(text) => Ok(text),
+            Block::Other(block) => Err(block),
+        }
+    }
+
+    fn media(kind: &str, bytes: &[u8], media_type: &str) -> Self {
+        Self(Block::Other(
+            json!({ "type": kind, "data": BASE64_STANDARD.encode(bytes), "mimeType": media_type }),
+        ))
+    }
+
+    fn resource(resource: Value) -> Self {
+        Self(Block::Other(json!({ "type": "resource", "resource": resource })))
+    }
+}
+
+impl Serialize for Content {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Block::Other(block) => block.serialize(serializer),
+            Block::Text(text) => {
+                let mut block = serializer.serialize_map(Some(2))?;
+                block.serialize_entry("type", "text")?;
+                block.serialize_entry("text", text)?;
+                block.end()
+            }
+        }
+    }
+}
