@@ -1,6 +1,7 @@
 //! Reads YAML or JSON into a value, and says where in the text each part of it stands.
 
 mod json;
+mod value;
 mod yaml;
 
 use std::path::Path;

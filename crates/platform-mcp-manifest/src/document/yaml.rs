@@ -7,7 +7,7 @@ use serde_saphyr::{
     granit_parser::{Event, Parser},
 };
 
-use super::RepeatedKeys;
+use super::{RepeatedKeys, value::Json};
 
 const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 4_000_000;
@@ -34,7 +34,8 @@ fn options(repeated: RepeatedKeys) -> Options {
 }
 
 pub(super) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Diagnostic> {
-    serde_saphyr::from_str_with_options(source.text(), options(repeated)).map_err(|error| {
+    let parsed = serde_saphyr::from_str_with_options(source.text(), options(repeated));
+    parsed.map(|Json(value)| value).map_err(|error| {
         let text = error.render_with_formatter(&UserMessageFormatter);
         let text = text.split(" at line ").next().unwrap_or_default();
         let diagnostic = if error.budget_breach().is_some() || text.contains("alias") && !text.contains("unknown") {
