@@ -4,7 +4,7 @@ mod vocabulary;
 mod words;
 
 use vocabulary::{
-    ABOUT, CURSOR, DATA, FORM, GUARDING, LAST, PREPOSITION, PROVING, SETTING, STRONG,
+    ABOUT, CURSOR, DATA, FORM, GUARDING, LAST, PREPOSITION, PROVING, SETTING, STRONG, SWITCH,
 };
 use words::Word;
 
@@ -89,11 +89,14 @@ fn holds(words: &[String], marker: &str) -> bool {
 }
 
 fn names_credential(words: &[Word], shape: ValueShape) -> bool {
-    // In `header_value` the last word says nothing; in `tag_key` and `hash` it does.
     let Some(head) = words.iter().rposition(|word| !word.is(FORM)) else { return false };
-    let words = &words[..=head];
-    let setting = words[0].is(SETTING) && head > 0;
-    if setting && shape != ValueShape::Text {
+    // A bare `key` is a map's, but `key_pem` is not.
+    let (words, forms) = words.split_at(head + 1);
+    if head == 0 && words[0].text == "key" {
+        return forms.iter().any(|form| matches!(&*form.text, "pem" | "der" | "material" | "hex"));
+    }
+    let switch = words[0].is(SWITCH) && !words[head].is(STRONG);
+    if head > 0 && words[0].is(SETTING) && (switch || shape != ValueShape::Text) {
         return false;
     }
     if ends_in_credential(words, shape) {
@@ -118,11 +121,16 @@ fn ends_in_credential(words: &[Word], shape: ValueShape) -> bool {
     match &*last.text {
         _ if last.is(STRONG) => true,
         "token" if last.plural => opaque && after(GUARDING) || text && qualifier.is_none(),
+        // Elsewhere a request token is OAuth's, and this one makes a request idempotent.
+        "token" if after_word(&["request"]) => {
+            opaque && before.iter().all(|word| word.text != "client")
+        }
         "token" => opaque && !after(CURSOR),
         "key" if after_word(&["public", "pub", "publishable"]) => false,
         "key" if after(GUARDING) => opaque,
         "key" => {
-            let private = before.iter().any(|word| matches!(&*word.text, "private" | "encryption"));
+            let private =
+                before.iter().any(|word| matches!(&*word.text, "private" | "encryption" | "sse"));
             text && (private || qualifier.is_some() && !last.plural && !after(DATA))
         }
         "code" | "phrase" | "answer" if after_word(&["time"]) => {

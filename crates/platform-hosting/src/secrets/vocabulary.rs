@@ -24,6 +24,8 @@ pub(super) const PREPOSITION: u16 = 1 << 8;
 pub(super) const WEAK: u16 = 1 << 9;
 /// As a first word, says that the value is a limit or a switch.
 pub(super) const SETTING: u16 = 1 << 10;
+/// A [`SETTING`] that is one even when its value is text, unless the name ends in a [`STRONG`] word.
+pub(super) const SWITCH: u16 = 1 << 12;
 /// Has no meaning here, but is known so that it is not cut into words that do.
 const WHOLE: u16 = 1 << 11;
 
@@ -54,7 +56,7 @@ const LISTS: &[(u16, &str)] = &[
          lock project issue epic space board repo repository branch component module plan build \
          job task workflow process definition business flag feature experiment variation variant \
          segment environment env metric dimension measure event message topic channel thread \
-         queue stream cursor page pagination start end next previous last first from to source \
+         queue cursor page pagination start end next previous last first from to source \
          target destination parent child join merge match matching replication meta metadata \
          config configuration setting option preference variable context translation locale \
          language template category type schema model name id date time datetime timestamp \
@@ -66,13 +68,20 @@ const LISTS: &[(u16, &str)] = &[
          toleration taint topology selector cluster clustering distribution dist split blob \
          image video media upload artifact package chunk batch transaction \
          allowed excluded included required custom sequence link transition step action view \
-         widget section inventory listing campaign audience alert monitor incident",
+         widget section inventory listing campaign audience alert monitor incident \
+         display description title loc localization article post episode comment note member \
+         person author actor employee contact company invoice charge payment price cost tax var \
+         highlight kv condition constraint predicate route url feed draft upsert update line \
+         site collapse bulk course lesson ticket story sprint test case review \
+         calendar meeting city district address currency unit alias handle slug list set \
+         commit release stage pipeline schedule trigger activity analysis dashboard panel log \
+         trace span compare comparison tie identifier sticky affinity bin or",
     ),
     (
         CURSOR,
         "page paging pagination next prev previous continuation continue cursor sync delta skip \
          resume scroll marker offset after before since start starting end forward backward seek \
-         idempotency idempotence idempotent request change sequence consistency concurrency \
+         idempotency idempotence idempotent unique creation lock filter batch change sequence consistency concurrency \
          version revision watermark checkpoint progress cancellation stop eos bos pad unk sep cls \
          mask special separator delimiter search query text word input output prompt completion \
          reasoning thinking cached total base quote from to buy sell src dst native wrapped erc \
@@ -82,7 +91,7 @@ const LISTS: &[(u16, &str)] = &[
         PROVING,
         "auth oauth authorization authorisation authentication verification verify confirmation \
          recovery backup security access secret pass seed wallet mnemonic mfa fa factor otp totp \
-         time sms login reset unlock activation device pin emergency scratch authenticator key",
+         time sms login reset unlock activation device pin emergency scratch authenticator key bypass",
     ),
     (
         FORM,
@@ -106,14 +115,15 @@ const LISTS: &[(u16, &str)] = &[
          claim property variable var env namespace region project owner user username email \
          fingerprint thumbprint digest usage use scanning detection protection location flow \
          grant page action event tag metadata info index visibility permission role cidr domain \
-         host port login question sharing group class level position placement style character",
+         host port login question sharing group class level position placement style character \
+         audience exchange include",
     ),
     (PREPOSITION, "for of per by with in on as"),
     (
         SETTING,
-        "max maximum min minimum num total is has use allow enable disable require include \
-         exclude show hide remember forgot send generate revoke rotate skip",
+        "num total use include exclude show hide remember forgot send generate revoke rotate skip",
     ),
+    (SWITCH | SETTING, "max maximum min minimum is has can should allow enable disable require"),
     (
         WHOLE,
         "passwordless secretary secretariat secretion tokenizer tokenize tokenization keyword \

@@ -59,7 +59,9 @@ impl<'de> Visitor<'de> for JsonVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Json(value)| value)).collect()
+        std::iter::from_fn(|| items.next_element().transpose())
+            .map(|item| item.map(|Json(value)| value))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {

@@ -5,6 +5,7 @@ use platform_mcp::ToolError;
 use reqwest::{
     Method, Request, Url,
     header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    multipart::Form,
 };
 use serde_json::{Map, Value};
 
@@ -34,6 +35,8 @@ pub(crate) enum BodyKind {
         always: bool,
     },
     Form,
+    /// A form with no file in it, for an API that takes no other kind.
+    Multipart,
     /// The one body parameter, as JSON or else as plain text.
     Whole {
         media_type: String,
@@ -154,17 +157,19 @@ impl Plan {
         let separator = if query.is_empty() { "" } else { "?" };
         let url = Url::parse(&format!("{}{path}{separator}{}", api.base_url, query.join("&")))?;
         // The builder moves a user and password in the URL to a header.
-        let mut request = api
-            .client()?
-            .request(self.method.clone(), url)
-            .build()
-            .map_err(reqwest::Error::without_url)?;
+        let mut builder = api.client()?.request(self.method.clone(), url);
+        if let BodyKind::Multipart = self.body {
+            builder = builder.multipart(multipart(&body));
+        }
+        let mut request = builder.build().map_err(reqwest::Error::without_url)?;
         match self.content(body, &form) {
             Some((media_type, content)) => {
                 headers.insert(CONTENT_TYPE, HeaderValue::try_from(media_type)?);
                 *request.body_mut() = Some(content.into());
             }
-            None if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) => {
+            None if request.body().is_none()
+                && [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) =>
+            {
                 headers.insert(CONTENT_LENGTH, 0.into());
             }
             None => {}
@@ -205,6 +210,7 @@ impl Plan {
         match &self.body {
             BodyKind::Json { media_type, always } => (*always || !members.is_empty())
                 .then(|| (media_type.as_str(), Value::from(members).to_string())),
+            BodyKind::Multipart => None,
             BodyKind::Form => Some(("application/x-www-form-urlencoded", form.join("&"))),
             BodyKind::Whole { media_type, json } => {
                 let value = members.values().next()?;
@@ -215,6 +221,14 @@ impl Plan {
             }
         }
     }
+}
+
+fn multipart(members: &Map<String, Value>) -> Form {
+    let parts = members.iter().flat_map(|(name, value)| {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        values.iter().filter(|value| !value.is_null()).map(move |value| (name, as_text(value)))
+    });
+    parts.fold(Form::new(), |form, (name, text)| form.text(name.clone(), text.into_owned()))
 }
 
 fn configured_header(template: &Template, caller: &Principal) -> Result<HeaderValue, ToolError> {

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::{
     openapi::{Document, Operation},
+    parameters::Place,
     producer::folder_of,
 };
 
@@ -111,12 +112,13 @@ impl Import {
 
         let (mut tools, mut left_out, mut names, mut groups) =
             (Vec::new(), Vec::new(), HashSet::new(), BTreeSet::new());
+        let credentials = screen::credentials(&document, &self.markers);
         for operation in self.chosen(&document).map_err(ImportError)? {
             let reference = operation
                 .id()
                 .filter(|id| ids[id] == 1)
                 .map_or_else(|| operation.route(), str::to_owned);
-            match screen::omissions(&document, &operation, &self.markers) {
+            match screen::omissions(&document, &operation, &self.markers, &credentials) {
                 Ok(omit) => {
                     let tag = operation
                         .tags()
@@ -155,7 +157,23 @@ impl Import {
             }
             None => server(&document.root, &prefix, &mut advice),
         };
-        let credential = credential(&document, &prefix);
+        let variables = credentials.into_iter().map(|(place, name)| {
+            let variable = format!(
+                "{prefix}_{}",
+                identifier(&name, 48).unwrap_or_default().to_ascii_uppercase()
+            );
+            advice.push(one_line(&format!(
+                "The API takes the {} parameter `{name}` as its credential. Set {variable}.",
+                place.name()
+            )));
+            (
+                if place == Place::Header { "headers" } else { "query" },
+                name,
+                format!("${{{variable}}}"),
+            )
+        });
+        let variables = Vec::from_iter(variables);
+        let credential = credential(&document, &prefix).filter(|_| variables.is_empty());
         advice.extend(
             credential
                 .iter()
@@ -166,6 +184,7 @@ impl Import {
             api: &api,
             base_url,
             openapi,
+            variables,
             credential,
             groups,
             tools: &tools,

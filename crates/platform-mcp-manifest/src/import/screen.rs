@@ -1,24 +1,51 @@
 //! Finds what an operation must omit to pass the startup checks, by running them.
 
-use platform_hosting::{SecretMarkers, diagnostics::Location};
+use std::collections::BTreeMap;
+
+use platform_hosting::{SecretMarkers, ValueShape, diagnostics::Location};
 use platform_mcp::schema::secret_parameters;
 use serde_json::Value;
 
 use crate::{
     format::ToolEntry,
     openapi::{Document, Operation},
-    parameters,
+    parameters::{self, Place},
 };
+
+/// A header or query parameter that is the API's own credential.
+pub(super) type Credential = (Place, String);
+
+/// Many documents write their credential as a parameter of each operation, and not as a security
+/// scheme. A secret that a third of all operations need, and at least four, is taken for that.
+pub(super) fn credentials(document: &Document, markers: &SecretMarkers) -> Vec<Credential> {
+    let mut counts: BTreeMap<Credential, usize> = BTreeMap::new();
+    for projection in
+        document.operations().filter_map(|operation| operation.project(|_, _| false).ok())
+    {
+        for parameter in projection.parameters.into_iter().filter(|parameter| parameter.needed) {
+            if let Some(place @ (Place::Header | Place::Query)) = parameter.place {
+                *counts.entry((place, parameter.name)).or_default() += 1;
+            }
+        }
+    }
+    let enough = document.operations().count().div_ceil(3).max(4);
+    counts.retain(|(_, name), count| *count >= enough && markers.is_secret(name, ValueShape::Text));
+    counts.into_keys().collect()
+}
 
 /// The `omit` list of the operation's tool, or why it can have none.
 pub(super) fn omissions(
     document: &Document,
     operation: &Operation<'_>,
     markers: &SecretMarkers,
+    credentials: &[Credential],
 ) -> Result<Vec<String>, String> {
+    let supplied = |place, name: &str| {
+        credentials.iter().any(|own| own.0 == place && own.1.eq_ignore_ascii_case(name))
+    };
     let mut entry = ToolEntry::default();
     loop {
-        let (mut projection, mut problems) = (operation.project(|_, _| false)?, Vec::new());
+        let (mut projection, mut problems) = (operation.project(supplied)?, Vec::new());
         parameters::shape(
             &mut projection.parameters,
             &entry,

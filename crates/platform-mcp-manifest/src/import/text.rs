@@ -10,6 +10,9 @@ pub(super) struct Draft<'a> {
     pub(super) api: &'a str,
     pub(super) base_url: String,
     pub(super) openapi: String,
+    /// Credentials that operations cannot do without: `headers` or `query`, the name, and the value.
+    pub(super) variables: Vec<(&'static str, String, String)>,
+    /// A line to uncomment, for a credential that the document only mentions.
     pub(super) credential: Option<String>,
     /// The tags, each of which gets a permission to read and one to write.
     pub(super) groups: BTreeSet<String>,
@@ -39,6 +42,14 @@ impl Draft<'_> {
             scalar(&self.base_url),
             scalar(&self.openapi)
         ));
+        for group in self.variables.chunk_by(|a, b| a.0 == b.0) {
+            lines.push(format!("    {}:", group[0].0));
+            lines.extend(
+                group
+                    .iter()
+                    .map(|(_, name, value)| format!("      {}: {}", scalar(name), scalar(value))),
+            );
+        }
         lines.extend(self.credential.iter().map(|line| format!("    # {line}")));
         lines.push("\ntools:".to_owned());
         for ImportedTool { name, permission, operation, omit } in self.tools {
@@ -74,10 +85,14 @@ impl Draft<'_> {
             }
             tool
         });
+        let mut api = json!({ "base_url": self.base_url, "openapi": self.openapi });
+        self.variables
+            .iter()
+            .for_each(|(key, name, value)| api[*key][name] = value.as_str().into());
         let manifest = json!({
             "version": 1,
             "permissions": Map::from_iter(self.permissions().map(|(name, allows)| (name, allows.into()))),
-            "apis": { self.api: { "base_url": self.base_url, "openapi": self.openapi } },
+            "apis": { self.api: api },
             "tools": Vec::from_iter(tools),
         });
         format!("{manifest:#}\n")

@@ -9,6 +9,8 @@ use crate::{
 };
 
 const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
+const HAS_FILE: &str = "its body is a multipart/form-data upload, and a file cannot be sent";
 /// How many subschemas flattening looks at before it offers the body as one argument.
 const FUEL: usize = 500;
 
@@ -46,12 +48,16 @@ pub(super) fn project(
             other if other.ends_with("/json") || other.ends_with("+json") || other == "*/*" => 1,
             FORM => 2,
             other if other.starts_with("text/") => 3,
+            MULTIPART => 4,
             _ => return None,
         };
         Some((rank, media_type, media))
     });
     let Some((rank, media_type, media)) = ranked.min_by_key(|(rank, ..)| *rank) else {
-        return Err(unsendable(&Vec::from_iter(content.keys().map(String::as_str))));
+        let media_types = Vec::from_iter(content.keys().map(String::as_str)).join(" or ");
+        return Err(format!(
+            "its body is {media_types}, and only JSON, a form or text can be sent"
+        ));
     };
     let (json, form) = (rank < 2, rank == 2);
     let general = if json { "application/json" } else { "text/plain" };
@@ -60,7 +66,13 @@ pub(super) fn project(
 
     let fields = Fields::of(document, &media["schema"], &mut { FUEL })?
         .filter(|fields| !fields.properties.is_empty());
-    match fields.filter(|_| json || form) {
+    let multipart = rank == 4;
+    let is_text =
+        |fields: &Fields| !fields.properties.values().any(|field| holds_file(document, field, 0));
+    if multipart && !fields.as_ref().is_some_and(is_text) {
+        return Err(HAS_FILE.to_owned());
+    }
+    match fields.filter(|_| json || form || multipart) {
         Some(Fields { properties, required }) => {
             for (name, schema) in
                 properties.into_iter().filter(|(_, schema)| !document.is_read_only(schema))
@@ -76,8 +88,11 @@ pub(super) fn project(
                 projection.add(&name, Place::Body, required.contains(&name), schema, style);
             }
             let always = needed || matches!(operation.method, "post" | "put" | "patch");
-            projection.body =
-                if form { BodyKind::Form } else { BodyKind::Json { media_type, always } };
+            projection.body = match (form, multipart) {
+                (true, _) => BodyKind::Form,
+                (_, true) => BodyKind::Multipart,
+                _ => BodyKind::Json { media_type, always },
+            };
         }
         None => {
             let mut schema = match &media["schema"] {
@@ -96,8 +111,18 @@ pub(super) fn project(
     Ok(())
 }
 
-fn unsendable(media_types: &[&str]) -> String {
-    format!("its body is {}, and only JSON, a form or text can be sent", media_types.join(" or "))
+fn holds_file(document: &Document, schema: &Value, depth: usize) -> bool {
+    let schema = document.follow(schema).unwrap_or(schema);
+    let branches = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|keyword| schema[keyword].as_array())
+        .flatten();
+    schema["type"] == "file"
+        || schema["format"] == "binary"
+        || schema.get("contentMediaType").is_some()
+        // In 3.1, a part with no type is raw bytes.
+        || schema.as_object().is_some_and(|keywords| keywords.keys().all(|keyword| keyword == "description"))
+        || depth < 3 && branches.chain(schema.get("items")).any(|inner| holds_file(document, inner, depth + 1))
 }
 
 fn swagger_form(
@@ -107,13 +132,10 @@ fn swagger_form(
     projection: &mut Projection,
 ) -> Result<(), String> {
     let takes = |wanted: &str| consumes.iter().any(|media_type| media_type.starts_with(wanted));
-    let needs_file =
-        fields.iter().any(|field| field["type"] == "file" && field["required"] == true);
-    if needs_file
-        || takes("multipart/") && !takes(FORM)
-        || fields.iter().all(|field| field["type"] == "file")
-    {
-        return Err(unsendable(&["multipart/form-data"]));
+    let multipart = takes(MULTIPART) && !takes(FORM);
+    let mut files = fields.iter().filter(|field| field["type"] == "file");
+    if files.any(|file| multipart || file["required"] == true || fields.len() == 1) {
+        return Err(HAS_FILE.to_owned());
     }
     for field in fields.iter().filter(|field| field["type"] != "file") {
         projection.add_declared(
@@ -123,7 +145,7 @@ fn swagger_form(
             field,
         );
     }
-    projection.body = BodyKind::Form;
+    projection.body = if multipart { BodyKind::Multipart } else { BodyKind::Form };
     Ok(())
 }
 

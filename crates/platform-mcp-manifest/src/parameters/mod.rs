@@ -12,7 +12,7 @@ pub(crate) use binding::Binding;
 
 use crate::format::ToolEntry;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Place {
     Path,
     Query,

@@ -92,8 +92,12 @@ impl Checked {
                     }
                     _ => error.masked_with(format!("`{pointer}`")).to_string(),
                 };
-                let help = match pointer.ends_with("/exclusiveMinimum") || pointer.ends_with("/exclusiveMaximum") {
-                    true => "give it the bound itself, such as 0: `true` is the form of draft-04 and OpenAPI 3.0",
+                let help = match pointer.ends_with("/exclusiveMinimum")
+                    || pointer.ends_with("/exclusiveMaximum")
+                {
+                    true => {
+                        "give it the bound itself, such as 0: `true` is the form of draft-04 and OpenAPI 3.0"
+                    }
                     false => "mend it, or name the dialect it is written in with `$schema`",
                 };
                 Err(InvalidSchema::new(pointer, message, help))
