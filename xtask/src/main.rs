@@ -1,1 +1,81 @@
-fn main() {}
+#![doc = include_str!("../README.md")]
+
+mod api;
+mod dependencies;
+mod diagram;
+mod finding;
+mod interop;
+mod package;
+mod process;
+mod workspace;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+
+use finding::{Finding, Format};
+use workspace::Workspace;
+
+/// Checks on this repository
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Enforce the crate graph and contain the SDK. Exit 1: a violation. Exit 2: not understood
+    CheckGraph {
+        /// The workspace to check [default: the one around the working directory]
+        #[arg(long, value_name = "FILE")]
+        manifest_path: Option<PathBuf>,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Print the crate graph as Mermaid
+    Graph {
+        /// The workspace to draw [default: the one around the working directory]
+        #[arg(long, value_name = "FILE")]
+        manifest_path: Option<PathBuf>,
+    },
+    /// Run the conformance suite, the official clients and a real authorization server
+    Interop,
+    /// Measure speed and memory against a bare SDK server
+    Bench {
+        #[arg(long, value_parser = ["text", "json"], default_value = "text")]
+        format: String,
+        /// Also measure the TypeScript SDK and FastMCP
+        #[arg(long)]
+        peers: bool,
+    },
+    /// Package the crates, then install and build on them from outside the checkout
+    Package,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::CheckGraph { manifest_path, format } => {
+            return finding::report(check_graph(manifest_path), format);
+        }
+        Task::Graph { manifest_path } => Workspace::load(manifest_path)
+            .map(|workspace| print!("{}", diagram::mermaid(&workspace))),
+        Task::Interop => interop::run(),
+        Task::Bench { format, peers } => interop::bench(&format, peers),
+        Task::Package => package::run(),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn check_graph(manifest_path: Option<PathBuf>) -> Vec<Finding> {
+    match Workspace::load(manifest_path) {
+        Ok(workspace) => {
+            let members = workspace.members().flat_map(|member| api::check(&workspace, member));
+            dependencies::check(&workspace).into_iter().chain(members).collect()
+        }
+        Err(error) => {
+            vec![Finding::refusal(format!("{error:#}"), "mend that, and run the check again")]
+        }
+    }
+}
