@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     BoxError,
-    http::{Body, json_response, router::Route},
+    web::{Body, json_response, router::Route},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(3);

@@ -8,12 +8,12 @@ mod fault;
 mod grants;
 mod health;
 mod host;
-pub mod http;
 mod logging;
 mod module;
 mod options;
 mod secrets;
 mod startup;
+pub mod web;
 
 pub use audit::{AuditError, AuditOutcome, AuditRecord, AuditSink, AuditTrail};
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};

@@ -153,7 +153,7 @@ impl Config {
             Value::String(text) if text.contains("${") => {
                 let expansion = self.variables.expand(text, at, |_, value| value.to_owned());
                 if let Some(expanded) =
-                    findings.expanded(expansion, HostStartupError::invalid_configuration)
+                    findings.expanded(expansion, at, HostStartupError::invalid_configuration)
                 {
                     *text = expanded;
                 }

@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::{Host, Signals};
-use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic, http::Body};
+use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic, web::Body};
 
 /// How long a connection may take over a request's head, or sit idle between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);

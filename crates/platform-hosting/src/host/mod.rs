@@ -13,8 +13,8 @@ use signals::Signals;
 use crate::{
     AuditTrail, Config, Drain, HostBuilder, HostStartupError, StartupFailure, StartupWarning, Stop,
     diagnostics::Diagnostic,
-    http::{HostService, router::Router},
     module::DynModule,
+    web::{HostService, router::Router},
 };
 
 /// A product whose modules have all started. Keep it for as long as it should serve, and end with

@@ -17,9 +17,9 @@ use crate::{
     authenticator::DynAuthenticator,
     diagnostics::{Diagnostic, Location},
     health::HealthCheck,
-    http::{Body, router::Route},
     options::HostSettings,
     startup::findings::Findings,
+    web::{Body, router::Route},
 };
 
 /// What modules have contributed so far.
@@ -157,7 +157,7 @@ impl Declare<'_> {
     ) -> Option<String> {
         let expansion = self.config.variables().expand(text, at, insert);
         self.findings
-            .expanded(expansion, |problem| HostStartupError::invalid_manifest(None, problem))
+            .expanded(expansion, at, |problem| HostStartupError::invalid_manifest(None, problem))
     }
 
     /// `[host] public_url`, with no trailing slash.

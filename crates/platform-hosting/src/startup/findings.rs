@@ -14,6 +14,8 @@ pub(crate) struct Findings {
     warnings: Vec<StartupWarning>,
     /// Warnings to a check, and faults to a start.
     unset: Vec<HostStartupError>,
+    /// Values that are left as written, because a variable in them is unset or malformed.
+    unexpanded: Vec<Location>,
     /// Some source of declarations could not be read, so a name that is missing proves nothing.
     pub(crate) incomplete: bool,
 }
@@ -21,8 +23,9 @@ pub(crate) struct Findings {
 impl Findings {
     /// A value that waits for a variable cannot be judged, so nothing more is said of it.
     fn awaits_variable(&self, diagnostic: &Diagnostic) -> bool {
-        let mut unset = self.unset.iter().filter_map(|fault| fault.diagnostic().location());
-        diagnostic.location().is_some_and(|at| unset.any(|unset| unset.is_same_value(at)))
+        diagnostic
+            .location()
+            .is_some_and(|at| self.unexpanded.iter().any(|other| other.is_same_value(at)))
     }
 
     pub(crate) fn fault(&mut self, fault: HostStartupError) {
@@ -40,6 +43,7 @@ impl Findings {
     pub(crate) fn expanded(
         &mut self,
         expansion: Result<String, Unexpanded>,
+        at: &Location,
         fault: impl Fn(Diagnostic) -> HostStartupError,
     ) -> Option<String> {
         match expansion {
@@ -47,6 +51,7 @@ impl Findings {
             Err(Unexpanded::Unset(unset)) => self.unset.extend(unset.into_iter().map(fault)),
             Err(Unexpanded::Malformed(problem)) => self.faults.push(fault(problem)),
         }
+        self.unexpanded.push(at.clone());
         None
     }
 

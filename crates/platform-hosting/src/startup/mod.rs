@@ -12,9 +12,9 @@ use crate::{
     diagnostics::{Diagnostic, Location},
     grants::{self, PermissionOptions},
     health,
-    http::router::Router,
     module::{DynModule, declare::Registries},
     options::HostSettings,
+    web::router::Router,
 };
 use findings::Findings;
 

@@ -38,7 +38,7 @@ pub(super) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Di
     parsed.map(|Json(value)| value).map_err(|error| {
         let text = error.render_with_formatter(&UserMessageFormatter);
         let text = text.split(" at line ").next().unwrap_or_default();
-        let diagnostic = if error.budget_breach().is_some() || text.contains("alias") && !text.contains("unknown") {
+        let diagnostic = if ["too large or too complex", "limit"].iter().any(|words| text.contains(words)) {
             Diagnostic::new(format!("the YAML is past a limit: {text}")).help(format!(
                 "a file may nest {MAX_DEPTH} levels, hold {MAX_NODES} nodes, and repeat {MAX_REPLAYED} through aliases"
             ))

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
 use platform_mcp::{ToolCall, ToolError, ToolResult};
-use reqwest::header::HeaderName;
+
 use serde_json::{Map, Value};
 
 pub(crate) use api::Api;
@@ -23,7 +23,7 @@ use crate::{format::ToolEntry, mask::Mask, reply::Reply};
 pub(crate) struct HttpTool {
     api: Arc<Api>,
     plan: Plan,
-    shown_headers: Vec<HeaderName>,
+    shown_headers: Vec<String>,
 }
 
 impl HttpTool {
@@ -34,11 +34,10 @@ impl HttpTool {
         at: &Location,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
-        let names = tool.reply.headers.iter().enumerate();
-        let names = names.filter_map(|(index, name)| {
-            api::header_name(name, at.join("/reply/headers").child(index), problems)
-        });
-        Self { api, plan, shown_headers: names.collect() }
+        for (index, name) in tool.reply.headers.iter().enumerate() {
+            api::header_name(name, at.join("/reply/headers").child(index), problems);
+        }
+        Self { api, plan, shown_headers: tool.reply.headers.clone() }
     }
 
     pub(crate) async fn run(

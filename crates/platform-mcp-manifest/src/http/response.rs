@@ -3,7 +3,7 @@
 use platform_mcp::{Content, ToolError, ToolResult};
 use reqwest::{
     Response, StatusCode,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName},
+    header::{CONTENT_TYPE, HeaderMap},
 };
 
 use crate::{
@@ -31,7 +31,7 @@ pub(super) async fn receive(mut response: Response, reply: &Reply) -> reqwest::R
 impl Answer {
     pub(super) fn into_result(
         self,
-        shown: &[HeaderName],
+        shown: &[String],
         reply: &Reply,
         mask: &Mask,
     ) -> Result<ToolResult, ToolError> {

@@ -33,8 +33,14 @@ pub(super) struct Handler {
     pub(super) caller: Principal,
     /// The tool that `Mcp-Name` names, if it has header parameters and the caller may use it.
     pub(super) header_tool: Option<Tool>,
-    /// Over HTTP, a listing is left here as ready JSON, and the SDK is given an empty one.
-    pub(super) listing: Option<OnceLock<String>>,
+    /// Over HTTP, what the request came to. It stays empty if the SDK answered by itself.
+    pub(super) handled: Option<OnceLock<Handled>>,
+}
+
+pub(super) enum Handled {
+    Call,
+    /// The tools as ready JSON. The SDK is given an empty list.
+    Listing(String),
 }
 
 pub(super) fn to_sdk_tool(entry: &Entry) -> Tool {
@@ -72,10 +78,10 @@ impl ServerHandler for Handler {
                 None,
             )
         })?;
-        let tools = match &self.listing {
-            Some(listing) => {
-                listing
-                    .get_or_init(|| Vec::from_iter(entries.map(|entry| &*entry.listing)).join(","));
+        let tools = match &self.handled {
+            Some(handled) => {
+                let tools = Vec::from_iter(entries.map(|entry| &*entry.listing));
+                handled.get_or_init(|| Handled::Listing(tools.join(",")));
                 Vec::new()
             }
             None => entries.map(to_sdk_tool).collect(),
@@ -91,6 +97,9 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if let Some(handled) = &self.handled {
+            handled.get_or_init(|| Handled::Call);
+        }
         let call = self.server.pipeline.call(Request {
             caller: self.caller.clone(),
             name: &request.name,
@@ -112,9 +121,6 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
         Err(match request.method.as_str() {
-            "tools/call" => {
-                ErrorData::invalid_params("`name` must be a string and `arguments` an object", None)
-            }
             "tools/list" | "initialize" => ErrorData::invalid_params("Invalid params", None),
             _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None),
         })

@@ -11,7 +11,7 @@ use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use platform_hosting::{
     Principal,
-    http::{Body, json_response},
+    web::{Body, json_response},
 };
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
@@ -19,8 +19,8 @@ use rmcp::transport::streamable_http_server::{
 use tokio::{sync::SemaphorePermit, time::timeout};
 
 use super::{
-    Server,
-    handler::{Handler, to_sdk_tool},
+    Server, errors,
+    handler::{Handled, Handler, to_sdk_tool},
     intake::{Intake, Refusal, SMALL},
 };
 use crate::McpHandle;
@@ -82,14 +82,18 @@ impl HttpEndpoint {
             server: server.clone(),
             caller,
             header_tool,
-            listing: Some(OnceLock::new()),
+            handled: Some(OnceLock::new()),
         });
         let request = Request::from_parts(head, Full::new(message.freeze()));
         let response =
             HANDLER.scope(handler.clone(), Box::pin(self.transport.handle(request))).await;
-        match handler.listing.as_ref().and_then(OnceLock::get) {
-            Some(tools) => with_tools(response.map(Body::new), tools).await,
-            None => response.map(Body::new),
+        let response = response.map(Body::new);
+        match handler.handled.as_ref().and_then(OnceLock::get) {
+            Some(Handled::Call) => response,
+            Some(Handled::Listing(tools)) => {
+                rewritten(response, |reply| with_tools(reply, tools)).await
+            }
+            None => rewritten(response, without_values).await,
         }
     }
 }
@@ -165,15 +169,26 @@ async fn header_tool(
     held.then(|| to_sdk_tool(entry))
 }
 
-/// Fills the SDK's empty listing. Serialising the tools anew was most of the cost of `tools/list`.
-async fn with_tools(response: Response<Body>, tools: &str) -> Response<Body> {
-    // Inside a JSON string the quotes would be escaped, so a caller's id cannot look like this.
-    const EMPTY: &str = "\"tools\":[]";
+/// Only a call streams, so any other body is whole and small. `None` leaves it as it is.
+async fn rewritten(
+    response: Response<Body>,
+    rewrite: impl FnOnce(&str) -> Option<String>,
+) -> Response<Body> {
     let (head, body) = response.into_parts();
-    let envelope = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    let body = match String::from_utf8_lossy(&envelope).rsplit_once(EMPTY) {
-        Some((before, after)) => Bytes::from([before, "\"tools\":[", tools, "]", after].concat()),
-        None => envelope.clone(),
-    };
-    Response::from_parts(head, body.into())
+    let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let rewritten = str::from_utf8(&body).ok().and_then(rewrite);
+    Response::from_parts(head, rewritten.map_or(body, Bytes::from).into())
+}
+
+/// Fills the SDK's empty listing. Serialising the tools anew was most of the cost of `tools/list`.
+fn with_tools(reply: &str, tools: &str) -> Option<String> {
+    // Inside a JSON string the quotes would be escaped, so a caller's id cannot look like this.
+    let (before, after) = reply.rsplit_once("\"tools\":[]")?;
+    Some([before, "\"tools\":[", tools, "]", after].concat())
+}
+
+fn without_values(reply: &str) -> Option<String> {
+    let mut reply = serde_json::from_str(reply).ok()?;
+    errors::remove_values(&mut reply);
+    Some(reply.to_string())
 }

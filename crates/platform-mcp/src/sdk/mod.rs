@@ -1,5 +1,6 @@
 //! The adapter to the MCP SDK. No other module names an SDK type, and none leaves this one.
 
+mod errors;
 mod handler;
 mod http;
 mod intake;

@@ -21,7 +21,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    Server,
+    Server, errors,
     handler::Handler,
     intake::{Refusal, error_reply},
 };
@@ -33,7 +33,7 @@ pub(crate) async fn serve_stdio(server: Arc<Server>, host: Host) {
     let (sender, messages) = mpsc::channel(1);
     let _reader =
         AbortOnDropHandle::new(tokio::spawn(read_messages(server.clone(), sender, output.clone())));
-    let handler = Handler { server, caller: Principal::local(), header_tool: None, listing: None };
+    let handler = Handler { server, caller: Principal::local(), header_tool: None, handled: None };
     let stop = CancellationToken::new();
     let serving = serve_server_with_ct(handler, Lines { messages, output }, stop.clone());
     let mut session = tokio::spawn(async move {
@@ -73,7 +73,15 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.output.clone().write(message)
+        let output = self.output.clone();
+        async move {
+            let ServerJsonRpcMessage::Error(_) = message else {
+                return output.write(message).await;
+            };
+            let mut reply = serde_json::to_value(message)?;
+            errors::remove_values(&mut reply);
+            output.write(reply).await
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -1,0 +1,5 @@
+//! The crate as its user sees it.
+
+mod lifecycle;
+mod logging;
+mod secrets;

@@ -1,0 +1,65 @@
+version: 1
+
+permissions:
+  forge.read: Read issues and files
+  forge.write: Open, comment on, label and close issues
+
+apis:
+  gitea:
+    base_url: ${GITEA_URL}/api/v1
+    openapi: swagger.v1.json
+    headers:
+      Authorization: token ${GITEA_TOKEN} # an administrator's, which Sudo needs
+      Sudo: "{caller.subject}" # Gitea acts as the caller, with the caller's own rights
+    fixed: { owner: acme }
+
+tools:
+  - name: list_issues
+    description: List issues. Filter by label names, separated by commas.
+    permission: forge.read
+    annotations: { read_only: true }
+    http: { api: gitea, operation: issueListIssues }
+    fixed: { type: issues }
+    only: [repo, state, labels, q, page, limit]
+    narrow: &repositories
+      repo: { enum: [site, api] }
+    reply:
+      select: [number, title, state, labels.name, user.login]
+      headers: [X-Total-Count]
+
+  - name: read_file
+    description: Read a file of a repository.
+    permission: forge.read
+    annotations: { read_only: true }
+    http: { api: gitea, operation: repoGetRawFile, slashes: [filepath] }
+    narrow: *repositories
+    rename: { filepath: path }
+
+  - name: open_issue
+    permission: forge.write
+    http: { api: gitea, operation: issueCreateIssue }
+    only: [repo, title, body]
+    narrow: *repositories
+    reply: { select: [number, title, user.login] }
+
+  - name: comment_on_issue
+    permission: forge.write
+    http: { api: gitea, operation: issueCreateComment }
+    narrow: *repositories
+    reply: { select: [id, body, user.login] }
+
+  - name: label_issue
+    description: Add labels to an issue, by name.
+    permission: forge.write
+    http: { api: gitea, operation: issueAddLabel }
+    narrow: *repositories
+    reply: { select: [name] }
+
+  - name: close_issue
+    description: Close an issue.
+    permission: forge.write
+    http: { api: gitea, operation: issueEditIssue }
+    fixed: { state: closed }
+    only: [repo, index]
+    narrow: *repositories
+    reply: { select: [number, state] }

@@ -1,0 +1,20 @@
+//! The SDK refuses some requests itself, in words that quote what the caller sent.
+
+use serde_json::Value;
+
+/// Rewords the error of a JSON-RPC reply, if it has one, so that it holds no argument value.
+pub(super) fn remove_values(reply: &mut Value) {
+    let Some(Value::Object(error)) = reply.get_mut("error") else { return };
+    let message = error.get("message").and_then(Value::as_str).unwrap_or_default();
+    let reworded = if let Some((header, _)) = message.split_once(" header `") {
+        format!("{header} header does not match the body")
+    } else if message.starts_with("Invalid request: ") {
+        "Invalid request: not a JSON-RPC message.".to_owned()
+    } else if error.get("data").is_some_and(|data| data.get("detail").is_some()) {
+        error.shift_remove("data");
+        "Invalid params: `name` must be a string, and `arguments` an object.".to_owned()
+    } else {
+        return;
+    };
+    error.insert("message".into(), reworded.into());
+}

@@ -1,0 +1,28 @@
+// Lists and calls tools with the official TypeScript client, and prints what it saw as JSON.
+//
+// Usage: client.mjs REVISION CALLS (URL | PROGRAM [ARGUMENT...])
+// CALLS is a JSON list of [name, arguments] pairs. With CLIENT_ID and CLIENT_SECRET set, the client
+// gets a token from whichever authorization server the MCP server's 401 leads it to.
+
+import { Client, ClientCredentialsProvider, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+
+const [revision, calls, target, ...args] = process.argv.slice(2);
+const { CLIENT_ID: clientId, CLIENT_SECRET: clientSecret } = process.env;
+const authProvider =
+  clientId && clientSecret ? new ClientCredentialsProvider({ clientId, clientSecret, scope: "tools" }) : undefined;
+const transport = target.startsWith("http")
+  ? new StreamableHTTPClientTransport(new URL(target), { authProvider })
+  : new StdioClientTransport({ command: target, args });
+
+const mode = revision >= "2026" ? { pin: revision } : "legacy";
+const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
+await client.connect(transport);
+const { tools } = await client.listTools();
+const results = [];
+for (const [name, values] of JSON.parse(calls)) {
+  results.push(await client.callTool({ name, arguments: values }));
+}
+const seen = { revision: client.getNegotiatedProtocolVersion(), tools: tools.map((tool) => tool.name), results };
+console.log(JSON.stringify(seen));
+await client.close();

@@ -1,0 +1,60 @@
+//! The servers that this program can be: the product under test, and the floor.
+
+use axum::{Json, Router, routing::post, serve::ListenerExt};
+use platform_audit::AuditModule;
+use platform_hosting::{AuditRecord, AuditSink, BoxError, Config, Host};
+use platform_identity::IdentityModule;
+use platform_mcp::{McpModule, Tool, ToolCall, ToolTable};
+use serde_json::Value;
+
+use crate::Result;
+
+pub(crate) const PERMISSIONS: usize = 10;
+pub(crate) const DESCRIPTION: &str = "Add two whole numbers, and give their sum as text.";
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Terms {
+    /// The first term.
+    a: i64,
+    /// The second term.
+    b: i64,
+}
+
+struct Discard;
+
+impl AuditSink for Discard {
+    async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
+        std::hint::black_box(record);
+        Ok(())
+    }
+}
+
+/// `which` is `echo`, or the number of tools of a product that reads `platform.toml`.
+#[tokio::main]
+pub(crate) async fn serve(which: &str) -> Result<()> {
+    if which == "echo" {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        println!("http://{}/mcp", listener.local_addr()?);
+        let echo = Router::new().route("/mcp", post(async |message: Json<Value>| message));
+        return Ok(
+            axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), echo).await?
+        );
+    }
+    let tools = (0..which.parse()?).fold(ToolTable::new("sums"), |table, index: usize| {
+        let add = Tool::builder(format!("add_{index}"), DESCRIPTION)
+            .permission(format!("p{}", index % PERMISSIONS));
+        table.tool(
+            add.read_only(true)
+                .handler(async |_: ToolCall, Terms { a, b }: Terms| Ok((a + b).to_string())),
+        )
+    });
+    let config = Config::load("platform.toml")?;
+    platform_hosting::init_logging(config.secret_markers());
+    let host = (0..PERMISSIONS)
+        .fold(Host::builder(config), |host, index| host.permission(format!("p{index}"), "Add"));
+    let host = host.audit_sink(Discard).module(AuditModule::new()).module(IdentityModule::new());
+    let listening = host.module(McpModule::new().producer(tools)).start().await?.bind().await?;
+    println!("{}/mcp", listening.url());
+    listening.serve().await;
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! Starts each server that is measured, on core 0.
+
+use std::{
+    cell::Cell,
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use crate::{
+    Result,
+    servers::{DESCRIPTION, PERMISSIONS},
+};
+
+pub(crate) const KEY: &str = "platform_bench-bench-bench-bench-bench-bench-bench-b";
+/// The caller holds this many of the permissions, so a listing has something to filter out.
+const HELD: usize = 8;
+
+pub(crate) struct Lab {
+    /// Beside the binaries, since the temporary folder may be in memory, where a sync is free.
+    scratch: TempDir,
+    folders: Cell<usize>,
+    binary: PathBuf,
+}
+
+pub(crate) struct Subject {
+    child: Child,
+    pub(crate) address: String,
+    pub(crate) startup: Duration,
+}
+
+fn input_schema() -> Value {
+    let term = |description| json!({ "description": description, "type": "integer" });
+    let properties = json!({ "a": term("The first term."), "b": term("The second term.") });
+    json!({ "type": "object", "properties": properties, "required": ["a", "b"], "additionalProperties": false })
+}
+
+fn configuration(tools: usize, store: &str) -> String {
+    let exposed = json!(Vec::from_iter((0..tools).map(|index| format!("add_{index}"))));
+    let held = json!(Vec::from_iter((0..HELD).map(|index| format!("p{index}"))));
+    // The rate limiter runs, with a limit that is never reached.
+    format!(
+        "[host]\nlisten = '127.0.0.1:0'\n[audit]\nstore = '{store}'\n\
+         [mcp]\nexposed = {exposed}\nlimits.calls_per_second = 10000000\n\
+         [[identity.api_keys]]\nsubject = 'bench'\nsha256 = '{}'\n\
+         [[permissions.grants]]\nissuer = 'api-key'\nsubject = 'bench'\npermissions = {held}\n",
+        hex::encode(Sha256::digest(KEY)),
+    )
+}
+
+impl Lab {
+    pub(crate) fn new() -> Result<Self> {
+        let binary = std::env::current_exe()?;
+        Ok(Self {
+            scratch: TempDir::new_in(binary.with_file_name(""))?,
+            folders: Cell::new(0),
+            binary,
+        })
+    }
+
+    pub(crate) fn bare_sdk(&self, tools: usize) -> Result<Subject> {
+        let tool = |index| {
+            let annotations = json!({ "readOnlyHint": true });
+            json!({ "name": format!("add_{index}"), "description": DESCRIPTION, "inputSchema": input_schema(), "annotations": annotations })
+        };
+        let tools = Value::from_iter((0..tools).map(tool)).to_string();
+        self.start(
+            &self.binary.with_file_name("examples/bare_sdk"),
+            &["tools.json"],
+            &[("tools.json", tools)],
+        )
+    }
+
+    /// A product with code tools, of which the caller may use at least `visible`.
+    pub(crate) fn product(&self, visible: usize, audited: bool) -> Result<Subject> {
+        let tools = visible * PERMISSIONS / HELD;
+        let configuration = configuration(tools, if audited { "audit.db" } else { "log" });
+        self.start(
+            &self.binary,
+            &["--serve", &tools.to_string()],
+            &[("platform.toml", configuration)],
+        )
+    }
+
+    /// The `platform` program, with a manifest of this many tools.
+    pub(crate) fn platform(&self, tools: usize) -> Result<Subject> {
+        let permissions =
+            String::from_iter((0..PERMISSIONS).map(|index| format!("  p{index}: Add\n")));
+        let entries = String::from_iter((0..tools).map(|index| {
+            format!(
+                "  - name: add_{index}\n    description: {DESCRIPTION}\n    permission: p{}\n    input_schema: {}\n    \
+                 command: {{ program: expr, args: ['{{a}}', +, '{{b}}'] }}\n",
+                index % HELD,
+                input_schema(),
+            )
+        }));
+        let files = [
+            ("tools.yaml", format!("version: 1\npermissions:\n{permissions}tools:\n{entries}")),
+            (
+                "platform.toml",
+                configuration(tools, "audit.db") + "[manifest]\nfiles = ['tools.yaml']\n",
+            ),
+        ];
+        self.start(&self.binary.with_file_name("platform"), &["serve"], &files)
+    }
+
+    pub(crate) fn echo(&self) -> Result<Subject> {
+        self.start(&self.binary, &["--serve", "echo"], &[])
+    }
+
+    pub(crate) fn peer(&self, interpreter: &Path, script: &str) -> Result<Subject> {
+        self.start(interpreter, &[&format!("{}/interop/{script}", env!("CARGO_MANIFEST_DIR"))], &[])
+    }
+
+    fn start(
+        &self,
+        program: &Path,
+        arguments: &[&str],
+        files: &[(&str, String)],
+    ) -> Result<Subject> {
+        let folder =
+            self.scratch.path().join(self.folders.replace(self.folders.get() + 1).to_string());
+        fs::create_dir(&folder)?;
+        files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
+        let began = Instant::now();
+        let mut command = Command::new("taskset");
+        command
+            .args(["-c", "0"])
+            .arg(program)
+            .args(arguments)
+            .current_dir(&folder)
+            .stdout(Stdio::piped());
+        let child = command.stderr(fs::File::create(folder.join("log"))?).spawn()?;
+        let (mut subject, mut line) =
+            (Subject { child, address: String::new(), startup: Duration::ZERO }, String::new());
+        BufReader::new(subject.child.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
+        let address = line.split("http://").nth(1).and_then(|rest| rest.split('/').next());
+        let failed = || {
+            format!(
+                "{} did not start: {}",
+                program.display(),
+                fs::read_to_string(folder.join("log")).unwrap_or_default()
+            )
+        };
+        (subject.address, subject.startup) =
+            (address.ok_or_else(failed)?.to_owned(), began.elapsed());
+        Ok(subject)
+    }
+}
+
+impl Subject {
+    /// A memory figure of the process, such as `VmRSS`.
+    pub(crate) fn mib(&self, field: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let kib = status
+            .lines()
+            .find(|line| line.starts_with(field))
+            .and_then(|line| line.split_whitespace().nth(1));
+        Ok(kib.ok_or("no such figure")?.parse::<f64>()? / 1024.0)
+    }
+}
+
+impl Drop for Subject {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,108 @@
+//! Child processes that end with the test.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
+    process::{Child, ChildStdout, Command, Stdio},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::{Client, LATEST, eventually, request};
+
+pub(crate) struct Process {
+    pub(crate) child: Child,
+    output: BufReader<ChildStdout>,
+    log: NamedTempFile,
+}
+
+impl Process {
+    pub(crate) fn start(mut command: Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self { output: BufReader::new(child.stdout.take().unwrap()), child, log }
+    }
+
+    pub(crate) fn line(&mut self) -> String {
+        let mut line = String::new();
+        assert_ne!(self.output.read_line(&mut line).unwrap(), 0, "it ended: {}", self.log());
+        line.trim_end().to_owned()
+    }
+
+    pub(crate) fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn exit_code(&mut self) -> Option<i32> {
+        eventually(|| self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub(crate) struct Server {
+    pub(crate) process: Process,
+    pub(crate) address: String,
+}
+
+impl Server {
+    pub(crate) fn start(command: Command) -> Self {
+        let mut process = Process::start(command);
+        let address = std::iter::repeat_with(|| process.line())
+            .find_map(|line| Some(line.strip_prefix("Listening on ")?.to_owned()));
+        Self { address: address.unwrap(), process }
+    }
+
+    pub(crate) fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    pub(crate) fn client(&self) -> Client {
+        Client::new(self.url("/mcp"), LATEST)
+    }
+
+    pub(crate) fn get(&self, path: &str) -> (u16, Value) {
+        let response = self.client().http.get(self.url(path)).send().unwrap();
+        (response.status().as_u16(), serde_json::from_str(&response.text().unwrap()).unwrap())
+    }
+
+    /// Sends the head of a POST and some of its body, and leaves the connection open.
+    pub(crate) fn begin(&self, length: usize, body: &[u8]) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nHost: {}\r\nContent-Type: application/json\r\nConnection: close\r\n\
+             Accept: application/json, text/event-stream\r\nContent-Length: {length}\r\n\r\n",
+            self.address
+        );
+        stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+        stream
+    }
+
+    /// Sends a call, and leaves its answer unread.
+    pub(crate) fn begin_call(&self, tool: &str, arguments: Value) -> TcpStream {
+        let body = request(
+            "2025-11-25",
+            "tools/call",
+            serde_json::json!({ "name": tool, "arguments": arguments }),
+        )
+        .to_string();
+        self.begin(body.len(), body.as_bytes())
+    }
+}

@@ -1,0 +1,252 @@
+//! API keys, and access tokens from a mock issuer. `interop` has a real one.
+
+use std::sync::{Arc, Mutex};
+
+use aws_lc_rs::{
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp, jwk::Jwk};
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const PUBLIC_URL: &str = "https://tools.example.com";
+
+struct Key(&'static str, EncodingKey);
+
+impl Key {
+    fn new(id: &'static str) -> Self {
+        let der =
+            EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &SystemRandom::new())
+                .unwrap();
+        Self(id, EncodingKey::from_ec_der(der.as_ref()))
+    }
+
+    fn sign(&self, claims: &Value) -> String {
+        let mut header = Header::new(Algorithm::ES256);
+        header.kid = Some(self.0.to_owned());
+        jsonwebtoken::encode(&header, claims, &self.1).unwrap()
+    }
+}
+
+struct Issuer {
+    api: Api,
+    /// `None` while it is down.
+    published: Arc<Mutex<Option<Value>>>,
+}
+
+impl Issuer {
+    fn new(key: Option<&Key>) -> Self {
+        let published: Arc<Mutex<Option<Value>>> = Arc::default();
+        let keys = published.clone();
+        let api = Api::new(move |request| {
+            let origin = format!("http://{}", request.headers["host"]);
+            match (request.line.as_str(), &*keys.lock().unwrap()) {
+                (_, None) => Reply::empty(503),
+                ("GET /realm/.well-known/openid-configuration", _) => Reply::json(
+                    &json!({ "issuer": format!("{origin}/realm"), "jwks_uri": format!("{origin}/keys") }),
+                ),
+                ("GET /keys", Some(keys)) => Reply::json(keys),
+                _ => Reply::empty(404),
+            }
+        });
+        let issuer = Self { api, published };
+        issuer.publish(key);
+        issuer
+    }
+
+    fn publish(&self, key: Option<&Key>) {
+        *self.published.lock().unwrap() = key.map(|Key(id, key)| {
+            let mut public = json!(Jwk::from_encoding_key(key, Algorithm::ES256).unwrap());
+            public["kid"] = json!(id);
+            json!({ "keys": [{ "kty": "unheard-of" }, { "kty": "oct", "kid": id, "k": "c2hhcmVk" }, public] })
+        });
+    }
+
+    fn claims(&self, changes: Value) -> Value {
+        let (iss, aud) = (format!("{}/realm", self.api.url), format!("{PUBLIC_URL}/mcp"));
+        let mut claims = json!({ "iss": iss, "aud": aud, "sub": "user-1", "exp": get_current_timestamp() + 600, "groups": ["dev"] });
+        let members = claims.as_object_mut().unwrap();
+        members.extend(changes.as_object().unwrap().clone());
+        members.retain(|_, value| !value.is_null());
+        claims
+    }
+
+    fn project(&self) -> Project {
+        Project::fixture(&["whoami", "effect"], &format!("[host]\npublic_url = '{PUBLIC_URL}'"))
+            .configured(&format!(
+                "[[identity.issuers]]\nname = 'corp'\nurl = '{}/realm'\n",
+                self.api.url
+            ))
+            .configured(&grant("issuer = 'corp'\ngroup = 'dev'", &["read"]))
+            .configured(&grant("issuer = 'corp'\ngroup = 'dev'\nscope = 'tools:write'", &["write"]))
+            .env("RUST_LOG", "trace")
+    }
+}
+
+#[test]
+fn a_generated_key_works_and_only_its_hash_is_kept() {
+    let project = Project::fixture(&["whoami"], "");
+    let printed = project.run(&["key", "new", "ci \"bot\""]).success();
+    let key = printed.lines().find(|line| line.starts_with("platform_")).unwrap();
+    let entry = &printed[printed.find("[[identity").unwrap()..];
+    let project = project.configured(&entry.replace("permissions = []", "permissions = ['read']"));
+    let server = project.serve();
+    assert_eq!(ok(server.client().bearer(key).call("whoami", json!({}))), r#"api-key:ci \"bot\""#);
+    let hash = entry.split('"').find(|part| part.len() == 64).unwrap();
+    for wrong in [
+        server.client(),
+        server.client().bearer(hash),
+        server.client().bearer(&key[1..]),
+        server.client().bearer(key).bearer(key),
+    ] {
+        assert_eq!(wrong.status(), 401);
+    }
+    assert!(!entry.contains(key));
+}
+
+#[test]
+fn two_callers_see_different_lists_and_a_header_parameter_gives_nothing_away() {
+    let project = Project::fixture(&["whoami", "regional"], "")
+        .configured(&(api_key("reader", &["read"]) + &api_key("writer", &["read", "write"])));
+    let server = project.serve();
+    let (mut reader, mut writer) =
+        (server.client().bearer("key-of-reader"), server.client().bearer("key-of-writer"));
+    assert_eq!(
+        (reader.names(), writer.names()),
+        (vec!["whoami".to_owned()], vec!["regional".to_owned(), "whoami".to_owned()])
+    );
+
+    let region = json!({ "region": "eu" });
+    assert_eq!(writer.reply_to_call("regional", region.clone())["error"]["code"], -32020);
+    let mismatch =
+        writer.clone().header("mcp-param-region", "us").reply_to_call("regional", region.clone());
+    assert_eq!(mismatch["error"]["message"], "Mcp-Param-Region header does not match the body");
+    ok(writer.header("mcp-param-region", "eu").call("regional", region.clone()));
+    for mut reader in [reader.clone(), reader.header("mcp-param-region", "us")] {
+        assert_eq!(
+            reader.reply_to_call("regional", region.clone()),
+            reader.reply_to_call("unknown", region.clone())
+        );
+    }
+    assert_eq!(project.outcomes(&["--subject", "reader"]), ["denied", "unknown_tool"].repeat(2));
+}
+
+#[test]
+fn a_challenge_leads_to_the_metadata() {
+    let issuer = Issuer::new(None);
+    let project = issuer.project();
+    let server = project.serve();
+    let response = server
+        .client()
+        .header("host", "tools.example.com")
+        .post("tools/list", json!({}))
+        .send()
+        .unwrap();
+    let metadata = "/.well-known/oauth-protected-resource/mcp";
+    assert_eq!(response.status(), 401);
+    assert_eq!(
+        response.headers()["www-authenticate"],
+        format!(r#"Bearer resource_metadata="{PUBLIC_URL}{metadata}", scope="tools:write""#)
+    );
+    let (_, described) = server.get(metadata);
+    assert_eq!(described["resource"], format!("{PUBLIC_URL}/mcp"));
+    assert_eq!(described["authorization_servers"], json!([format!("{}/realm", issuer.api.url)]));
+}
+
+#[test]
+fn every_flawed_token_gets_401_and_none_is_logged() {
+    let (key, now) = (Key::new("one"), get_current_timestamp());
+    let issuer = Issuer::new(Some(&key));
+    let project = issuer.project();
+    let (server, good) = (project.serve(), issuer.claims(json!({})));
+    assert_eq!(
+        ok(server.client().bearer(&key.sign(&good)).call("whoami", json!({}))),
+        "corp:user-1"
+    );
+
+    let flaws = [
+        json!({ "exp": now - 30 }),
+        json!({ "exp": null }),
+        json!({ "nbf": now + 300 }),
+        json!({ "aud": PUBLIC_URL }),
+        json!({ "aud": null }),
+        json!({ "iss": issuer.api.url }),
+        json!({ "sub": null }),
+        json!({ "cnf": { "jkt": "x" } }),
+    ];
+    let mut tokens = Vec::from_iter(flaws.map(|flaw| key.sign(&issuer.claims(flaw))));
+    let encoded = |value: &Value| BASE64_URL_SAFE_NO_PAD.encode(value.to_string());
+    tokens.push(format!("{}.{}.", encoded(&json!({ "alg": "none" })), encoded(&good)));
+    tokens.push(
+        jsonwebtoken::encode(
+            &Header::new(Algorithm::HS256),
+            &good,
+            &EncodingKey::from_secret(b"shared").unwrap(),
+        )
+        .unwrap(),
+    );
+    tokens.push(Key::new("one").sign(&good));
+    for (index, token) in tokens.iter().enumerate() {
+        assert_eq!(server.client().bearer(token).status(), 401, "token {index}");
+        assert!(!server.process.log().contains(token.split('.').nth(1).unwrap()));
+    }
+}
+
+#[test]
+fn a_narrower_token_narrows_at_once() {
+    let key = Key::new("one");
+    let issuer = Issuer::new(Some(&key));
+    let project = issuer.project();
+    let server = project.serve();
+    let names = |changes| server.client().bearer(&key.sign(&issuer.claims(changes))).names();
+    assert_eq!(names(json!({ "scope": "openid tools:write" })), ["effect", "whoami"]);
+    assert_eq!(names(json!({ "scope": "tools" })), ["whoami"]);
+    assert_eq!(names(json!({ "scp": ["tools:write"] })), ["effect", "whoami"]);
+    assert_eq!(names(json!({ "scope": "tools:write", "groups": ["sales"] })), [""; 0]);
+}
+
+#[test]
+fn keys_follow_a_rotation_and_outlast_an_outage_with_few_fetches() {
+    let (old, new, forged) = (Key::new("old"), Key::new("new"), Key::new("forged"));
+    let issuer = Issuer::new(None);
+    let project = issuer.project();
+    let server = project.serve();
+    let status = |key: &Key| server.client().bearer(&key.sign(&issuer.claims(json!({})))).status();
+    assert_eq!(status(&old), 503);
+    issuer.publish(Some(&old));
+    eventually(|| status(&old) == 200);
+    issuer.publish(Some(&new));
+    eventually(|| status(&new) == 200);
+    assert_eq!(status(&old), 401);
+
+    issuer.publish(None);
+    let before = issuer.api.received().len();
+    assert!((0..100).all(|_| status(&forged) == 401));
+    assert!(issuer.api.received().len() - before < 30);
+    assert_eq!(status(&new), 200);
+}
+
+#[test]
+fn reach_beyond_loopback_needs_an_authenticator_and_a_durable_trail() {
+    let both = ["durable_audit_required", "authentication_required"];
+    for reach in ["listen = '0.0.0.0:8080'", "public_url = 'https://tools.example.com'"] {
+        let project = Project::fixture(&[], &format!("[host]\n{reach}\n[audit]\nstore = 'log'"));
+        assert_eq!(project.codes("faults"), both);
+        let project = project.configured(&api_key("a", &["read"]));
+        project.replace("platform.toml", "'log'", "'audit.db'");
+        assert_eq!(project.codes("faults"), [""; 0]);
+    }
+    let flagged = Project::fixture(&[], "").run(&["serve", "--listen", "0.0.0.0:0"]);
+    assert_has(&flagged.stderr, &["authentication_required"]);
+    let careless = Project::fixture(
+        &[],
+        "[[identity.issuers]]\nname = 'local'\nurl = 'http://id.example.com'",
+    );
+    assert_has(
+        &careless.check().to_string(),
+        &["needs `[host] public_url`", "is reserved", "not a secure URL"],
+    );
+}

@@ -1,0 +1,208 @@
+//! Other people's software against ours. `cargo xtask interop` installs it and runs these.
+
+use std::{collections::BTreeMap, fs, net::TcpListener, path::PathBuf, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::{harness::*, sample::repository_with_a_commit};
+
+fn script(name: &str) -> PathBuf {
+    repository().join("tests/interop").join(name)
+}
+
+fn node(name: &str) -> Command {
+    let mut node = Command::new("node");
+    node.arg(script(name));
+    node
+}
+
+fn python(name: &str) -> Command {
+    let mut python = Command::new(
+        std::env::var("PLATFORM_TEST_PYTHON").expect("run this through `cargo xtask interop`"),
+    );
+    python.arg(script(name));
+    python
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_official_clients_list_and_call_on_both_transports_in_both_eras() {
+    let project = repository_with_a_commit();
+    let server = project.serve();
+    let calls = json!([["git_log", { "limit": 1 }], ["list_files", { "path": "docs" }], ["read_file", { "path": 1 }]]).to_string();
+    let stdio =
+        [binary("sample-repo-tools").display().to_string(), "serve".into(), "--stdio".into()];
+    for client in [|| node("client.mjs"), || python("client.py")] {
+        for target in [&[server.url("/mcp")][..], &stdio] {
+            for revision in [LATEST, "2025-11-25"] {
+                let seen = Ran::of(
+                    client().args([revision, &calls]).args(target).current_dir(project.path("")),
+                )
+                .json();
+                assert_eq!(seen["revision"], revision);
+                assert_eq!(
+                    seen["tools"],
+                    json!(["git_blame", "git_log", "git_search", "list_files", "read_file"])
+                );
+                assert_has(&ok(seen["results"][0].clone()), &["First"]);
+                assert_eq!(seen["results"][1]["structuredContent"]["files"], json!(["docs/a.txt"]));
+                refused(seen["results"][2].clone());
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn an_official_client_finds_a_real_authorization_server_from_our_challenge() {
+    let mut issuers = [(); 2].map(|()| Process::start(node("issuer.mjs")));
+    let [ours, other] = issuers.each_mut().map(|issuer| {
+        std::iter::repeat_with(|| issuer.line())
+            .find(|line| line.starts_with("http"))
+            .unwrap()
+            .trim_end_matches('/')
+            .to_owned()
+    });
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let project = Project::fixture(
+        &["whoami"],
+        &format!("[host]\nlisten = '{address}'\npublic_url = 'http://{address}'"),
+    )
+    .configured(&format!(
+        "[[identity.issuers]]\nname = 'corp'\nurl = '{ours}'\n{}",
+        grant("issuer = 'corp'\nscope = 'tools'", &["read"])
+    ));
+    let server = Server::start(project.command(&["serve"]));
+    let resource = server.url("/mcp");
+
+    let mut client = node("client.mjs");
+    client
+        .args([LATEST, r#"[["whoami", {}]]"#, &resource])
+        .env("CLIENT_ID", "agent")
+        .env("CLIENT_SECRET", "agent-secret");
+    assert_eq!(ok(Ran::of(&mut client).json()["results"][0].take()), "corp:agent");
+
+    let token = |issuer: &str, client: &str, resource: &str| {
+        let request = server
+            .client()
+            .http
+            .post(format!("{issuer}/token"))
+            .basic_auth(client, Some(format!("{client}-secret")));
+        let reply = request
+            .form(&[
+                ("grant_type", "client_credentials"),
+                ("scope", "tools"),
+                ("resource", resource),
+            ])
+            .send();
+        serde_json::from_str::<Value>(&reply.unwrap().text().unwrap()).unwrap()["access_token"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let status = |token: &str| server.client().bearer(token).status();
+    let (good, brief) = (token(&ours, "agent", &resource), token(&ours, "brief", &resource));
+    assert_eq!(status(&good), 200);
+    assert_eq!(status(&token(&ours, "agent", "https://elsewhere.example/mcp")), 401);
+    assert_eq!(status(&token(&other, "agent", &resource)), 401);
+    let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(&good).unwrap();
+    let shared = jsonwebtoken::EncodingKey::from_secret(b"agent-secret").unwrap();
+    assert_eq!(
+        status(
+            &jsonwebtoken::encode(
+                &jsonwebtoken::Header::new(jsonwebtoken::Algorithm::HS256),
+                &claims,
+                &shared
+            )
+            .unwrap()
+        ),
+        401
+    );
+    // The header is {"alg":"none"}.
+    assert_eq!(status(&format!("eyJhbGciOiJub25lIn0.{}.", good.split('.').nth(1).unwrap())), 401);
+    eventually(|| status(&brief) == 401);
+}
+
+/// Compares each check with `expected-failures.txt`, both ways. A scenario that runs no check fails.
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_conformance_suite_passes_but_for_features_that_we_lack() {
+    let source = include_str!("../../src/bin/fixture/conformance.rs");
+    let mut tools = Vec::from_iter(
+        source.split('"').filter(|word| word.starts_with("test_") || word.ends_with("_tool")),
+    );
+    tools.push("regional");
+    let project = Project::fixture(&tools, "");
+    let server = project.serve();
+    let expected = fs::read_to_string(script("expected-failures.txt")).unwrap();
+    let mut expected = BTreeMap::from_iter(
+        expected
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(|line| (line, false)),
+    );
+    let mut unexpected = Vec::new();
+
+    for revision in [LATEST, "2025-11-25"] {
+        let (results, mut suite) = (
+            project.path(revision),
+            node("node_modules/@modelcontextprotocol/conformance/dist/index.js"),
+        );
+        Ran::of(
+            suite
+                .args([
+                    "server",
+                    "--url",
+                    &server.url("/mcp"),
+                    "--requirements",
+                    revision,
+                    "--output-dir",
+                ])
+                .arg(&results),
+        );
+        let (mut scenarios, mut clean, mut passed, mut failed) = (0, 0, 0, 0);
+        for folder in fs::read_dir(results).unwrap().flatten() {
+            // The folder is `server-SCENARIO-TIME`.
+            let name = folder.file_name().into_string().unwrap();
+            let scenario = &name["server-".len()..name.len() - "-2026-01-01T00-00-00-000Z".len()];
+            let checks: Vec<Value> =
+                serde_json::from_slice(&fs::read(folder.path().join("checks.json")).unwrap())
+                    .unwrap();
+            let with =
+                |status: &'static str| checks.iter().filter(move |check| check["status"] == status);
+            // Every scenario checks the wire format, which says nothing of its own subject.
+            let ran = with("SUCCESS").any(|check| check["id"] != "wire-schema-valid");
+            let mut failures = Vec::from_iter(
+                with("FAILURE").chain(with("WARNING")).map(|check| check["id"].as_str().unwrap()),
+            );
+            (passed, failed) = (passed + with("SUCCESS").count(), failed + failures.len());
+            failures.extend((!ran && failures.is_empty()).then_some("no-check-ran"));
+            (scenarios, clean) = (scenarios + 1, clean + usize::from(failures.is_empty()));
+            for failure in failures.iter().map(|check| format!("{scenario}:{check}")) {
+                match expected.iter_mut().find(|(entry, _)| {
+                    entry
+                        .strip_suffix('*')
+                        .map_or(**entry == failure, |start| failure.starts_with(start))
+                }) {
+                    Some((_, met)) => *met = true,
+                    None => unexpected.push(format!("{revision} {failure}")),
+                }
+            }
+            println!(
+                "{revision} {scenario}: checks passed {}, not passed {}",
+                with("SUCCESS").count(),
+                failures.len()
+            );
+        }
+        println!(
+            "{revision}: {clean} of {scenarios} scenarios pass; checks passed {passed}, checks failed {failed}"
+        );
+        assert!(clean >= 12, "the suite did not run");
+    }
+    assert_eq!(unexpected, [""; 0]);
+    assert_eq!(
+        Vec::from_iter(expected.iter().filter(|(_, met)| !**met)),
+        [],
+        "these no longer fail"
+    );
+}

@@ -1,0 +1,18 @@
+//! Drives the built programs over the wire, and the libraries through their public API.
+#![cfg(unix)]
+
+mod audit;
+mod commands;
+mod contract;
+mod faults;
+mod gitea;
+mod harness;
+mod identity;
+mod interop;
+mod manifest_commands;
+mod manifest_http;
+mod openapi;
+mod openapi_import;
+mod sample;
+mod serving;
+mod stress;

@@ -1,0 +1,177 @@
+//! Abuse of our own server on loopback. Each case gets a clear answer, and the server carries on.
+//! They read `/proc`, and the heavy ones are for `.ci/run`.
+#![cfg(target_os = "linux")]
+
+use std::{fs, io::Write, thread};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn peak_mib(process: &Process) -> usize {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
+    status
+        .split("VmHWM:")
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse::<usize>()
+        .unwrap()
+        / 1024
+}
+
+fn call_with(value: &[u8]) -> Vec<u8> {
+    [br#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"hold","arguments":{"value":"#, value, b"}}}"].concat()
+}
+
+#[test]
+fn oversized_and_malformed_messages_are_refused_on_both_transports() {
+    let project = Project::fixture(&["hold"], "");
+    let (server, mut pipe) = (project.serve(), project.stdio("2025-11-25"));
+    for (value, status, says) in [
+        (format!("\"{}\"", "x".repeat(100_000_000)).into_bytes(), "413", "larger than the limit"),
+        (format!("[{}{{}}]", "{},".repeat(1_300_000)).into_bytes(), "413", "100000 JSON values"),
+        (["[".repeat(50_000), "]".repeat(50_000)].concat().into_bytes(), "400", "Parse error"),
+        (["[".repeat(200), "]".repeat(200)].concat().into_bytes(), "400", "Parse error"),
+        (b"\"\xff\xfe\"".to_vec(), "400", "Parse error"),
+    ] {
+        let message = call_with(&value);
+        assert_has(
+            &std::io::read_to_string(server.begin(message.len(), &message)).unwrap(),
+            &[status, says],
+        );
+        pipe.write(&[&message[..], b"\n"].concat());
+        assert_has(&pipe.receive()["error"].to_string(), &[says]);
+    }
+    let mut chunked = server.client().post("tools/list", json!({}));
+    chunked = chunked
+        .body(reqwest::blocking::Body::new(std::io::Read::take(std::io::repeat(b' '), 8 << 20)));
+    assert_eq!(chunked.send().unwrap().status(), 413);
+    let deepest = (0..120).fold(json!(1), |inner, _| json!([inner]));
+    for wire in [&mut server.client() as &mut dyn Wire, &mut pipe] {
+        ok(wire.call("hold", json!({ "value": deepest })));
+    }
+    assert!(peak_mib(&server.process).max(peak_mib(&pipe.process)) < 128);
+}
+
+#[test]
+fn endless_programs_and_apis_are_cut_off() {
+    let api =
+        Api::new(
+            |request| if request.line.ends_with("/never") { Reply::Never } else { Reply::Endless },
+        );
+    let project = Project::manifest(&format!(
+        "apis: {{ a: {{ base_url: '{}' }} }}\ntools:
+          - {{ name: prints, description: d, permission: use, command: {{ program: 'yes' }} }}
+          - {{ name: never, description: d, permission: use, timeout: 300ms, http: {{ api: a, path: /never }} }}
+          - {{ name: endless, description: d, permission: use, http: {{ api: a, path: /endless }} }}",
+        api.url
+    ));
+    let server = project.serve();
+    assert_has(
+        &refused(server.client().call("prints", json!({}))),
+        &["would not stop printing", "was cut"],
+    );
+    assert_has(&refused(server.client().call("never", json!({}))), &["timed out"]);
+    assert_has(&ok(server.client().call("endless", json!({}))), &["was cut"]);
+    assert!(peak_mib(&server.process) < 128);
+}
+
+#[test]
+fn sigterm_under_load_answers_and_records_every_call_that_ran() {
+    let project = Project::fixture(&["effect"], "limits.calls_per_second = 0");
+    let mut server = project.serve();
+    let answers: Vec<Value> = thread::scope(|scope| {
+        let load = |client: Client| {
+            Vec::from_iter(
+                (0..100_000)
+                    .map_while(|_| client.try_call("effect", json!({ "then_wait_ms": 20 }))),
+            )
+        };
+        let callers =
+            [(); 32].map(|()| server.client()).map(|client| scope.spawn(move || load(client)));
+        eventually(|| project.read("effects").lines().count() > 200);
+        server.process.signal(Signal::TERM);
+        callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
+    });
+    assert_eq!(server.process.exit_code(), Some(0));
+    let succeeded = answers.iter().filter(|answer| answer["isError"] == false).count();
+    assert_eq!(
+        [
+            project.read("effects").lines().count(),
+            project.outcomes(&["--outcome", "succeeded"]).len()
+        ],
+        [succeeded; 2]
+    );
+}
+
+#[test]
+#[ignore = "heavy: `.ci/run` runs it"]
+fn heavy_callers_that_leave_leave_no_process_or_task_behind() {
+    let project = Project::manifest(
+        "tools: [{ name: waits, description: d, permission: use, command: { program: sh, args: [-c, 'sleep 120 & echo $$ $! >> pids; wait'] } }]",
+    )
+    .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\n");
+    let server = project.serve();
+    // In waves, to stay within the usual limit of 1,024 open files.
+    for wave in 1..=4 {
+        let callers = Vec::from_iter((0..125).map(|_| server.begin_call("waits", json!({}))));
+        eventually(|| project.read("pids").lines().count() == wave * 125);
+        drop(callers);
+        eventually(|| project.outcomes(&["--outcome", "cancelled"]).len() == wave * 125);
+    }
+    let running = |pid: &str| {
+        fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    };
+    eventually(|| !project.read("pids").split_whitespace().any(running));
+    let tasks =
+        || fs::read_dir(format!("/proc/{}/task", server.process.child.id())).unwrap().flatten();
+    eventually(|| {
+        tasks().all(|task| {
+            fs::read_to_string(task.path().join("children")).unwrap_or_default().is_empty()
+        })
+    });
+    // Shutdown waits for every task of a call, and would not end while one remained.
+    let mut server = server;
+    server.process.signal(Signal::TERM);
+    assert_eq!(server.process.exit_code(), Some(0));
+}
+
+#[test]
+#[ignore = "heavy: `.ci/run` runs it"]
+fn heavy_abandoned_handshakes_hold_no_memory() {
+    let project = Project::fixture(&["whoami"], "");
+    let server = project.serve();
+    let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+    let mut client = server.client().era("2025-11-25");
+    (0..20_000)
+        .for_each(|_| assert!(client.rpc("initialize", hello.clone())["result"].is_object()));
+    ok(client.call("whoami", json!({})));
+    println!("peak after 20,000 handshakes: {} MiB", peak_mib(&server.process));
+    assert!(peak_mib(&server.process) < 128);
+}
+
+#[test]
+#[ignore = "heavy: `.ci/run` runs it"]
+fn heavy_64_largest_legal_messages_stay_under_a_gibibyte() {
+    let project = Project::fixture(&["hold"], "limits.read_timeout = '5m'");
+    let server = project.serve();
+    // At both limits, in the shape that takes the most memory for each value.
+    let objects = format!("{{\"k\":\"{}\"}},", "x".repeat(74)).repeat(49_990);
+    let padding = (4 << 20) - call_with(format!("[{objects}\"\"]").as_bytes()).len();
+    let message = call_with(format!("[{objects}\"{}\"]", "x".repeat(padding)).as_bytes());
+    thread::scope(|scope| {
+        for _ in 0..64 {
+            scope.spawn(|| {
+                let mut stream = server.begin(message.len(), b"");
+                stream.write_all(&message).unwrap();
+                assert_has(&std::io::read_to_string(stream).unwrap(), &[r#""isError":false"#]);
+            });
+        }
+    });
+    println!("peak with 64 largest messages: {} MiB", peak_mib(&server.process));
+    assert!(peak_mib(&server.process) < 1024);
+}
