@@ -118,11 +118,15 @@ impl ServerHandler for Handler {
     async fn on_custom_request(
         &self,
         request: CustomRequest,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
-        Err(match request.method.as_str() {
-            "tools/list" | "initialize" => ErrorData::invalid_params("Invalid params", None),
-            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None),
+        let known = match request.method.as_str() {
+            "initialize" => context.meta.protocol_version() != Some(ProtocolVersion::V_2026_07_28),
+            method => method == "tools/list",
+        };
+        Err(match known {
+            true => ErrorData::invalid_params("Invalid params", None),
+            false => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None),
         })
     }
 }
