@@ -14,4 +14,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the packaging check installs from this clone
       - run: .ci/run

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
 use platform_hosting::{
-    Declare, HostStartupError, ValueShape,
+    Declare, HostStartupError, StartupWarning, ValueShape,
     diagnostics::{Decoder, Diagnostic, Location, Source},
 };
 use serde_json::{Map, Value};
@@ -80,7 +82,20 @@ impl Loader<'_, '_> {
             self.report(name.as_deref());
             tool
         });
-        tools.collect()
+        let tools: Vec<ManifestTool> = tools.collect();
+        for (name, (api, _)) in &apis {
+            for key in api.fixed.keys().filter(|key| !tools.iter().any(|tool| tool.fixes(key))) {
+                let unused = Diagnostic::new(format!(
+                    "no tool has a parameter `{key}` for API `{name}` to fix"
+                ))
+                .at(root.child("apis").child(name).child("fixed").child(key).key())
+                .help(
+                    "check its spelling: a parameter that is not fixed is the caller's to choose",
+                );
+                self.declare.warn(StartupWarning::new("unused_fixed", unused));
+            }
+        }
+        tools
     }
 
     fn decode(&mut self, source: &Source) -> Option<ManifestFile<Value>> {
@@ -132,7 +147,13 @@ impl Loader<'_, '_> {
 
     /// Text with variables and no placeholders. `None` is already reported.
     pub(crate) fn plain(&mut self, text: &str, at: &Location) -> Option<String> {
-        self.declare.expand(text, at, |_, value| value.to_owned())
+        let markers = self.declare.secret_markers().clone();
+        self.declare.expand(text, at, |name, value| {
+            if markers.is_secret(name, ValueShape::Text) {
+                self.mask.add(value);
+            }
+            value.to_owned()
+        })
     }
 
     /// The value of `key`, with variables and the caller's name.
@@ -160,6 +181,7 @@ impl Loader<'_, '_> {
     }
 
     fn fixed_value(&mut self, key: &str, value: &Value, at: &Location) -> Value {
+        let secret = self.declare.secret_markers().is_secret(key, ValueShape::Object);
         match value {
             Value::String(text) => self.expand(key, text, Secrecy::ByName, at).into(),
             Value::Array(items) => items
@@ -167,7 +189,22 @@ impl Loader<'_, '_> {
                 .enumerate()
                 .map(|(index, item)| self.fixed_value(key, item, &at.child(index)))
                 .collect(),
-            Value::Object(members) => self.fixed(members, at).into(),
+            Value::Object(members) => {
+                // What stands under a secret-shaped key is secret, whatever it is called itself.
+                let members = members.iter().map(|(name, member)| {
+                    (
+                        name.clone(),
+                        self.fixed_value(if secret { key } else { name }, member, &at.child(name)),
+                    )
+                });
+                members.collect()
+            }
+            Value::Number(number)
+                if self.declare.secret_markers().is_secret(key, ValueShape::Number) =>
+            {
+                self.mask.add(&number.to_string());
+                value.clone()
+            }
             other => other.clone(),
         }
     }
@@ -207,8 +244,13 @@ impl Loader<'_, '_> {
     }
 
     pub(crate) fn mask_url_password(&mut self, text: &str) {
-        if let Some(password) = url::Url::parse(text).ok().as_ref().and_then(url::Url::password) {
-            self.mask.add(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        let Ok(url) = url::Url::parse(text) else { return };
+        let [user, password] = [url.username(), url.password().unwrap_or_default()]
+            .map(|part| percent_decode_str(part).decode_utf8_lossy());
+        if !user.is_empty() || !password.is_empty() {
+            self.mask.add(&password);
+            // This is how they are sent.
+            self.mask.add(&BASE64_STANDARD.encode(format!("{user}:{password}")));
         }
     }
 }

@@ -107,7 +107,8 @@ impl Reply {
         let text = if mask.json(&mut value) || self.selects() {
             value.to_string()
         } else {
-            text.into_owned()
+            // A repeated key keeps in the text what parsing drops.
+            mask.text(&text)
         };
         let whole = text.len() <= self.max_bytes;
         let result = ToolResult::text(self.bounded(text, false));

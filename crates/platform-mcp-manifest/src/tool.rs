@@ -15,7 +15,7 @@ use crate::{
     http::{self, Api, HttpTool, Plan},
     loader::{Apis, Description, Loader},
     mask::Mask,
-    parameters::{self, Binding, Parameter, Place, schema},
+    parameters::{self, Binding, Parameter, Place, Supply, schema},
     reply::Reply,
     template::Template,
 };
@@ -38,12 +38,16 @@ struct Parts {
 pub(crate) struct ManifestTool {
     builder: ToolBuilder,
     binding: Binding,
+    fixed: Vec<Parameter>,
     reply: Reply,
     /// `None` for a faulty entry. It is still registered, so that its other faults show too.
     action: Option<Action>,
 }
 
 impl ManifestTool {
+    pub(crate) fn fixes(&self, name: &str) -> bool {
+        self.fixed.iter().any(|parameter| parameter.answers_to(name))
+    }
     pub(crate) fn finish(self, mask: Arc<Mask>) -> Tool {
         let shared = Arc::new((self.binding, self.reply, self.action, mask));
         self.builder.handler(move |call: ToolCall, arguments: Map<String, Value>| {
@@ -135,7 +139,17 @@ pub(crate) fn build(
     builder = entry.title.into_iter().fold(builder, ToolBuilder::title);
     builder = entry.output_schema.into_iter().fold(builder, ToolBuilder::output_schema);
     builder = timeout.flatten().into_iter().fold(builder, ToolBuilder::timeout);
-    ManifestTool { builder: annotate(builder, entry.annotations, inferred), binding, reply, action }
+    let fixed = parameters
+        .into_iter()
+        .filter(|parameter| matches!(parameter.supply, Supply::Fixed(_)))
+        .collect();
+    ManifestTool {
+        builder: annotate(builder, entry.annotations, inferred),
+        binding,
+        fixed,
+        reply,
+        action,
+    }
 }
 
 impl Parts {

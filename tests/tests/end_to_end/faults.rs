@@ -78,6 +78,7 @@ fn a_faulty_configuration_names_its_cause() {
             "invalid_configuration",
             "platform.toml:3:1: not valid TOML: duplicate key `exposed`",
         ),
+        ("[mcp]\nexposed =\u{a0}[]", "invalid_configuration", "line 2 has a no-break space"),
         ("[mcp]\nexposed = 'a'", "invalid_configuration", "`mcp.exposed` must be a list, not text"),
         ("[mcp.limits]\ntimeout = 'soon'", "invalid_configuration", "not a duration"),
         ("[mcp.limits]\nconcurrent_calls = 0", "invalid_configuration", "minimum of 1"),
@@ -118,6 +119,7 @@ fn a_faulty_manifest_names_its_cause() {
     let properties = "input_schema: { properties: { id: {}, other: {} } }";
     for (project, says) in [
         (tool("name: again"), "duplicate"),
+        (tool("title: é, timeout: @"), "not valid YAML"),
         (tool("timeout: 1s"), "exactly one of `command` and `http`"),
         (tool("comand: { program: x }"), "did you mean `command`?"),
         (tool("command: { program: x, args: [1.10] }"), "put it in quotes"),

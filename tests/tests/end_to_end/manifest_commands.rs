@@ -103,6 +103,7 @@ fn output_is_cut_on_a_character_and_never_inside_a_secret() {
     };
     assert!(cut("printf ééééé").starts_with("ééé\n[The reply was cut"));
     assert!(cut("printf xx$TOKEN").starts_with("xx\n[The reply was cut"));
+    assert!(cut(r"printf '%s' 'xa\u0062cdefgh'").starts_with("x\n[The reply was cut"));
     assert_eq!(cut("printf 1234567"), "1234567");
 }
 

@@ -77,7 +77,7 @@ fn what_the_server_fills_the_caller_cannot() {
         json!({ "id": 1 }),
         json!({ "KIND": "pr" }),
         json!({ "sig": "x" }),
-        json!({ "q": { "kind": "pr" } }),
+        json!({ "q": { "kind[]": "pr" } }),
         json!({ "q": { "sig": "x" } }),
     ] {
         refused(project.call("t", smuggled));
@@ -181,6 +181,8 @@ fn a_secret_is_masked_however_it_comes_back() {
     for (status, media_type, body) in [
         (200, "text/plain", "was se/cr\"et and se%2Fcr%22et"),
         (200, "application/json", r#"{"se/cr\"et": ["\u0073e\/cr\"et"]}"#),
+        (200, "application/x-ndjson", r#"{"a": "se\u002Fcr\u0022et"} {}"#),
+        (200, "application/json", r#"{"a": "se/cr\"et", "a": 1}"#),
         (401, "application/json", r#"{"error": "\u0073e\/cr\"et"}"#),
     ] {
         let result = answer(move || Reply::typed(status, media_type, body), "").to_string();
@@ -199,6 +201,7 @@ fn redirects_stay_on_the_origin_and_nothing_is_retried() {
         "near" => Reply::Whole(307, "Location: /v1/end\r\n".into(), vec![]),
         "loop" => Reply::Whole(302, "Location: /v1/loop\r\n".into(), vec![]),
         "away" => Reply::Whole(302, format!("Location: {away}/x\r\n"), vec![]),
+        "moved" => Reply::Whole(301, "Location: /v1/end\r\n".into(), vec![]),
         "end" => Reply::empty(200),
         _ => Reply::empty(503),
     });
@@ -210,4 +213,51 @@ fn redirects_stay_on_the_origin_and_nothing_is_retried() {
         assert_has(&refused(project.call("t", json!({ "id": id }))), &["not followed"]);
     }
     assert!(elsewhere.received().is_empty());
+    ok(project.call("t", json!({ "id": "moved" })));
+    project.replace("tools.yaml", "api: a,", "api: a, method: POST,");
+    assert_has(&refused(project.call("t", json!({ "id": "moved" }))), &["not followed"]);
+}
+
+#[test]
+fn neither_a_default_nor_an_empty_value_gets_round_narrow() {
+    let api = Api::silent();
+    let project = project(
+        &api,
+        "",
+        "http: { api: a, path: /x }, narrow: { id: { maximum: 10 }, q: { items: { enum: [site] }, default: [site] } }",
+    );
+    project.replace("tools.yaml", "id: {}", "id: { default: 100 }");
+    for arguments in [json!({}), json!({ "q": [] }), json!({ "q": null })] {
+        ok(project.call("t", arguments));
+        assert_eq!(api.last().line, "GET /v1/x?q=site");
+    }
+    project.replace("tools.yaml", "enum:", "enums:");
+    assert_eq!(project.codes("faults"), ["invalid_manifest"]);
+}
+
+#[test]
+fn omitting_a_parameter_rules_out_the_cases_that_need_it() {
+    let api = Api::silent();
+    let project = project(&api, "", "http: { api: a, path: /x }, omit: [q]");
+    project.replace("tools.yaml", "input_schema: {", "input_schema: { oneOf: [{ required: [id] }, { required: [q] }], not: { required: [id, q] },");
+    ok(project.call("t", json!({ "id": 1 })));
+    refused(project.call("t", json!({})));
+}
+
+#[test]
+fn secrets_in_a_base_url_are_masked_too() {
+    let api = Api::new(|request| {
+        Reply::typed(
+            404,
+            "text/plain",
+            format!("{} {}", request.line, request.headers["authorization"]),
+        )
+    });
+    let project = project(&api, "", "http: { api: a, path: /x }").env("BOT_TOKEN", "abc==");
+    project.replace("tools.yaml", "/v1/", "/bot${BOT_TOKEN}");
+    project.replace("tools.yaml", "http://", "http://user:hunter22@");
+    assert_eq!(
+        refused(project.call("t", json!({}))),
+        "HTTP 404 Not Found\nGET /bot[redacted]/x Basic [redacted]"
+    );
 }

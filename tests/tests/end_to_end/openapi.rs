@@ -162,6 +162,7 @@ fn each_style_is_written_as_the_specification_has_it() {
         ("in: query, style: spaceDelimited", &list, "/x?v=a%20b%2Cc"),
         ("in: query, style: pipeDelimited", &list, "/x?v=a%7Cb%2Cc"),
         ("in: query", &map, "/x?k=1&l=2"),
+        ("in: query", &json!({ "sort": ["a", "b"] }), "/x?sort=a&sort=b"),
         ("in: query, explode: false", &map, "/x?v=k,1,l,2"),
         ("in: query, style: deepObject", &map, "/x?v%5Bk%5D=1&v%5Bl%5D=2"),
         ("in: query, content: { application/json: { schema: {} } }", &json!([1]), "/x?v=%5B1%5D"),
@@ -313,4 +314,44 @@ fn references_are_inlined_while_small_and_never_explode() {
     assert!(!doubling(4).contains("$ref"));
     let large = doubling(60);
     assert!(large.contains("$defs") && large.len() < 10_000, "{}", large.len());
+}
+
+#[test]
+fn common_ways_of_writing_a_schema_badly_refuse_no_valid_call() {
+    let case = Case::with_body(
+        "{ required: [unlisted], properties: {
+            choice: { allOf: [{ $ref: '#/components/schemas/Text' }, { nullable: true }] },
+            either: { anyOf: [{ $ref: '#/components/schemas/Text' }, { nullable: true }] },
+            beside: { $ref: '#/components/schemas/Text', type: object },
+            child: { allOf: [{ properties: { id: { readOnly: true } } }, { required: [id] }] },
+            tags: { type: array, enum: [a, b] },
+            level: { type: integer, enum: ['1', '5'], maximum: '3' } } }",
+        "Text: { type: string }",
+    );
+    case.delivers(json!({ "unlisted": 1, "choice": "auto", "either": null, "beside": "x", "child": {}, "tags": ["a"], "level": 1 }));
+    case.delivers(json!({ "unlisted": 1, "choice": null }));
+    case.refuses(json!({ "unlisted": 1, "either": 1 }));
+    case.refuses(json!({ "unlisted": 1, "level": 5 }));
+}
+
+#[test]
+fn what_an_api_fixes_cannot_come_in_through_a_body() {
+    let fixing = |case: Case, name: &str| {
+        case.project.replace(
+            "tools.yaml",
+            "openapi: api.yaml,",
+            &format!("openapi: api.yaml, fixed: {{ {name}: '7' }},"),
+        );
+        case
+    };
+    let family = "Pet: { oneOf: [{ $ref: '#/components/schemas/Cat' }], properties: { tenant: { $ref: '#/components/schemas/Id' } } },
+                  Cat: { allOf: [{ $ref: '#/components/schemas/Pet' }], properties: { lives: {} } }, Id: { type: integer }";
+    let pet = || Case::with_body("{ $ref: '#/components/schemas/Pet' }", family);
+    assert_eq!(
+        fixing(pet(), "tenant").send(json!({ "lives": 9 })).json(),
+        json!({ "tenant": 7, "lives": 9 })
+    );
+    assert_eq!(fixing(pet(), "tennant").project.codes("warnings"), ["unused_fixed"]);
+    fixing(Case::with_body("{ type: array }", ""), "tenant")
+        .refuses(json!({ "body": [{ "tenant": 1 }] }));
 }

@@ -63,16 +63,14 @@ fn leading_key(line: &str) -> Option<usize> {
 
 /// The keys and values in a window, each with whether it may be shown.
 fn spans_in(source: &Source, window: Range<usize>) -> Vec<(Range<usize>, bool)> {
-    let touches = |span: &Range<usize>| span.start < window.end && window.start < span.end;
-    let mut spans = Vec::new();
-    for (pointer, written) in &source.outline().0 {
-        spans.extend(written.key.clone().filter(touches).map(|key| (key, true)));
-        if written.scalar && touches(&written.value) {
-            let text = source.text().get(written.value.clone()).unwrap_or_default();
-            spans.push((written.value.clone(), !is_confidential(source, pointer, text)));
-        }
-    }
-    spans
+    let spans = source.words_in(window).iter().map(|(bytes, value_at)| {
+        let text = source.text().get(bytes.clone()).unwrap_or_default();
+        (
+            bytes.clone(),
+            value_at.as_ref().is_none_or(|pointer| !is_confidential(source, pointer, text)),
+        )
+    });
+    spans.collect()
 }
 
 fn is_confidential(source: &Source, pointer: &str, text: &str) -> bool {

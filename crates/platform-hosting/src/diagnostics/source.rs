@@ -12,14 +12,17 @@ use crate::SecretMarkers;
 
 /// Where each key and value of a document is written, by JSON pointer.
 #[derive(Debug, Default)]
-pub struct Outline(pub(super) BTreeMap<String, Written>);
+pub struct Outline(BTreeMap<String, Written>);
 
 #[derive(Debug)]
-pub(super) struct Written {
-    pub(super) key: Option<Range<usize>>,
-    pub(super) value: Range<usize>,
-    pub(super) scalar: bool,
+struct Written {
+    key: Option<Range<usize>>,
+    value: Range<usize>,
+    scalar: bool,
 }
+
+/// The bytes of a key, or those of a single value with its pointer.
+pub(super) type Word = (Range<usize>, Option<String>);
 
 impl Outline {
     /// Notes the bytes of a string, number or other single value, and of its key.
@@ -53,9 +56,10 @@ pub(super) struct Text {
     pub(super) name: String,
     pub(super) text: String,
     outliner: fn(&str) -> Outline,
-    // Both are built only if there is something to report.
+    // These three are built only if there is something to report.
     outline: OnceLock<Outline>,
     line_starts: OnceLock<Vec<usize>>,
+    words: OnceLock<Vec<Word>>,
     concealed: Mutex<BTreeSet<String>>,
     pub(super) markers: OnceLock<SecretMarkers>,
 }
@@ -69,6 +73,7 @@ impl Source {
             outliner,
             outline: OnceLock::new(),
             line_starts: OnceLock::new(),
+            words: OnceLock::new(),
             concealed: Mutex::default(),
             markers: OnceLock::new(),
         }))
@@ -106,8 +111,23 @@ impl Source {
         Location(Place::Bytes { source: self.clone(), bytes })
     }
 
-    pub(super) fn outline(&self) -> &Outline {
+    fn outline(&self) -> &Outline {
         self.0.outline.get_or_init(|| (self.0.outliner)(self.text()))
+    }
+
+    /// The keys and single values that reach into a range of bytes.
+    pub(super) fn words_in(&self, bytes: Range<usize>) -> &[Word] {
+        let words = self.0.words.get_or_init(|| {
+            let each = self.outline().0.iter().flat_map(|(pointer, written)| {
+                let value = written.scalar.then(|| (written.value.clone(), Some(pointer.clone())));
+                written.key.clone().map(|key| (key, None)).into_iter().chain(value)
+            });
+            let mut words: Vec<Word> = each.collect();
+            words.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
+            words
+        });
+        let rest = &words[words.partition_point(|(word, _)| word.end <= bytes.start)..];
+        &rest[..rest.partition_point(|(word, _)| word.start < bytes.end)]
     }
 
     pub(super) fn is_concealed(&self, pointer: &str) -> bool {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     format::Argument,
-    parameters::Parameter,
+    parameters::{Parameter, Supply},
     template::{Piece, Template, as_text},
 };
 
@@ -15,6 +15,8 @@ pub(super) struct CommandLine {
     groups: Vec<Vec<Template>>,
     /// What the model calls each parameter, for messages.
     shown: Vec<(String, String)>,
+    /// Fixed parameters with nothing of the caller's in them, which may be options.
+    authored: Vec<String>,
 }
 
 impl CommandLine {
@@ -39,7 +41,11 @@ impl CommandLine {
         let shown = parameters
             .iter()
             .filter_map(|parameter| Some((parameter.name.clone(), parameter.shown()?.to_owned())));
-        Self { groups: groups.collect(), shown: shown.collect() }
+        let authored = parameters.iter().filter(|parameter| {
+            matches!(&parameter.supply, Supply::Fixed(value) if !value.to_string().contains("{caller."))
+        });
+        let authored = authored.map(|parameter| parameter.name.clone()).collect();
+        Self { groups: groups.collect(), shown: shown.collect(), authored }
     }
 
     pub(super) fn fill(&self, values: &Map<String, Value>) -> Result<Vec<String>, ToolError> {
@@ -55,7 +61,9 @@ impl CommandLine {
         let (mut line, mut options_ended) = (Vec::new(), false);
         for element in kept.flatten() {
             let arguments = self.repeated(element, values)?;
-            if let Some(name) = element.placeholders().next() {
+            if let Some(name) =
+                element.placeholders().find(|name| !self.authored.iter().any(|own| own == name))
+            {
                 let leads = matches!(element.0[0], Piece::Placeholder(_));
                 // In `-{flags}`, the value `-help` would make a long option of a short one.
                 let after_dash = element.0[0] == Piece::Text("-".into());

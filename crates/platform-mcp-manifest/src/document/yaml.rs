@@ -3,7 +3,7 @@ use std::ops::Range;
 use platform_hosting::diagnostics::{Diagnostic, Outline, Source};
 use serde_json::Value;
 use serde_saphyr::{
-    Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, UserMessageFormatter,
+    Budget, DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Options, UserMessageFormatter,
     granit_parser::{Event, Parser},
 };
 
@@ -48,10 +48,17 @@ pub(super) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Di
             Diagnostic::new(format!("not valid YAML: {text}"))
                 .help("indent with spaces, and put quotes around text that holds `{`, `}`, `: ` or a leading `*`")
         };
-        let span = error.location().map(|location| location.span());
-        let (start, length) = span.map_or((0, 0), |span| (span.byte_offset().unwrap_or(0), span.byte_len().unwrap_or(1)));
-        diagnostic.at(source.span(start as usize..(start + length) as usize))
+        diagnostic.at(source.span(error.location().map_or(0..0, |at| bytes_of(&at, source.text()))))
     })
+}
+
+/// The parser counts in characters, and gives bytes for only some errors.
+fn bytes_of(location: &Location, text: &str) -> Range<usize> {
+    let byte = |character: u64| {
+        text.char_indices().nth(character as usize).map_or(text.len(), |(at, _)| at)
+    };
+    let span = location.span();
+    byte(span.offset())..byte(span.offset() + span.len().max(1))
 }
 
 enum Open {

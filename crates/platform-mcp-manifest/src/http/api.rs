@@ -4,7 +4,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
 use reqwest::{
-    Client, Url,
+    Client, Method, Url,
     header::{HeaderName, HeaderValue},
     redirect::Policy,
 };
@@ -26,8 +26,8 @@ pub(crate) struct Api {
     pub(super) headers: Vec<(HeaderName, Template)>,
     pub(super) query: Vec<(String, Template)>,
     pub(crate) fixed: Map<String, Value>,
-    /// Made on first use, since that reads the system's certificates.
-    client: OnceLock<Client>,
+    /// One for POST and one for the rest. Made on first use, since that reads the system's certificates.
+    clients: [OnceLock<Client>; 2],
 }
 
 impl Api {
@@ -91,7 +91,7 @@ impl Api {
             headers,
             query: query.collect(),
             fixed: loader.fixed(&entry.fixed, &at.child("fixed")),
-            client: OnceLock::new(),
+            clients: Default::default(),
         }
     }
 
@@ -103,11 +103,17 @@ impl Api {
         self.query.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn client(&self) -> reqwest::Result<&Client> {
-        if let Some(client) = self.client.get() {
+    pub(super) fn client(&self, method: &Method) -> reqwest::Result<&Client> {
+        let posts = method == Method::POST;
+        let cached = &self.clients[usize::from(posts)];
+        if let Some(client) = cached.get() {
             return Ok(client);
         }
-        let redirects = Policy::custom(|attempt| {
+        let redirects = Policy::custom(move |attempt| {
+            // These would turn a POST into a GET, whose success would pass for the write's.
+            if posts && matches!(attempt.status().as_u16(), 301 | 302) {
+                return attempt.stop();
+            }
             let stays = attempt
                 .previous()
                 .first()
@@ -125,7 +131,7 @@ impl Api {
             .connect_timeout(CONNECT_TIMEOUT)
             .user_agent(concat!("platform/", env!("CARGO_PKG_VERSION")))
             .build()?;
-        Ok(self.client.get_or_init(|| client))
+        Ok(cached.get_or_init(|| client))
     }
 }
 

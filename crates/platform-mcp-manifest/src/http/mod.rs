@@ -16,7 +16,8 @@ use serde_json::{Map, Value};
 pub(crate) use api::Api;
 pub(crate) use by_hand::plan as plan_by_hand;
 pub(crate) use request::{BodyKind, Plan, Slot};
-pub(crate) use style::{Style, encode};
+pub(crate) use style::Style;
+use style::encode;
 
 use crate::{format::ToolEntry, mask::Mask, reply::Reply};
 
@@ -48,8 +49,10 @@ impl HttpTool {
         mask: &Mask,
     ) -> Result<ToolResult, ToolError> {
         let request = self.plan.request(&self.api, call.caller(), values)?;
-        let answer =
-            async { response::receive(self.api.client()?.execute(request).await?, reply).await };
+        let answer = async {
+            response::receive(self.api.client(request.method())?.execute(request).await?, reply)
+                .await
+        };
         let answer = answer.await.map_err(|error| {
             let what = if error.is_connect() || error.is_builder() {
                 "could not be reached. Nothing was sent"

@@ -140,6 +140,9 @@ impl Plan {
                 (Place::Path, _) => {}
                 (Place::Query, _) => query.extend(self.pairs(slot, value, api)?),
                 (Place::Body, BodyKind::Form) => form.extend(self.pairs(slot, value, api)?),
+                (Place::Body, BodyKind::Whole { .. }) if names_any(value, &api.fixed) => {
+                    return Err(slot.refusal("has a member that is set by the server"));
+                }
                 (Place::Body, _) => drop(body.insert(slot.name.clone(), value.clone())),
                 (Place::Header, _) if value.is_null() => {}
                 (Place::Header, _) => {
@@ -157,7 +160,7 @@ impl Plan {
         let separator = if query.is_empty() { "" } else { "?" };
         let url = Url::parse(&format!("{}{path}{separator}{}", api.base_url, query.join("&")))?;
         // The builder moves a user and password in the URL to a header.
-        let mut builder = api.client()?.request(self.method.clone(), url);
+        let mut builder = api.client(&self.method)?.request(self.method.clone(), url);
         if let BodyKind::Multipart = self.body {
             builder = builder.multipart(multipart(&body));
         }
@@ -190,12 +193,18 @@ impl Plan {
         let written =
             |key: &str| self.query.split('&').any(|pair| pair.split('=').next() == Some(key));
         let taken = |key: &String| {
-            api.sends_query(key)
-                || written(key)
-                || self
+            // Many servers read `owner[]` and `owner.id` as `owner`.
+            [key, key.split(['[', '.']).next().unwrap_or(key)].into_iter().any(|key| {
+                let others = self
                     .slots
                     .iter()
-                    .any(|other| other.key != slot.key && other.name.eq_ignore_ascii_case(key))
+                    .filter(|other| other.key != slot.key && other.place != Place::Path);
+                let mut names = others.map(|other| &other.name).chain(api.fixed.keys());
+                api.sends_query(key)
+                    || api.sends_header(key)
+                    || written(key)
+                    || names.any(|name| name.eq_ignore_ascii_case(key))
+            })
         };
         if spread.is_some_and(|members| members.keys().any(taken)) {
             return Err(slot.refusal("has a key that is the name of another parameter"));
@@ -221,6 +230,16 @@ impl Plan {
             }
         }
     }
+}
+
+/// Whether a body that is passed on whole, or an item of it, has one of the `fixed` members.
+fn names_any(body: &Value, fixed: &Map<String, Value>) -> bool {
+    let objects = body
+        .as_array()
+        .map_or(std::slice::from_ref(body), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_object);
+    objects.flat_map(Map::keys).any(|key| fixed.keys().any(|name| name.eq_ignore_ascii_case(key)))
 }
 
 fn multipart(members: &Map<String, Value>) -> Form {

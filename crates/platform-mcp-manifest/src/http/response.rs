@@ -37,17 +37,10 @@ impl Answer {
     ) -> Result<ToolResult, ToolError> {
         let status = self.status;
         let result = if status.is_redirection() && status != StatusCode::NOT_MODIFIED {
-            let why =
-                "The redirect was not followed: it leaves the API's origin, or is one of too many.";
+            let why = "The redirect was not followed: it leaves the API's origin, would drop the request's body, or is one of too many.";
             ToolResult::text(format!("HTTP {status}. {why}")).into_error()
         } else if status.as_u16() >= 400 {
-            let mut body = self.body;
-            if let Ok(mut json) = serde_json::from_slice(&body.bytes)
-                && mask.json(&mut json)
-            {
-                body.bytes = json.to_string().into();
-            }
-            ToolResult::text(format!("HTTP {status}\n{}", reply.text(&body, mask)).trim_end())
+            ToolResult::text(format!("HTTP {status}\n{}", reply.text(&self.body, mask)).trim_end())
                 .into_error()
         } else if self.body.bytes.is_empty() {
             ToolResult::text(format!("HTTP {status}"))

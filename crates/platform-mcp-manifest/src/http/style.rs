@@ -80,7 +80,13 @@ impl Style {
                 .enumerate()
                 .flat_map(|(at, item)| self.pairs(&format!("{name}[{at}]"), item, true))
                 .collect(),
-            (_, Value::Object(_)) if explode => self.parts(value, true, &encode),
+            (_, Value::Object(members)) if explode => members
+                .iter()
+                .flat_map(|(key, member)| {
+                    if member.is_object() { Self::Json } else { Self::Form }
+                        .pairs(key, member, true)
+                })
+                .collect(),
             _ if explode => {
                 self.parts(value, true, &encode).iter().map(|part| pair(part)).collect()
             }

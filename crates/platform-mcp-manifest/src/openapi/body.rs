@@ -45,10 +45,12 @@ pub(super) fn project(
     let ranked = content.iter().filter_map(|(media_type, media)| {
         let rank = match media_type.split(';').next().unwrap_or_default().trim() {
             "application/json" => 0,
+            // Listed beside others, it shares a schema that was written for them.
+            "application/json-patch+json" => 2,
             other if other.ends_with("/json") || other.ends_with("+json") || other == "*/*" => 1,
-            FORM => 2,
-            other if other.starts_with("text/") => 3,
-            MULTIPART => 4,
+            FORM => 3,
+            other if other.starts_with("text/") => 4,
+            MULTIPART => 5,
             _ => return None,
         };
         Some((rank, media_type, media))
@@ -59,21 +61,26 @@ pub(super) fn project(
             "its body is {media_types}, and only JSON, a form or text can be sent"
         ));
     };
-    let (json, form) = (rank < 2, rank == 2);
+    let (json, form) = (rank < 3, rank == 3);
     let general = if json { "application/json" } else { "text/plain" };
     let media_type = if media_type.contains('*') { general.to_owned() } else { media_type.clone() };
     let needed = body["required"] == true;
 
-    let fields = Fields::of(document, &media["schema"], &mut { FUEL })?
+    let fields = Fields::of(document, &media["schema"], &[], &mut { FUEL })?
         .filter(|fields| !fields.properties.is_empty());
-    let multipart = rank == 4;
+    let multipart = rank == 5;
     let is_text =
         |fields: &Fields| !fields.properties.values().any(|field| holds_file(document, field, 0));
     if multipart && !fields.as_ref().is_some_and(is_text) {
         return Err(HAS_FILE.to_owned());
     }
     match fields.filter(|_| json || form || multipart) {
-        Some(Fields { properties, required }) => {
+        Some(Fields { mut properties, required }) => {
+            // Documents seldom mark the body of a write as required, though it is.
+            let always = needed || matches!(operation.method, "post" | "put" | "patch");
+            for name in &required {
+                properties.entry(name).or_insert(json!({}));
+            }
             for (name, schema) in
                 properties.into_iter().filter(|(_, schema)| !document.is_read_only(schema))
             {
@@ -85,9 +92,14 @@ pub(super) fn project(
                 } else {
                     style(encoding, Place::Body, false)
                 };
-                projection.add(&name, Place::Body, required.contains(&name), schema, style);
+                projection.add(
+                    &name,
+                    Place::Body,
+                    always && required.contains(&name),
+                    schema,
+                    style,
+                );
             }
-            let always = needed || matches!(operation.method, "post" | "put" | "patch");
             projection.body = match (form, multipart) {
                 (true, _) => BodyKind::Form,
                 (_, true) => BodyKind::Multipart,
@@ -158,7 +170,17 @@ struct Fields {
 
 impl Fields {
     /// `None` if the schema also admits something other than an object or null.
-    fn of(document: &Document, schema: &Value, fuel: &mut usize) -> Result<Option<Self>, String> {
+    fn of(
+        document: &Document,
+        schema: &Value,
+        open: &[&Value],
+        fuel: &mut usize,
+    ) -> Result<Option<Self>, String> {
+        // A parent that lists its children, each of which extends it, adds nothing the second time.
+        if open.iter().any(|outer| std::ptr::eq(*outer, schema)) {
+            return Ok(Some(Self::default()));
+        }
+        let open = &[open, &[schema]].concat();
         let types =
             schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
         if *fuel == 0
@@ -180,7 +202,7 @@ impl Fields {
         let referred =
             schema["$ref"].as_str().map(|reference| document.target(reference)).transpose()?;
         for part in referred.into_iter().chain(schema["allOf"].as_array().into_iter().flatten()) {
-            let Some(part) = Self::of(document, part, fuel)? else { return Ok(None) };
+            let Some(part) = Self::of(document, part, open, fuel)? else { return Ok(None) };
             fields.required.extend(part.required);
             fields.join(part.properties, "allOf");
         }
@@ -188,10 +210,10 @@ impl Fields {
             ["oneOf", "anyOf"].into_iter().filter_map(|keyword| schema[keyword].as_array())
         {
             let is_null =
-                |branch: &Value| branch["type"] == "null" || *branch == json!({ "nullable": true });
+                |branch: &Value| branch["type"] == "null" || super::schema::is_null(branch);
             let (mut any, mut in_all) = (Self::default(), None::<Vec<String>>);
             for branch in branches.iter().filter(|branch| !is_null(branch)) {
-                let Some(branch) = Self::of(document, branch, fuel)? else { return Ok(None) };
+                let Some(branch) = Self::of(document, branch, open, fuel)? else { return Ok(None) };
                 in_all
                     .get_or_insert_with(|| branch.required.clone())
                     .retain(|name| branch.required.contains(name));

@@ -29,6 +29,13 @@ pub(super) fn plain(written: &Map<String, Value>) -> (Map<String, Value>, bool) 
     let mut nullable = flag("nullable") || flag("x-nullable");
     let mut kept = Map::new();
     for (keyword, value) in written {
+        // Generators write bounds as `"3"`, and lengths as `3.0`.
+        let is_bound = keyword.starts_with("min") || keyword.starts_with("max");
+        let bound = is_bound
+            .then(|| as_text(value).trim_end_matches(".0").parse().ok())
+            .flatten()
+            .map(Value::Number);
+        let value = bound.as_ref().unwrap_or(value);
         let usable = match keyword.as_str() {
             "description" => value.as_str().is_some_and(|text| !text.is_empty()),
             "default" => !value.is_null(),
@@ -69,12 +76,20 @@ pub(super) fn plain(written: &Map<String, Value>) -> (Map<String, Value>, bool) 
             kept.insert(exclusive.into(), limit);
         }
     }
-    // In YAML, `enum: [1, true]` for a string is text that lost its quotes.
-    if kept.get("type").is_some_and(|kind| kind == "string")
-        && let Some(Value::Array(values)) = kept.get_mut("enum")
-    {
-        for value in values.iter_mut().filter(|value| value.is_number() || value.is_boolean()) {
-            *value = as_text(value).into_owned().into();
+    // Values gain and lose their quotes, and an array's `enum` is often meant for its items.
+    let kind = kept.get("type").and_then(Value::as_str).unwrap_or_default().to_owned();
+    if let Some(Value::Array(values)) = kept.get_mut("enum") {
+        for value in values.iter_mut() {
+            *value = match (kind.as_str(), value.take()) {
+                ("string", plain @ (Value::Number(_) | Value::Bool(_))) => plain.to_string().into(),
+                ("integer" | "number" | "boolean", Value::String(text)) => {
+                    text.parse().unwrap_or(text.into())
+                }
+                (_, other) => other,
+            };
+        }
+        if kind == "array" && !values.iter().any(Value::is_array) {
+            kept.shift_remove("enum");
         }
     }
     (kept, nullable)

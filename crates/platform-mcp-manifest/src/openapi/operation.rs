@@ -152,6 +152,16 @@ impl<'d> Operation<'d> {
             }
         }
         body::project(self, &declared, &mut projection)?;
+        // A fixed value needs its type, and before 3.1 whatever stands beside `$ref` is void.
+        for Parameter { schema, .. } in
+            projection.parameters.iter_mut().filter(|one| one.schema["$ref"].is_string())
+        {
+            schema["type"] = self
+                .document
+                .follow(schema)
+                .map(|target| target["type"].clone())
+                .unwrap_or_default();
+        }
         Ok(projection)
     }
 

@@ -69,7 +69,10 @@ impl Converter<'_> {
         let Some(source) = written.as_object() else {
             return Ok(if *written == false { false.into() } else { json!({}) });
         };
-        let (mut schema, nullable) = keywords::plain(source);
+        let (mut schema, mut nullable) = keywords::plain(source);
+        if source.contains_key("$ref") {
+            schema.shift_remove("type");
+        }
         self.members(written, &mut schema, depth + 1)?;
         self.elements(written, &mut schema, depth + 1)?;
 
@@ -78,7 +81,27 @@ impl Converter<'_> {
         if let Some(reference) = written["$ref"].as_str() {
             all.push(self.reference(reference, depth + 1, top)?);
         }
-        all.extend(self.each(&written["allOf"], depth + 1, top)?);
+        for part in written["allOf"].as_array().into_iter().flatten() {
+            nullable |= is_null(part);
+            if !is_null(part) {
+                all.push(self.schema(part, depth + 1, top)?);
+            }
+        }
+        // A property that the API sets is required only of its replies.
+        let holders = written["allOf"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|part| self.document.follow(part).ok());
+        let holders: Vec<&Value> = holders.chain([written]).collect();
+        let set_by_api = |name: &str| {
+            holders.iter().any(|holder| self.document.is_read_only(&holder["properties"][name]))
+        };
+        for part in all.iter_mut().filter_map(Value::as_object_mut).chain([&mut schema]) {
+            if let Some(Value::Array(required)) = part.get_mut("required") {
+                required.retain(|name| !name.as_str().is_some_and(set_by_api));
+            }
+        }
         // Real `oneOf` branches overlap, and would refuse what the API takes.
         for keyword in ["anyOf", "oneOf"] {
             match self.each(&written[keyword], depth + 1, top)? {
@@ -92,22 +115,21 @@ impl Converter<'_> {
         }
         let (mut outer, inner): (Map<_, _>, Map<_, _>) =
             schema.into_iter().partition(|(key, _)| ANNOTATIONS.contains(&key.as_str()));
-        // `{ nullable: true }` alone is how 3.0 documents write the null branch of an `anyOf`.
-        let is_null_branch = inner.is_empty() && depth > 0 && source.len() == 1;
-        if is_null_branch {
-            outer.insert("type".into(), "null".into());
-        } else if !inner.is_empty() {
+        if !inner.is_empty() {
             outer.insert("anyOf".into(), json!([inner, { "type": "null" }]));
         }
         Ok(outer.into())
     }
 
     fn each(&mut self, list: &Value, depth: usize, top: bool) -> Result<Vec<Value>, Failure> {
-        list.as_array()
-            .into_iter()
-            .flatten()
-            .map(|schema| self.schema(schema, depth, top))
-            .collect()
+        let converted = |schema| {
+            if is_null(schema) {
+                Ok(json!({ "type": "null" }))
+            } else {
+                self.schema(schema, depth, top)
+            }
+        };
+        list.as_array().into_iter().flatten().map(converted).collect()
     }
 
     fn members(
@@ -123,22 +145,13 @@ impl Converter<'_> {
                 .into_iter()
                 .flatten()
                 .filter(|(_, property)| !document.is_read_only(property));
-            let offered =
-                offered.map(|(name, property)| Ok((name.clone(), self.property(property, depth)?)));
+            let offered = offered
+                .map(|(name, property)| Ok((name.clone(), self.schema(property, depth, false)?)));
             schema.insert("properties".into(), offered.collect::<Result<Map<_, _>, _>>()?.into());
         }
-        // A property that the API sets is required only of its replies.
-        let holders = written["allOf"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|part| document.follow(part).ok());
-        let holders: Vec<&Value> = holders.chain([written]).collect();
         let mut required: Vec<&str> = Vec::new();
         for name in written["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            let set_by_api =
-                holders.iter().any(|holder| document.is_read_only(&holder["properties"][name]));
-            required.extend((!set_by_api && !required.contains(&name)).then_some(name));
+            required.extend((!required.contains(&name)).then_some(name));
         }
         if !required.is_empty() {
             schema.insert("required".into(), json!(required));
@@ -146,22 +159,13 @@ impl Converter<'_> {
         for (pattern, member) in written["patternProperties"].as_object().into_iter().flatten() {
             if keywords::is_pattern(&json!(pattern)) {
                 schema.entry("patternProperties").or_insert(json!({}))[pattern] =
-                    self.property(member, depth)?;
+                    self.schema(member, depth, false)?;
             }
         }
         if let Some(others) = written.get("additionalProperties").filter(|others| *others != true) {
-            schema.insert("additionalProperties".into(), self.property(others, depth)?);
+            schema.insert("additionalProperties".into(), self.schema(others, depth, false)?);
         }
         Ok(())
-    }
-
-    /// Outside an `anyOf`, `{ nullable: true }` alone admits anything.
-    fn property(&mut self, written: &Value, depth: usize) -> Result<Value, Failure> {
-        if *written == json!({ "nullable": true }) {
-            Ok(json!({}))
-        } else {
-            self.schema(written, depth, false)
-        }
     }
 
     fn elements(
@@ -179,7 +183,7 @@ impl Converter<'_> {
             schema.insert("prefixItems".into(), leading.into());
         }
         if !rest.is_null() || is(schema, "array") {
-            schema.insert("items".into(), self.property(rest, depth)?);
+            schema.insert("items".into(), self.schema(rest, depth, false)?);
         }
         Ok(())
     }
@@ -205,6 +209,11 @@ impl Converter<'_> {
         });
         Ok(json!({ "$ref": format!("#/$defs/{}", self.defined[index].1) }))
     }
+}
+
+/// How 3.0 documents write "or null" as a part of a combinator. Anywhere else it admits anything.
+pub(super) fn is_null(part: &Value) -> bool {
+    *part == json!({ "nullable": true })
 }
 
 fn is(schema: &Map<String, Value>, kind: &str) -> bool {

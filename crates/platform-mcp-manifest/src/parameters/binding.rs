@@ -15,7 +15,8 @@ pub(crate) struct Binding {
     /// Names that a schema with an open root would let through.
     withheld: Vec<String>,
     omitted_anywhere: Vec<String>,
-    defaults: Vec<(String, Value)>,
+    /// With whether the parameter is narrowed, so that sending nothing must not get round that.
+    defaults: Vec<(String, Value, bool)>,
     /// With whether the parameter is a number or a boolean, which a variable can only spell.
     fixed: Vec<(String, Value, bool)>,
 }
@@ -42,14 +43,17 @@ impl Binding {
                     };
                     narrow.iter().for_each(|keywords| schema::narrow(&mut written, keywords));
                     binding.defaults.extend(
-                        written.get("default").map(|default| (parameter.key(), default.clone())),
+                        written
+                            .get("default")
+                            .map(|default| (parameter.key(), default.clone(), !narrow.is_empty())),
                     );
                 }
                 Supply::Fixed(value) => {
-                    let typed = matches!(
-                        parameter.schema["type"].as_str(),
-                        Some("integer" | "number" | "boolean")
-                    );
+                    let kind = &parameter.schema["type"];
+                    let kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice);
+                    let typed = kinds.iter().all(|kind| {
+                        matches!(kind.as_str(), Some("integer" | "number" | "boolean" | "null"))
+                    });
                     binding.fixed.push((parameter.key(), value.clone(), typed));
                 }
                 Supply::Nobody => {}
@@ -81,8 +85,13 @@ impl Binding {
                 (None, Some(withheld)) => return Err(refused(withheld)),
             };
         }
-        for (key, default) in self.defaults.iter().filter(|(_, default)| !default.is_null()) {
-            values.entry(key).or_insert_with(|| default.clone());
+        for (key, default, narrowed) in
+            self.defaults.iter().filter(|(_, default, _)| !default.is_null())
+        {
+            let value = values.entry(key).or_insert_with(|| default.clone());
+            if *narrowed && (value.is_null() || value.as_array().is_some_and(Vec::is_empty)) {
+                *value = default.clone();
+            }
         }
         for (key, value, typed) in &self.fixed {
             let value = for_caller(value, caller);

@@ -94,31 +94,33 @@ pub(crate) fn shape(
     let anywhere = omitted_anywhere(entry);
     for parameter in parameters.iter_mut() {
         let listed = |names: &[String]| names.iter().any(|name| parameter.answers_to(name));
-        let mut fixed = entry.fixed.iter().chain(api_fixed.into_iter().flatten());
+        let fixed = [&entry.fixed].into_iter().chain(api_fixed).find_map(|fixed| {
+            let named = fixed.iter().find(|(name, _)| parameter.answers_to(name));
+            fixed.get(&parameter.key()).or(named.map(|(_, value)| value))
+        });
         let omitted = listed(&entry.omit)
             || anywhere.iter().any(|name| name.eq_ignore_ascii_case(&parameter.name));
-        parameter.supply =
-            if let Some((_, value)) = fixed.find(|(name, _)| parameter.answers_to(name)) {
-                Supply::Fixed(value.clone())
-            } else if omitted || entry.only.as_deref().is_some_and(|only| !listed(only)) {
-                if parameter.needed {
-                    let key = if omitted { "omit" } else { "only" };
-                    let message =
-                        format!("`{key}` leaves out `{}`, which the request needs", parameter.name);
-                    problems.push(
-                        Diagnostic::new(message)
-                            .at(at.child(key))
-                            .help("offer it, or give it a value under `fixed`"),
-                    );
-                }
-                Supply::Nobody
-            } else {
-                let narrow = entry.narrow.iter().filter(|(name, _)| parameter.answers_to(name));
-                Supply::Caller {
-                    shown: String::new(),
-                    narrow: narrow.map(|(_, keywords)| keywords.clone()).collect(),
-                }
-            };
+        parameter.supply = if let Some(value) = fixed {
+            Supply::Fixed(value.clone())
+        } else if omitted || entry.only.as_deref().is_some_and(|only| !listed(only)) {
+            if parameter.needed {
+                let key = if omitted { "omit" } else { "only" };
+                let message =
+                    format!("`{key}` leaves out `{}`, which the request needs", parameter.name);
+                problems.push(
+                    Diagnostic::new(message)
+                        .at(at.child(key))
+                        .help("offer it, or give it a value under `fixed`"),
+                );
+            }
+            Supply::Nobody
+        } else {
+            let narrow = entry.narrow.iter().filter(|(name, _)| parameter.answers_to(name));
+            Supply::Caller {
+                shown: String::new(),
+                narrow: narrow.map(|(_, keywords)| keywords.clone()).collect(),
+            }
+        };
     }
     for (name, keywords) in &entry.narrow {
         schema::check_keywords(keywords, &at.child("narrow").child(name), problems);

@@ -7,7 +7,7 @@ use super::{Parameter, Supply};
 
 /// Keywords that say the same wherever they stand, so they can join a schema that lacks them.
 const ASSERTIONS: &str = "type enum const pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf \
-    minLength maxLength minItems maxItems uniqueItems minProperties maxProperties required format";
+    minLength maxLength minItems maxItems uniqueItems minProperties maxProperties required";
 const ANNOTATIONS: &str = "title description default examples deprecated x-mcp-header";
 const APPLICATORS: &str = "not allOf anyOf oneOf if then else items prefixItems contains minContains maxContains \
     properties patternProperties additionalProperties propertyNames dependentRequired dependentSchemas";
@@ -34,6 +34,27 @@ pub(super) fn check_keywords(
         let unknown = unknown.at(at.child(keyword).key()).suggest(keyword, known());
         problems.push(unknown.help("use keywords such as `enum`, `pattern` or `maximum`"));
     }
+    for (keyword, value) in keywords.iter().filter(|(keyword, _)| is_among(APPLICATORS, keyword)) {
+        let at = at.child(keyword);
+        let inner: Vec<(Location, &Value)> = match value {
+            Value::Array(list) => {
+                list.iter().enumerate().map(|(index, schema)| (at.child(index), schema)).collect()
+            }
+            Value::Object(map)
+                if ["properties", "patternProperties"].contains(&keyword.as_str())
+                    || keyword.starts_with("dependent") =>
+            {
+                map.iter().map(|(name, schema)| (at.child(name), schema)).collect()
+            }
+            single => vec![(at, single)],
+        };
+        for (at, schema) in inner {
+            schema
+                .as_object()
+                .into_iter()
+                .for_each(|keywords| check_keywords(keywords, &at, problems));
+        }
+    }
 }
 
 /// Makes `schema` demand `keywords` as well. It never admits more than before.
@@ -43,10 +64,10 @@ pub(crate) fn narrow(schema: &mut Value, keywords: &Map<String, Value>) {
         *schema = json!({ "allOf": [schema.take()] });
     }
     let Value::Object(own) = schema else { return };
-    if let (Some(allowed), Some(default)) =
-        (keywords.get("enum").and_then(Value::as_array), own.get("default"))
-        && !allowed.contains(default)
-    {
+    let admits = |default| {
+        jsonschema::validator_for(&json!(keywords)).is_ok_and(|rules| rules.is_valid(default))
+    };
+    if own.get("default").is_some_and(|default| !admits(default)) {
         own.shift_remove("default");
     }
     let mut rest = Map::new();
@@ -127,16 +148,18 @@ fn rename_members(schema: &mut Map<String, Value>, new_name: &impl Fn(&str) -> O
 
 /// Visits every schema object that describes the arguments themselves. Local references on the way
 /// are replaced by copies, so that an edit does not reach other users of the same definition.
-fn each_in_place(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+/// `visit` is also told whether the object holds only in some cases.
+fn each_in_place(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>, bool)) {
     fn walk(
         schema: &mut Value,
+        conditional: bool,
         root: &Value,
         fuel: &mut usize,
-        visit: &mut impl FnMut(&mut Map<String, Value>),
+        visit: &mut impl FnMut(&mut Map<String, Value>, bool),
     ) {
         let keywords = match schema {
             Value::Array(list) => {
-                return list.iter_mut().for_each(|part| walk(part, root, fuel, visit));
+                return list.iter_mut().for_each(|part| walk(part, conditional, root, fuel, visit));
             }
             Value::Object(keywords) => keywords,
             _ => return,
@@ -152,24 +175,27 @@ fn each_in_place(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Val
             all.push(target.clone());
             keywords.shift_remove("$ref");
         }
-        visit(keywords);
+        visit(keywords, conditional);
         for (keyword, value) in keywords {
+            let conditional = conditional || keyword != "allOf";
             match value {
                 Value::Object(map) if DEPENDENCIES.contains(&keyword.as_str()) => {
-                    map.values_mut().for_each(|part| walk(part, root, fuel, visit));
+                    map.values_mut().for_each(|part| walk(part, conditional, root, fuel, visit));
                 }
-                part if IN_PLACE.contains(&keyword.as_str()) => walk(part, root, fuel, visit),
+                part if IN_PLACE.contains(&keyword.as_str()) => {
+                    walk(part, conditional, root, fuel, visit)
+                }
                 _ => {}
             }
         }
     }
-    walk(schema, &schema.clone(), &mut { MAX_INLINED }, visit);
+    walk(schema, false, &schema.clone(), &mut { MAX_INLINED }, visit);
 }
 
 /// The parameters that a hand-written schema declares, behind combinators too.
 pub(crate) fn declared_by(schema: &Value) -> Vec<Parameter> {
     let mut found = Map::new();
-    each_in_place(&mut schema.clone(), &mut |keywords| {
+    each_in_place(&mut schema.clone(), &mut |keywords, _| {
         let declared = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
         let required = keywords.get("required").and_then(Value::as_array).into_iter().flatten();
         let required = required.filter_map(Value::as_str).map(|name| (name, &Value::Null));
@@ -200,7 +226,21 @@ pub(crate) fn offered(
         _ => false,
     };
     if schema.is_object() && !parameters.iter().all(untouched) {
-        each_in_place(&mut schema, &mut |keywords| {
+        each_in_place(&mut schema, &mut |keywords, conditional| {
+            // A case that needs an omitted parameter can no longer arise.
+            let omitted = |name: &Value| {
+                parameters
+                    .iter()
+                    .any(|one| *name == *one.name && matches!(one.supply, Supply::Nobody))
+            };
+            if conditional
+                && keywords
+                    .get("required")
+                    .and_then(Value::as_array)
+                    .is_some_and(|names| names.iter().any(omitted))
+            {
+                keywords.insert("not".into(), json!({}));
+            }
             rename_members(keywords, &|name| match parameters
                 .iter()
                 .find(|parameter| parameter.name == name)
