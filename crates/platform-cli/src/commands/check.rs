@@ -10,7 +10,7 @@ pub(super) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcom
     let checked = async {
         let config = cli.config()?;
         let (host, mcp) = cli.assemble(config);
-        host.prepare().await.map(|host| (host.warnings(), mcp.catalogue().len()))
+        host.prepare().await.map(|host| (host.warnings().to_vec(), mcp.catalogue().len()))
     };
     let checked = checked.await;
     let (faults, warnings) = match &checked {

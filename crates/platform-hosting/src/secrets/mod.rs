@@ -66,7 +66,11 @@ impl SecretMarkers {
         let words = words::read(&marked);
         // `token_for_upload` is a token, and `sign_in_token` is one too.
         let lead = words.iter().skip(1).position(|word| word.is(PREPOSITION));
-        names_credential(&words, shape)
+        // `name_of_secret` is a name.
+        let describes = lead.is_some_and(|last| {
+            words[last].is(ABOUT) && matches!(&*words[last + 1].text, "of" | "for")
+        });
+        !describes && names_credential(&words, shape)
             || lead.is_some_and(|last| {
                 let counts = words[last + 1].text == "per"
                     || words[words.len() - 1].is(ABOUT) && words[last + 1].text != "for";
@@ -119,7 +123,10 @@ fn ends_in_credential(words: &[Word], shape: ValueShape) -> bool {
     let text = shape == ValueShape::Text;
     let opaque = text || shape == ValueShape::Object;
     match &*last.text {
+        _ if last.plural && shape == ValueShape::Number || after_word(&["non"]) => false,
         _ if last.is(STRONG) => true,
+        // As a header's whole name it carries the credential. Elsewhere it names a method.
+        "authentication" => text && before.first().is_none_or(|word| word.text == "x"),
         "token" if last.plural => opaque && after(GUARDING) || text && qualifier.is_none(),
         // Elsewhere a request token is OAuth's, and this one makes a request idempotent.
         "token" if after_word(&["request"]) => {
@@ -128,6 +135,10 @@ fn ends_in_credential(words: &[Word], shape: ValueShape) -> bool {
         "token" => opaque && !after(CURSOR),
         "key" if after_word(&["public", "pub", "publishable"]) => false,
         "key" if after(GUARDING) => opaque,
+        // A table has a primary key, and so has an account.
+        "key" if after_word(&["primary"]) => {
+            text && before.iter().rev().nth(1).is_some_and(|word| word.is(GUARDING))
+        }
         "key" => {
             let private =
                 before.iter().any(|word| matches!(&*word.text, "private" | "encryption" | "sse"));
@@ -144,6 +155,8 @@ fn ends_in_credential(words: &[Word], shape: ValueShape) -> bool {
         "pass" if after_word(&["first", "second", "two", "multi", "single", "render"]) => false,
         "pin" | "otp" | "totp" | "cvv" | "cvc" | "pincode" => text || shape == ValueShape::Number,
         "credential" | "cred" | "cookie" => opaque,
+        "auth" if after_word(&["basic"]) => opaque,
+        "bearer" if after(DATA) => false,
         _ => text && last.is(LAST),
     }
 }

@@ -30,8 +30,11 @@ impl Word {
 /// The words that casing, punctuation and digits mark out.
 pub(super) fn marked(name: &str) -> Vec<String> {
     let snake = name.to_snake_case();
-    let words = snake.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    words.map(str::to_owned).collect()
+    // The digit of `s3` is what tells an object's key from a session's.
+    let words = snake
+        .split('_')
+        .flat_map(|word| word.split(move |c: char| !c.is_alphabetic() && word != "s3"));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// Marked words, with `pass_word` joined and `dbpassword` taken apart.

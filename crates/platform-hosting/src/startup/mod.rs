@@ -127,6 +127,7 @@ impl HostBuilder {
         let scopes = granted.map(|section| section.scopes()).unwrap_or_default();
         PreparedHost {
             modules,
+            warnings: findings.warnings(),
             findings,
             on_success,
             authorizer: registries.authorizer.provider(grants),
@@ -181,6 +182,7 @@ fn check_reach(settings: &HostSettings, registries: &Registries, findings: &mut 
 pub struct PreparedHost {
     modules: Vec<Box<dyn DynModule>>,
     findings: Findings,
+    warnings: Vec<StartupWarning>,
     on_success: Vec<Box<dyn FnOnce() + Send>>,
     authorizer: Authorizer,
     audit: AuditTrail,
@@ -189,13 +191,13 @@ pub struct PreparedHost {
 
 impl PreparedHost {
     /// What the checks found that does not stop startup, ordered by file and line.
-    pub fn warnings(&self) -> Vec<StartupWarning> {
-        self.findings.warnings()
+    pub fn warnings(&self) -> &[StartupWarning] {
+        &self.warnings
     }
 
     /// Starts the modules in order. If one fails, those before it are stopped again.
     pub async fn start(self) -> Result<Host, StartupFailure> {
-        let Self { modules, mut findings, on_success, authorizer, audit, router } = self;
+        let Self { modules, mut findings, on_success, authorizer, audit, router, .. } = self;
         findings.require_variables();
         let warnings = findings.into_result()?.warnings();
         on_success.into_iter().for_each(|publish| publish());

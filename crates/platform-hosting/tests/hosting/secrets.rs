@@ -25,10 +25,14 @@ fn credentials_are_secret_in_any_casing_run_together_or_not() {
         password_hash password2 password_admin api_key_prod token_for_upload sign_in_token acme_key acme_token otp otp_code \
         one_time_code recovery_codes seed_phrase security_answer code_verifier client_assertion connection_string \
         credentials credentials_json authorization authorization_header basic_auth session_cookie jwt pin card_cvv \
-        secret_string oauth_token request_token";
+        secret_string oauth_token request_token x_client_authentication account_primary_key tfa_code token_code \
+        value_of_password login_with_password bearer";
     assert_eq!(misjudged(names, ValueShape::Text, true), [""; 0]);
     assert_eq!(misjudged("password pin otp", ValueShape::Number, true), [""; 0]);
-    assert_eq!(misjudged("credentials client_secret", ValueShape::Object, true), [""; 0]);
+    assert_eq!(
+        misjudged("credentials client_secret basic_auth", ValueShape::Object, true),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -36,11 +40,19 @@ fn ordinary_names_are_not() {
     let names = "key keys max_tokens page_token next_page_token continuation_token client_request_token secret_name \
         secret_id sort_key public_key ssh_public_key idempotency_key issue_key project_id_or_key api_key_id token_type \
         token_url tokenizer author keyword monkey secretary passwordless bypass compass mapping shipping spin passenger \
-        password_policy private_key_path country_code status_code code pass_rate auth_method credit session_id";
+        password_policy private_key_path country_code status_code code pass_rate auth_method credit session_id \
+        primary_key table_primary_key kms_key name_of_secret smtp_authentication charge_bearer passing_text";
+    for name in ["s3_key", "S3Key", "non_secret"] {
+        assert!(!SecretMarkers::new().is_secret(name, ValueShape::Text), "{name}");
+    }
     assert_eq!(misjudged(names, ValueShape::Text, false), [""; 0]);
     assert_eq!(misjudged("must_change_password has_api_key", ValueShape::Boolean, false), [""; 0]);
     assert_eq!(
-        misjudged("tokens max_token tokens_per_minute acme_key", ValueShape::Number, false),
+        misjudged(
+            "tokens max_token tokens_per_minute acme_key archived_passwords",
+            ValueShape::Number,
+            false
+        ),
         [""; 0]
     );
     assert_eq!(misjudged("token auth", ValueShape::Choice, false), [""; 0]);
