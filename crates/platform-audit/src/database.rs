@@ -76,6 +76,10 @@ impl Database {
             Address::Sqlite(path) => {
                 let opened = connect_sqlite(path, create).await;
                 opened.map_err(|error| {
+                    let error = match error {
+                        sqlx::Error::Io(error) => error.to_string(),
+                        other => other.to_string(),
+                    };
                     failed(format!("cannot open the audit trail {}: {error}", path.display()))
                 })
             }
@@ -93,6 +97,13 @@ impl Database {
                         failed(format!("cannot connect to PostgreSQL: {error}"))
                     })?);
                 database.script(sql::POSTGRES_SESSION).await?;
+                // One subject that cannot be converted would fail everybody's commit.
+                let encoding = database.rows(sql::POSTGRES_ENCODING, &[]).await?.concat();
+                if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+                    return Err(failed(format!(
+                        "the PostgreSQL database has the encoding {encoding}, which cannot hold every name; create it with `ENCODING 'UTF8'`"
+                    )));
+                }
                 Ok(database)
             }
         }
@@ -128,13 +139,19 @@ impl Database {
 
     /// Stores records, each from [`encode`], in one commit.
     pub(crate) async fn insert(&mut self, records: &[&str]) -> Result<(), StoreError> {
-        // SQLite would go on writing to a file that has been deleted, and report success.
-        if let Self::Sqlite { path, identity, .. } = self
-            && file_identity(path).ok() != Some(*identity)
-        {
-            return Err(failed(format!("the audit trail {} was moved or deleted", path.display())));
-        }
+        self.ensure_unmoved().await?;
         self.execute(self.dialect().insert, &format!("[{}]", records.join(","))).await.map(drop)
+    }
+
+    /// SQLite would go on writing to a file that has been moved or deleted, and report success. It
+    /// would also leave that file's latest records behind, in the write-ahead log.
+    async fn ensure_unmoved(&mut self) -> Result<(), StoreError> {
+        let Self::Sqlite { path, identity, .. } = self else { return Ok(()) };
+        if file_identity(path).ok() == Some(*identity) {
+            return Ok(());
+        }
+        let moved = failed(format!("the audit trail {} was moved or deleted", path.display()));
+        self.script(sql::SQLITE_CHECKPOINT).await.and(Err(moved))
     }
 
     /// How many rows were changed.
@@ -170,7 +187,8 @@ impl Database {
             .map(drop))
     }
 
-    pub(crate) async fn close(self) {
+    pub(crate) async fn close(mut self) {
+        let _ = self.ensure_unmoved().await;
         let _ = on_connection!(self, |connection| connection.close().await);
     }
 }
@@ -189,6 +207,15 @@ pub(crate) fn encode(record: &AuditRecord) -> String {
 async fn connect_sqlite(path: &Path, create: bool) -> Result<Database, sqlx::Error> {
     if !create {
         file_identity(path)?;
+    }
+    // A new file would discard the log of the old one.
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    if std::fs::metadata(&log).is_ok_and(|log| log.len() > 0) && !path.exists() {
+        let remedy = "put the file back, or move the log beside it; delete the log to give them up";
+        let orphaned =
+            format!("it is gone, and its latest records are still in {}; {remedy}", log.display());
+        return Err(std::io::Error::other(orphaned).into());
     }
     let options = SqliteConnectOptions::new()
         .filename(path)

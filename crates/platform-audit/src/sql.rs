@@ -63,6 +63,11 @@ pub(crate) const POSTGRES: Dialect = Dialect {
         WHERE id IN (SELECT id FROM audit_records WHERE time < $1::timestamptz ORDER BY id LIMIT 5000)",
 };
 
+pub(crate) const POSTGRES_ENCODING: &str = "SELECT current_setting('server_encoding')";
+
+/// Moves SQLite's latest commits from its write-ahead log into the file itself.
+pub(crate) const SQLITE_CHECKPOINT: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
+
 /// A server may be set to acknowledge a commit before it is on disk. Stricter settings are kept.
 pub(crate) const POSTGRES_SESSION: &str = "SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{
     sync::{mpsc, oneshot},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
 use crate::{StoreError, database::Database, options::Address};
@@ -12,6 +12,8 @@ use crate::{StoreError, database::Database, options::Address};
 /// When this many records wait, their callers wait to join the queue.
 const QUEUE: usize = 1024;
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long a failure to store records answers for the store. They are offered again well within it.
+const FAILURE_STANDS: Duration = Duration::from_secs(5);
 
 struct Waiting {
     /// `None` only asks whether a commit would succeed.
@@ -26,11 +28,13 @@ pub(crate) struct Writer {
     waiting: mpsc::Receiver<Waiting>,
     address: Address,
     database: Option<Database>,
+    /// Set while the latest attempt to store records is one that failed.
+    failure: Option<(Instant, StoreError)>,
 }
 
 pub(crate) fn new(address: Address) -> (Queue, Writer) {
     let (sender, waiting) = mpsc::channel(QUEUE);
-    (Queue(sender), Writer { waiting, address, database: None })
+    (Queue(sender), Writer { waiting, address, database: None, failure: None })
 }
 
 impl Queue {
@@ -62,15 +66,25 @@ impl Writer {
             if !batch.is_empty() {
                 let records: Vec<&str> =
                     batch.iter().filter_map(|waiting| waiting.record.as_deref()).collect();
-                let committed = timeout(COMMIT_TIMEOUT, self.commit(&records)).await;
-                let committed = committed.unwrap_or_else(|_| {
-                    Err(StoreError("the store did not answer in time".to_owned()))
-                });
+                let committed = self.attempt(&records).await;
                 batch.drain(..).for_each(|waiting| drop(waiting.stored.send(committed.clone())));
             }
         }
         if let Some(database) = self.database {
             let _ = timeout(COMMIT_TIMEOUT, database.close()).await;
+        }
+    }
+
+    async fn attempt(&mut self, records: &[&str]) -> Result<(), StoreError> {
+        let late = |_| Err(StoreError("the store did not answer in time".to_owned()));
+        let committed = timeout(COMMIT_TIMEOUT, self.commit(records)).await.unwrap_or_else(late);
+        if !records.is_empty() {
+            self.failure = committed.clone().err().map(|error| (Instant::now(), error));
+        }
+        // A full disk still takes a commit of nothing.
+        match &self.failure {
+            Some((at, error)) if at.elapsed() < FAILURE_STANDS => Err(error.clone()),
+            _ => committed,
         }
     }
 

@@ -27,6 +27,7 @@ on_both_stores!(
     many_processes_can_start_on_one_new_store,
     after_a_kill_every_effect_has_an_intent_and_every_answer_an_outcome,
     without_the_store_nothing_runs_and_it_recovers_by_itself,
+    a_store_that_answers_but_takes_no_record_is_not_ready,
     a_subject_with_control_characters_is_stored_and_shown_as_text,
 );
 
@@ -191,6 +192,59 @@ fn without_the_store_nothing_runs_and_it_recovers_by_itself(store: &Store) {
                 "succeeded",
             ]
     });
+}
+
+/// As with a full disk.
+fn a_store_that_answers_but_takes_no_record_is_not_ready(store: &Store) {
+    let [refuse, accept] = match store {
+        Store::Sqlite(_) => [
+            "CREATE TRIGGER no BEFORE INSERT ON audit_records BEGIN SELECT RAISE(ABORT, 'no'); END",
+            "DROP TRIGGER no",
+        ],
+        Store::Postgres { .. } => [
+            "ALTER TABLE audit_records ADD CONSTRAINT no CHECK (false)",
+            "ALTER TABLE audit_records DROP CONSTRAINT no",
+        ],
+    };
+    let project = project(store);
+    let server = project.serve();
+    store.execute(refuse);
+    refused(server.client().call("effect", json!({})));
+    assert_eq!(server.get("/health/ready").0, 503);
+    store.execute(accept);
+    eventually(|| server.get("/health/ready").0 == 200);
+    assert_eq!(project.outcomes(&[]), ["unavailable"]);
+}
+
+#[test]
+fn a_sqlite_file_that_is_moved_away_loses_no_record() {
+    for (signal, calls_meanwhile) in [(Signal::TERM, 0), (Signal::KILL, 1), (Signal::KILL, 0)] {
+        let project = project(&Store::sqlite()).env("STORE", "trail.db");
+        let mut server = project.serve();
+        ok(server.client().call("effect", json!({})));
+        let rename = |from, to| std::fs::rename(project.path(from), project.path(to)).unwrap();
+        rename("trail.db", "archive.db");
+        (0..calls_meanwhile).for_each(|_| drop(refused(server.client().call("effect", json!({})))));
+        server.process.signal(signal);
+        server.process.exit_code();
+        // A server that died before it noticed the move has left the records in the log.
+        if (signal, calls_meanwhile) == (Signal::KILL, 0) {
+            assert_has(
+                &project.run(&["call", "whoami"]).stderr,
+                &["trail.db-wal", "move the log beside it"],
+            );
+            rename("trail.db-wal", "archive.db-wal");
+        }
+        ok(project.call("whoami", json!({})));
+        assert_eq!(project.env("STORE", "archive.db").outcomes(&[]), ["started", "succeeded"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: see tests/README.md"]
+fn a_postgres_database_that_cannot_hold_every_name_is_refused() {
+    let store = Store::postgres_with("ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+    assert_has(&project(&store).run(&["call", "whoami"]).stderr, &["LATIN1", "ENCODING 'UTF8'"]);
 }
 
 fn a_subject_with_control_characters_is_stored_and_shown_as_text(store: &Store) {

@@ -75,14 +75,15 @@ impl AuditTrail {
             if batch.is_empty() {
                 return true;
             }
-            if join_all(batch.iter().map(|record| self.record(record)))
-                .await
-                .iter()
-                .any(Result::is_err)
-            {
+            let stored = join_all(batch.iter().map(|record| self.record(record))).await;
+            // A record that a sink will never take goes to the back, and holds no other up.
+            let mut owed = self.owed();
+            owed.drain(..batch.len());
+            let refused = batch.into_iter().zip(&stored).filter(|(_, stored)| stored.is_err());
+            owed.extend(refused.map(|(record, _)| record));
+            if stored.iter().any(Result::is_err) {
                 return false;
             }
-            self.owed().drain(..batch.len());
         }
     }
 

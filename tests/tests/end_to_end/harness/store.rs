@@ -39,6 +39,10 @@ impl Store {
 
     /// A new database on the server that `PLATFORM_TEST_POSTGRES` names.
     pub(crate) fn postgres() -> Self {
+        Self::postgres_with("")
+    }
+
+    pub(crate) fn postgres_with(options: &str) -> Self {
         static DATABASES: AtomicU32 = AtomicU32::new(0);
         let server = std::env::var("PLATFORM_TEST_POSTGRES")
             .expect("set PLATFORM_TEST_POSTGRES to the URL of a scratch server");
@@ -48,7 +52,7 @@ impl Store {
             DATABASES.fetch_add(1, Ordering::Relaxed)
         );
         execute::<PgConnection>(&server, &format!("DROP DATABASE IF EXISTS {name}"));
-        execute::<PgConnection>(&server, &format!("CREATE DATABASE {name}"));
+        execute::<PgConnection>(&server, &format!("CREATE DATABASE {name} {options}"));
 
         let (mut url, relay) =
             (Url::parse(&server).unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
