@@ -64,7 +64,14 @@ impl McpHandle {
         let call = tokio::spawn(async move {
             server
                 .pipeline
-                .call(Request { caller, name: &name, arguments, cancellation, progress: None })
+                .call(Request {
+                    caller,
+                    name: &name,
+                    arguments,
+                    cancellation,
+                    progress: None,
+                    undecided: false,
+                })
                 .await
         });
         call.await.map_err(|_| CallError::Unavailable)?.map_err(|_| CallError::UnknownTool)

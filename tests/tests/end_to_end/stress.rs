@@ -37,6 +37,13 @@ fn oversized_and_malformed_messages_are_refused_on_both_transports() {
         (["[".repeat(50_000), "]".repeat(50_000)].concat().into_bytes(), "400", "Parse error"),
         (["[".repeat(200), "]".repeat(200)].concat().into_bytes(), "400", "Parse error"),
         (b"\"\xff\xfe\"".to_vec(), "400", "Parse error"),
+        (br#"{"\u0024serde_json::private::RawValue":"[]"}"#.to_vec(), "400", "is reserved"),
+        (
+            format!(r#"{{"$serde_json::private::RawValue":"[{}0]"}}"#, "[[0]],".repeat(600_000))
+                .into_bytes(),
+            "400",
+            "is reserved",
+        ),
     ] {
         let message = call_with(&value);
         assert_has(

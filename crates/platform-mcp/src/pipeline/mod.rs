@@ -28,6 +28,8 @@ pub(crate) struct Request<'a> {
     pub(crate) arguments: Value,
     pub(crate) cancellation: CancellationToken,
     pub(crate) progress: Option<ProgressSink>,
+    /// The transport had to ask about the tool's permission, and got no answer.
+    pub(crate) undecided: bool,
 }
 
 /// The one answer for a tool that is unknown, unexposed or not this caller's.
@@ -70,7 +72,7 @@ impl Pipeline {
 
     /// Must be polled to its end, even after cancellation, or the outcome goes unrecorded.
     pub(crate) async fn call(&self, request: Request<'_>) -> Result<ToolResult, UnknownTool> {
-        let Request { caller, name, mut arguments, cancellation, progress } = request;
+        let Request { caller, name, mut arguments, cancellation, progress, undecided } = request;
         let _running = self.running.token();
         let records = Records::new(&self.audit, &caller, name);
         if self.running.is_closed() {
@@ -96,18 +98,17 @@ impl Pipeline {
 
         // Authorise.
         match self.holds(&caller, tool.definition.permission()).await {
-            Ok(true) => {}
+            Ok(true) if !undecided => {}
             Ok(false) => return records.end(AuditOutcome::DENIED, Err(UnknownTool)).await,
-            Err(Undecided) => {
+            Ok(true) | Err(Undecided) => {
                 let answer = not_run("Permissions are temporarily unavailable");
                 return records.end(AuditOutcome::UNAVAILABLE, Ok(answer)).await;
             }
         }
 
         // Validate.
-        make_integers_whole(&mut arguments);
         if let Some(problems) =
-            explain::problems(&tool.input, tool.definition.input_schema(), &arguments)
+            explain::problems(&tool.input, tool.definition.input_schema(), &mut arguments)
         {
             let answer = failure(ToolError::invalid_arguments(problems).message);
             return records.end(AuditOutcome::INVALID_ARGUMENTS, Ok(answer)).await;
@@ -189,21 +190,4 @@ fn failure(message: impl Into<String>) -> ToolResult {
 
 fn not_run(why: &str) -> ToolResult {
     failure(format!("{why}. The tool did not run. Retry shortly."))
-}
-
-/// JSON Schema counts `2.0` as an integer. Rust types and command lines do not.
-fn make_integers_whole(value: &mut Value) {
-    const EXACT: f64 = (1u64 << 53) as f64;
-    match value {
-        Value::Number(number) if number.is_f64() => {
-            if let Some(whole) =
-                number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < EXACT)
-            {
-                *number = (whole as i64).into();
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(make_integers_whole),
-        Value::Object(members) => members.values_mut().for_each(make_integers_whole),
-        _ => {}
-    }
 }

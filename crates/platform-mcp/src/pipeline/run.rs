@@ -8,7 +8,7 @@ use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Pipeline, failure};
-use crate::{ToolCall, ToolResult, catalogue::Entry, tool::Fault};
+use crate::{ToolCall, ToolResult, catalogue::Entry, schema::explain, tool::Fault};
 
 /// How long a handler has between being told of cancellation and being dropped.
 const GRACE: Duration = Duration::from_secs(1);
@@ -90,13 +90,10 @@ impl Pipeline {
     }
 }
 
-/// The place in the schema, since a place in the result could quote a caller's text.
 fn broken_output_rule(tool: &Entry, result: &ToolResult) -> Option<String> {
-    let validator = tool.output.as_ref()?;
+    let (validator, schema) = tool.output.as_ref().zip(tool.definition.output_schema())?;
     match result.structured_content() {
-        Some(content) => {
-            validator.validate(content).err().map(|error| error.schema_path().to_string())
-        }
+        Some(content) => explain::broken_rule(validator, schema, content),
         None => Some("there is no structured content".to_owned()),
     }
 }

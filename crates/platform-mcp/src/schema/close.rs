@@ -18,7 +18,7 @@ pub(super) struct Declared {
 }
 
 impl Declared {
-    pub(super) fn by(graph: &Graph<'_>) -> Self {
+    pub(super) fn by(graph: &Graph<'_>, draft: Draft) -> Self {
         let mut declared = Self::default();
         for schema in graph.closure(&[graph.root], &[IN_PLACE]) {
             let entries = |keyword: &str| schema[keyword].as_object().into_iter().flatten();
@@ -31,7 +31,9 @@ impl Declared {
             let demanded =
                 dependents.chain([&schema["required"]]).filter_map(Value::as_array).flatten();
             declared.names.extend(demanded.filter_map(Value::as_str).map(str::to_owned));
-            let others = [schema.get("additionalProperties"), schema.get("unevaluatedProperties")];
+            let unevaluated =
+                schema.get("unevaluatedProperties").filter(|_| draft != Draft::Draft7);
+            let others = [schema.get("additionalProperties"), unevaluated];
             declared.open |= others.into_iter().flatten().any(|others| others != false);
         }
         declared

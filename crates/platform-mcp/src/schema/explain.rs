@@ -3,22 +3,76 @@
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 
-use super::portability::is_portable_key;
+use super::{
+    portability::is_portable_key,
+    walk::{self, Detail},
+};
 
 const MAX_PROBLEMS: usize = 8;
 const MAX_LISTED: usize = 40;
 
-/// What `arguments` break, or `None` if they are valid.
-pub(crate) fn problems(validator: &Validator, schema: &Value, arguments: &Value) -> Option<String> {
+/// What `arguments` break, or `None` if they are valid. Their `2.0` becomes `2`: JSON Schema counts
+/// it as an integer, and Rust types and command lines do not.
+pub(crate) fn problems(
+    validator: &Validator,
+    schema: &Value,
+    arguments: &mut Value,
+) -> Option<String> {
+    let exact = make_integers_whole(arguments);
     if validator.is_valid(arguments) {
-        return None;
+        let pointer = if exact { None } else { walk::float_for_integer(schema, arguments) }?;
+        let subject = written(pointer.split('/').skip(1).map(str::to_owned));
+        return Some(format!("{subject} must be written in digits alone, and fit 64 bits"));
     }
     let mut lines = Vec::new();
-    for error in validator.iter_errors(arguments).take(MAX_PROBLEMS) {
+    for error in errors(validator, schema, arguments) {
         describe(&error, schema, &mut lines);
+    }
+    if lines.is_empty() {
+        let why = "they break the input schema, and are too large or nest too deeply to say where";
+        lines.push(format!("{why}; send a smaller part of them to find out"));
     }
     lines.truncate(MAX_PROBLEMS);
     Some(lines.join("; "))
+}
+
+/// The rule that a result breaks, as its place in the schema: one in the result could quote a caller.
+pub(crate) fn broken_rule(validator: &Validator, schema: &Value, result: &Value) -> Option<String> {
+    (!validator.is_valid(result)).then(|| {
+        let errors = errors(validator, schema, result);
+        errors.first().map_or("not known".to_owned(), |error| error.schema_path().to_string())
+    })
+}
+
+fn errors<'a>(
+    validator: &'a Validator,
+    schema: &Value,
+    invalid: &'a Value,
+) -> Vec<ValidationError<'a>> {
+    match walk::affordable_detail(schema, invalid) {
+        Detail::Every => validator.iter_errors(invalid).take(MAX_PROBLEMS).collect(),
+        Detail::First => Vec::from_iter(validator.validate(invalid).err()),
+        Detail::None => Vec::new(),
+    }
+}
+
+/// False if some float is too large to be sure which integer was meant.
+fn make_integers_whole(value: &mut Value) -> bool {
+    const EXACT: f64 = (1u64 << 53) as f64;
+    let each = |exact, inner| make_integers_whole(inner) && exact;
+    match value {
+        Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
+            Some(float) if float.abs() >= EXACT => false,
+            Some(float) if float.fract() == 0.0 => {
+                *number = (float as i64).into();
+                true
+            }
+            _ => true,
+        },
+        Value::Array(items) => items.iter_mut().fold(true, each),
+        Value::Object(members) => members.values_mut().fold(true, each),
+        _ => true,
+    }
 }
 
 /// For arguments that meet the schema and still do not fit the handler's type.

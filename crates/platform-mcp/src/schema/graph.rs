@@ -214,19 +214,7 @@ impl<'a> Graph<'a> {
     }
 
     pub(super) fn pointer_to(&self, wanted: &Value) -> String {
-        fn search(value: &Value, wanted: &Value) -> Option<String> {
-            match value {
-                _ if std::ptr::eq(value, wanted) => Some(String::new()),
-                Value::Object(map) => map.iter().find_map(|(key, child)| {
-                    search(child, wanted).map(|rest| step("", key) + &rest)
-                }),
-                Value::Array(list) => list.iter().enumerate().find_map(|(at, child)| {
-                    search(child, wanted).map(|rest| format!("/{at}{rest}"))
-                }),
-                _ => None,
-            }
-        }
-        search(self.root, wanted).unwrap_or_default()
+        pointer_in(self.root, wanted)
     }
 
     /// Succeeds if every reference resolves and the root describes an object.
@@ -242,6 +230,24 @@ impl<'a> Graph<'a> {
             "write `type: object` with `properties`; in code, use a struct or give the schema";
         Err(InvalidSchema::new("/type", "it does not describe an object", help))
     }
+}
+
+/// The JSON pointer from `root` to a part of it.
+pub(super) fn pointer_in(root: &Value, wanted: &Value) -> String {
+    fn search(value: &Value, wanted: &Value) -> Option<String> {
+        match value {
+            _ if std::ptr::eq(value, wanted) => Some(String::new()),
+            Value::Object(map) => map
+                .iter()
+                .find_map(|(key, child)| search(child, wanted).map(|rest| step("", key) + &rest)),
+            Value::Array(list) => list
+                .iter()
+                .enumerate()
+                .find_map(|(at, child)| search(child, wanted).map(|rest| format!("/{at}{rest}"))),
+            _ => None,
+        }
+    }
+    search(root, wanted).unwrap_or_default()
 }
 
 fn everything_in(root: &Value) -> Vec<&Value> {

@@ -8,6 +8,7 @@ mod patterns;
 pub(crate) mod portability;
 mod secrets;
 mod shape;
+mod walk;
 
 use jsonschema::{Draft, Validator, error::ValidationErrorKind};
 use platform_hosting::SecretMarkers;
@@ -63,7 +64,7 @@ impl Checked {
         let graph = Graph::new(&schema, *draft.as_ref().unwrap_or(&Draft::Draft202012));
         *secrets = secrets::find(&graph, markers);
         let draft = draft?;
-        let declared = close::Declared::by(&graph);
+        let declared = close::Declared::by(&graph, draft);
         graph.into_object_schema()?;
         declared.close(&mut schema, draft);
         Self::compile(schema, draft)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use platform_hosting::SecretMarkers;
+use platform_hosting::{SecretMarkers, ValueShape};
 use serde_json::Value;
 
 use super::{
@@ -53,6 +53,27 @@ struct Mention<'a> {
     declarations: Vec<&'a Value>,
     written: &'a Value,
     is_pattern: bool,
+    /// Every schema that names it.
+    by: Vec<&'a Value>,
+}
+
+impl<'a> Mention<'a> {
+    /// Whether a declaration holds wherever the member is named. One under `if` or `not`, or in
+    /// another branch, says nothing of what a caller may be asked for.
+    fn is_typed(&self, name: &str, graph: &Graph<'a>, position: &[&'a Value]) -> bool {
+        let declared_in = |schemas: &[&'a Value]| {
+            graph.closure(schemas, &[&["allOf"]]).iter().any(|schema| {
+                ["properties", "patternProperties"]
+                    .iter()
+                    .any(|key| schema[key].get(name).is_some())
+            })
+        };
+        let asserting = Vec::from_iter(IN_PLACE.iter().copied().filter(|key| *key != "if"));
+        let asserted: HashSet<_> =
+            graph.closure(position, &[&asserting]).into_iter().map(identity).collect();
+        declared_in(position)
+            || self.by.iter().all(|by| asserted.contains(&identity(by)) && declared_in(&[by]))
+    }
 }
 
 pub(super) fn find(graph: &Graph<'_>, markers: &SecretMarkers) -> Vec<SecretParameter> {
@@ -84,8 +105,13 @@ pub(super) fn find(graph: &Graph<'_>, markers: &SecretMarkers) -> Vec<SecretPara
             let shape = shape::of(graph, &mention.declarations);
             let spelt =
                 if mention.is_pattern { patterns::names_in(name) } else { vec![name.to_owned()] };
+            let secret_as = |shape| spelt.iter().any(|name| markers.is_secret(name, shape));
+            let secret = secret_as(shape)
+                || shape != ValueShape::Text
+                    && secret_as(ValueShape::Text)
+                    && !mention.is_typed(name, graph, &position.schemas);
             let member = position.member(name, mention.declarations);
-            if spelt.iter().any(|name| markers.is_secret(name, shape)) {
+            if secret {
                 report(&member, mention.written, false);
             }
             pending.push_back(member);
@@ -104,23 +130,31 @@ pub(super) fn find(graph: &Graph<'_>, markers: &SecretMarkers) -> Vec<SecretPara
 
 fn mentions<'a>(graph: &Graph<'a>, schemas: &[&'a Value]) -> BTreeMap<&'a str, Mention<'a>> {
     let mut all = BTreeMap::new();
-    let mut mention = |name: &'a str, written: &'a Value, declares: bool, is_pattern: bool| {
-        let entry =
-            all.entry(name).or_insert(Mention { declarations: Vec::new(), written, is_pattern });
-        entry.declarations.extend(declares.then_some(written));
-    };
+    let mut mention =
+        |by: &'a Value, name: &'a str, written: &'a Value, declares: bool, is_pattern: bool| {
+            let entry = all.entry(name).or_insert(Mention {
+                declarations: Vec::new(),
+                written,
+                is_pattern,
+                by: Vec::new(),
+            });
+            entry.declarations.extend(declares.then_some(written));
+            entry.by.push(by);
+        };
     let entries =
         |schema: &'a Value, keyword: &str| schema[keyword].as_object().into_iter().flatten();
     for (keyword, is_pattern) in [("properties", false), ("patternProperties", true)] {
-        for (name, declaration) in schemas.iter().flat_map(|schema| entries(schema, keyword)) {
-            mention(name, declaration, true, is_pattern);
+        for schema in schemas {
+            entries(schema, keyword).for_each(|(name, declaration)| {
+                mention(schema, name, declaration, true, is_pattern)
+            });
         }
     }
     for schema in schemas {
         let mut listed: Vec<&Value> = schema["required"].as_array().into_iter().flatten().collect();
         for keyword in ["dependentRequired", "dependentSchemas", "dependencies"] {
             for (name, dependents) in entries(schema, keyword) {
-                mention(name, dependents, false, false);
+                mention(schema, name, dependents, false, false);
                 listed.extend(dependents.as_array().into_iter().flatten());
             }
         }
@@ -128,11 +162,14 @@ fn mentions<'a>(graph: &Graph<'a>, schemas: &[&'a Value]) -> BTreeMap<&'a str, M
         for rule in graph.closure(&children(schema, &[&["propertyNames"]]), &[IN_PLACE, ABOUT]) {
             listed.extend(rule["enum"].as_array().into_iter().flatten().chain(rule.get("const")));
             if let Some(pattern) = rule["pattern"].as_str() {
-                mention(pattern, &rule["pattern"], false, true);
+                mention(schema, pattern, &rule["pattern"], false, true);
             }
         }
         for written in listed {
-            written.as_str().into_iter().for_each(|name| mention(name, written, false, false));
+            written
+                .as_str()
+                .into_iter()
+                .for_each(|name| mention(schema, name, written, false, false));
         }
     }
     all

@@ -20,7 +20,7 @@ use super::Server;
 use crate::{
     Progress, ToolResult,
     catalogue::Entry,
-    pipeline::{Request, UnknownTool},
+    pipeline::{Request, Undecided, UnknownTool},
     tool::ProgressSink,
 };
 
@@ -32,7 +32,8 @@ pub(super) struct Handler {
     pub(super) server: Arc<Server>,
     pub(super) caller: Principal,
     /// The tool that `Mcp-Name` names, if it has header parameters and the caller may use it.
-    pub(super) header_tool: Option<Tool>,
+    /// Where that is undecided its headers go unchecked, so the call must not run.
+    pub(super) header_tool: Result<Option<Tool>, Undecided>,
     /// Over HTTP, what the request came to. It stays empty if the SDK answered by itself.
     pub(super) handled: Option<OnceLock<Handled>>,
 }
@@ -58,7 +59,7 @@ impl ServerHandler for Handler {
 
     /// The SDK checks `Mcp-Param-*` headers against this, so it must not reveal a hidden tool.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.header_tool.clone().filter(|tool| tool.name == name)
+        self.header_tool.as_ref().ok()?.clone().filter(|tool| tool.name == name)
     }
 
     async fn list_tools(
@@ -106,6 +107,7 @@ impl ServerHandler for Handler {
             arguments: request.arguments.unwrap_or_default().into(),
             cancellation: context.ct.clone(),
             progress: progress_sink(&context),
+            undecided: self.header_tool.is_err(),
         });
         // Boxed, because the SDK's future for every kind of request is as large as this one.
         match Box::pin(call).await {

@@ -1,6 +1,7 @@
 //! Streamable HTTP: the SDK's transport, without sessions and behind our limits.
 
 use std::{
+    borrow::Cow,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -23,7 +24,7 @@ use super::{
     handler::{Handled, Handler, to_sdk_tool},
     intake::{Intake, Refusal, SMALL},
 };
-use crate::McpHandle;
+use crate::{McpHandle, pipeline::Undecided};
 
 /// How long the rest of a refused body is discarded, so that its sender gets to read the refusal.
 const LINGER: Duration = Duration::from_secs(5);
@@ -139,7 +140,7 @@ fn refuse(
     let status = match refusal {
         Refusal::TooLarge | Refusal::TooManyValues => StatusCode::PAYLOAD_TOO_LARGE,
         Refusal::TooSlow => StatusCode::REQUEST_TIMEOUT,
-        Refusal::NotJson => StatusCode::BAD_REQUEST,
+        Refusal::NotJson | Refusal::ReservedKey => StatusCode::BAD_REQUEST,
         Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
     };
     // A client that waits for `100 Continue` has sent nothing, and reading would invite it to.
@@ -155,18 +156,21 @@ async fn header_tool(
     server: &Server,
     caller: &Principal,
     headers: &HeaderMap,
-) -> Option<rmcp::model::Tool> {
+) -> Result<Option<rmcp::model::Tool>, Undecided> {
+    let entry = named_tool(headers).and_then(|name| server.pipeline.catalogue.entry(&name));
+    let Some(entry) = entry.filter(|entry| entry.has_header_parameters) else { return Ok(None) };
+    let held = Box::pin(server.pipeline.holds(caller, entry.definition.permission())).await?;
+    Ok(held.then(|| to_sdk_tool(entry)))
+}
+
+fn named_tool(headers: &HeaderMap) -> Option<Cow<'_, str>> {
     let sent = headers.get("mcp-name")?.to_str().ok()?;
-    let entry = match sent.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
-        Some(encoded) => server
-            .pipeline
-            .catalogue
-            .entry(str::from_utf8(&BASE64_STANDARD.decode(encoded).ok()?).ok()?),
-        None => server.pipeline.catalogue.entry(sent),
-    };
-    let entry = entry.filter(|entry| entry.has_header_parameters)?;
-    let held = Box::pin(server.pipeline.holds(caller, entry.definition.permission())).await.ok()?;
-    held.then(|| to_sdk_tool(entry))
+    match sent.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => {
+            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::from)
+        }
+        None => Some(sent.into()),
+    }
 }
 
 /// Only a call streams, so any other body is whole and small. `None` leaves it as it is.

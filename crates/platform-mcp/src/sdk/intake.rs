@@ -15,7 +15,12 @@ const PARSED_KIB: usize = 320 << 10;
 /// For large HTTP bodies that are arriving or waiting their turn.
 const RAW_BYTES: usize = 320 << 20;
 
+/// With its `raw_value` feature, which other crates turn on, `serde_json` parses the text under this
+/// key as JSON. That text would escape the count of values, and reach the tool as something else.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 pub(super) enum Refusal {
+    ReservedKey,
     TooLarge,
     TooManyValues,
     TooSlow,
@@ -43,15 +48,23 @@ impl Intake {
 
     /// Waits until there is room to parse `message`.
     pub(super) async fn admit(&self, message: &[u8]) -> Result<Option<Reservation>, Refusal> {
-        if message.len() <= SMALL.min(self.limits.message_values) {
+        let small = message.len() <= SMALL.min(self.limits.message_values);
+        // Without an escape, the reserved key cannot be written without its `$`.
+        if small && !message.contains(&b'$') && !message.contains(&b'\\') {
             return Ok(None);
         }
         let (census, well_formed) = Census::of(message);
+        if census.has_reserved_key {
+            return Err(Refusal::ReservedKey);
+        }
         if census.values > self.limits.message_values {
             return Err(Refusal::TooManyValues);
         }
         if !well_formed {
             return Err(Refusal::NotJson);
+        }
+        if small {
+            return Ok(None);
         }
         let kib = (census.values + message.len() * 4 / 1024).min(PARSED_KIB) as u32;
         match tokio::time::timeout(
@@ -93,6 +106,9 @@ impl Intake {
                 "Parse error: the message is not JSON in UTF-8, or nests deeper than 127 levels."
                     .to_owned(),
             ),
+            Refusal::ReservedKey => {
+                (-32600, format!("The key `{RESERVED_KEY}` is reserved. Use another."))
+            }
             Refusal::Busy => {
                 (-32603, "The server is busy with other large messages. Retry shortly.".to_owned())
             }
@@ -110,6 +126,7 @@ pub(super) fn error_reply(code: i32, message: &str, arrived: &[u8]) -> Value {
 struct Census {
     values: usize,
     id: Value,
+    has_reserved_key: bool,
     depth: usize,
     /// The next value is that of the top-level key `id`.
     at_id: bool,
@@ -182,6 +199,7 @@ impl<'de> Visitor<'de> for &mut Census {
         (self.at_id, self.depth) = (false, self.depth + 1);
         while let Some(key) = members.next_key::<String>()? {
             self.at_id = self.depth == 1 && key == "id";
+            self.has_reserved_key |= key == RESERVED_KEY;
             members.next_value_seed(&mut *self)?;
         }
         self.depth -= 1;

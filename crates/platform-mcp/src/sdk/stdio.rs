@@ -33,7 +33,8 @@ pub(crate) async fn serve_stdio(server: Arc<Server>, host: Host) {
     let (sender, messages) = mpsc::channel(1);
     let _reader =
         AbortOnDropHandle::new(tokio::spawn(read_messages(server.clone(), sender, output.clone())));
-    let handler = Handler { server, caller: Principal::local(), header_tool: None, handled: None };
+    let handler =
+        Handler { server, caller: Principal::local(), header_tool: Ok(None), handled: None };
     let stop = CancellationToken::new();
     let serving = serve_server_with_ct(handler, Lines { messages, output }, stop.clone());
     let mut session = tokio::spawn(async move {

@@ -6,12 +6,15 @@ use std::{
     time::Duration,
 };
 
+use http_body_util::BodyExt;
 use platform_hosting::{
-    AuditRecord, AuditSink, BoxError, Principal,
+    AuditRecord, AuditSink, AuthenticationError, AuthenticationRequest, Authenticator, BoxError,
+    Principal,
     permissions::{PermissionProvider, PermissionRequest, Verdict},
 };
 use platform_mcp::*;
 use serde_json::json;
+use tower_service::Service;
 
 use crate::{host, tool};
 
@@ -25,6 +28,9 @@ impl AuditSink for Trail {
     async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
         if self.hangs.load(SeqCst) {
             std::future::pending::<()>().await;
+        }
+        if record.subject() == "unstorable" {
+            return Err("asked".into());
         }
         self.outcomes.lock().unwrap().push(record.outcome().to_string());
         Ok(())
@@ -98,6 +104,79 @@ async fn a_sink_that_hangs_fails_the_call_closed_and_is_owed_the_record() {
         (runs.load(SeqCst), trail.outcomes.lock().unwrap().join(" ")),
         (0, "unavailable".to_owned())
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_is_never_taken_holds_no_other_up() {
+    let trail = Trail::default();
+    let (host, mcp) = host(counting().0);
+    let host = host.audit_sink(trail.clone()).start().await.unwrap();
+    for caller in 0..600 {
+        let unstorable = Principal::new(caller.to_string(), "unstorable");
+        assert!(mcp.call(&unstorable, "t", json!({})).await.unwrap().is_error());
+    }
+    trail.hangs.store(true, SeqCst);
+    assert!(mcp.call(&Principal::local(), "t", json!({})).await.unwrap().is_error());
+    trail.hangs.store(false, SeqCst);
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(*trail.outcomes.lock().unwrap(), ["unavailable"]);
+    host.shutdown().await;
+}
+
+/// Vouches for anyone, and then fails to decide once.
+#[derive(Default)]
+struct Flaky(AtomicBool);
+
+impl Authenticator for Flaky {
+    async fn authenticate(
+        &self,
+        _: &AuthenticationRequest<'_>,
+    ) -> Result<Option<Principal>, AuthenticationError> {
+        Ok(Some(Principal::new("tests", "anyone")))
+    }
+}
+
+impl PermissionProvider for Flaky {
+    fn name(&self) -> &str {
+        "flaky"
+    }
+
+    async fn decide(&self, _: &PermissionRequest<'_>) -> Result<Verdict, BoxError> {
+        if self.0.swap(true, SeqCst) { Ok(Verdict::allow("back")) } else { Err("away".into()) }
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_headers_could_not_be_checked_does_not_run() {
+    let schema =
+        json!({ "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
+    let (host, _) = host(
+        tool("t").input_schema(schema).handler(async |_: ToolCall, _: serde_json::Value| Ok("ran")),
+    );
+    let host = host
+        .authenticator(Flaky::default())
+        .permission_provider(Flaky::default())
+        .start()
+        .await
+        .unwrap();
+    let meta = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
+    let params = json!({ "name": "t", "arguments": { "region": "eu" }, "_meta": meta });
+    for expected in ["Permissions are temporarily unavailable", "does not match the body"] {
+        let request = http::Request::post("http://localhost/mcp")
+            .header("accept", "application/json, text/event-stream")
+            .header("content-type", "application/json")
+            .header("mcp-protocol-version", "2026-07-28")
+            .header("mcp-method", "tools/call")
+            .header("mcp-name", "t")
+            .header("mcp-param-region", "us")
+            .body(
+                json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params })
+                    .to_string(),
+            );
+        let response = host.service().unwrap().call(request.unwrap()).await.unwrap();
+        let reply = response.into_body().collect().await.unwrap().to_bytes();
+        assert!(str::from_utf8(&reply).unwrap().contains(expected), "{reply:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -33,6 +33,7 @@ async fn a_closed_root_takes_what_it_declares_anywhere_and_nothing_else() {
         json!({ "oneOf": [a, { "required": ["z"] }] }),
         json!({ "$ref": "#/definitions/a", "definitions": { "a": a } }),
         json!({ "if": true, "then": a }),
+        json!({ "allOf": [a], "unevaluatedProperties": false }),
         json!({ "allOf": [{ "patternProperties": { "^a$": { "type": "integer" } } }] }),
         json!({ "allOf": [a, { "$ref": "#/definitions/loop" }], "definitions": { "loop": { "$ref": "#/definitions/loop" } } }),
     ];
@@ -71,6 +72,62 @@ async fn only_a_root_that_says_nothing_is_closed() {
             "{schema}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_keyword_that_its_dialect_ignores_does_not_open_the_root() {
+    let schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "unevaluatedProperties": { "type": "string" } });
+    let (texts, ..) = answers(plain(&schema), &[json!({ "z": 1 })]).await;
+    assert!(texts[0].contains("`z` is not allowed"), "{texts:?}");
+}
+
+#[tokio::test]
+async fn saying_what_is_wrong_has_a_bounded_cost() {
+    let node = |op| json!({ "properties": { "op": { "const": op }, "of": { "items": { "$ref": "#/$defs/f" } } }, "required": ["of"] });
+    let leaf = json!({ "properties": { "op": { "const": "eq" }, "field": { "type": "string" } } });
+    let schema = json!({
+        "properties": { "filter": { "$ref": "#/$defs/f" }, "list": { "items": { "type": "integer" } } },
+        "$defs": { "f": { "oneOf": [node("and"), node("or"), node("not"), leaf] } },
+    });
+    // Every error of the deep one would be 3 to the power of 40.
+    let nested = |depth, field| {
+        let leaf = json!({ "op": "eq", "field": field });
+        json!({ "filter": (0..depth).fold(leaf, |inner, _| json!({ "op": "and", "of": [inner] })) })
+    };
+    let long = Value::from_iter((0..50_000).map(Value::from).chain(["x".into()]));
+    let calls = [
+        nested(40, json!("x")),
+        nested(1, json!(1)),
+        nested(40, json!(1)),
+        json!({ "list": long }),
+    ];
+    let (texts, ..) = answers(plain(&schema), &calls).await;
+    let expected =
+        ["ran", "`filter.of[0]", "nest too deeply to say where", "`list[50000]` is not of type"];
+    assert!(texts.iter().zip(expected).all(|(text, part)| text.contains(part)), "{texts:#?}");
+
+    let result = nested(40, json!(1));
+    let t = tool("t")
+        .output_schema(schema)
+        .handler(move |_: ToolCall, _: NoArguments| std::future::ready(Ok(result.clone())));
+    assert!(answers(t, &[json!({})]).await.0[0].contains("breaks its output schema"));
+}
+
+#[tokio::test]
+async fn an_integer_that_was_rounded_is_refused() {
+    let schema = json!({ "properties": {
+        "ids": { "items": { "type": "integer" } },
+        "any": { "anyOf": [{ "type": "integer" }, { "type": "number" }] },
+    } });
+    let calls = [
+        r#"{"ids": [1, 123456789012345678901]}"#,
+        r#"{"ids": [18446744073709551615], "any": 6.02e23}"#,
+    ];
+    let (texts, ..) = answers(plain(&schema), &calls.map(|call| call.parse().unwrap())).await;
+    assert_eq!(
+        texts,
+        ["Invalid arguments: `ids[1]` must be written in digits alone, and fit 64 bits", "ran"]
+    );
 }
 
 #[tokio::test]

@@ -109,7 +109,10 @@ fn references_of_every_kind_are_followed() {
 fn data_is_not_a_parameter_and_the_type_counts() {
     let data =
         json!({ "properties": { "password": { "format": "password" } }, "required": ["password"] });
+    let flag = json!({ "properties": { "password": { "type": "boolean" } } });
     for innocent in [
+        json!({ "allOf": [flag], "if": { "required": ["password"] } }),
+        json!({ "oneOf": [{ "allOf": [flag], "required": ["password"] }, { "required": ["other"] }] }),
         json!({ "properties": { "p": { "default": data, "const": data, "enum": [data, "password"], "examples": [data] } } }),
         json!({ "$defs": { "password": { "type": "string" } } }),
         json!({ "properties": { "must_change_password": { "anyOf": [{ "type": "boolean" }, { "type": "null" }] } }, "anyOf": [{ "required": ["must_change_password"] }] }),
@@ -118,6 +121,9 @@ fn data_is_not_a_parameter_and_the_type_counts() {
         assert_eq!(paths(&innocent), [""; 0], "{innocent}");
     }
     for guilty in [
+        json!({ "required": ["password"], "not": flag }),
+        json!({ "if": flag }),
+        json!({ "anyOf": [flag, { "required": ["password"] }] }),
         json!({ "properties": { "p": { "items": { "$ref": "#/$defs/a" } } }, "$defs": { "a": { "format": "password" } } }),
         json!({ "properties": { "password": { "anyOf": [{ "type": "boolean" }, {}] } } }),
         json!({ "patternProperties": { "^(page|api)[_-]?key$": {} } }),
