@@ -77,13 +77,16 @@ impl HostSettings {
             settings.reachable = Some(("listening beyond loopback", listen_at));
         }
         if let Some(url) = &section.public_url {
-            if web_url(url).is_none() {
+            let parsed = web_url(url);
+            if parsed.is_none() {
                 fault(
                     Some(at("/public_url")),
                     "`host.public_url` is not an http or https URL without user, query or fragment",
                     "write it like \"https://tools.example.com\"",
                 );
             }
+            // Clients ask for tokens by the canonical form.
+            let url = parsed.map_or(url.clone(), |url| serialized_origin(&url) + url.path());
             settings.public_url = Some(url.trim_end_matches('/').to_owned());
             settings.reachable = Some(("setting `public_url`", Some(at("/public_url"))));
         }

@@ -17,12 +17,12 @@ pub(crate) struct KeyCache {
     source: KeySource,
     keys: ArcSwapOption<Vec<Key>>,
     /// When a token last caused a fetch. It is held during any fetch, so they never overlap.
-    last_demand: Mutex<Option<Instant>>,
+    last_demand: Arc<Mutex<Option<Instant>>>,
 }
 
 impl KeyCache {
     pub(crate) fn new(source: KeySource) -> Self {
-        Self { source, keys: ArcSwapOption::empty(), last_demand: Mutex::new(None) }
+        Self { source, keys: ArcSwapOption::empty(), last_demand: Arc::default() }
     }
 
     /// `None` until a fetch has succeeded.
@@ -31,14 +31,20 @@ impl KeyCache {
     }
 
     /// The keys after an attempt to get newer ones than `seen`.
-    pub(crate) async fn newer_than(&self, seen: Option<Arc<Vec<Key>>>) -> Option<Arc<Vec<Key>>> {
-        let mut last_demand = self.last_demand.lock().await;
+    pub(crate) async fn newer_than(
+        self: &Arc<Self>,
+        seen: Option<Arc<Vec<Key>>>,
+    ) -> Option<Arc<Vec<Key>>> {
+        let mut last_demand = self.last_demand.clone().lock_owned().await;
         let unchanged = self.current().as_ref().map(Arc::as_ptr) == seen.as_ref().map(Arc::as_ptr);
         if unchanged && last_demand.is_none_or(|last| last.elapsed() >= ON_DEMAND_EVERY) {
-            // Before, in case the caller leaves; after, so that those who queued do not each fetch.
-            *last_demand = Some(Instant::now());
-            self.fetch().await;
-            *last_demand = Some(Instant::now());
+            // On its own task, so that a caller who leaves does not waste everybody's one fetch.
+            let cache = self.clone();
+            let fetching = tokio::spawn(async move {
+                cache.fetch().await;
+                *last_demand = Some(Instant::now());
+            });
+            let _ = fetching.await;
         }
         self.current()
     }

@@ -239,6 +239,22 @@ fn an_unset_variable_is_a_warning_to_check_and_a_fault_to_serve() {
 }
 
 #[test]
+fn a_manifest_whose_path_waits_for_a_variable_passes_check_and_is_never_locked_as_empty() {
+    let project = tool("command: { program: x }");
+    project.replace("platform.toml", "tools.yaml", "${MANIFEST}");
+    assert_eq!(
+        (project.codes("faults").len(), project.codes("warnings")),
+        (0, vec!["unset_variable".to_owned()])
+    );
+    for command in ["lock", "tools"] {
+        let ran = project.run(&[command]);
+        assert_eq!(ran.code, 1);
+        assert_has(&ran.stderr, &["`MANIFEST`", "tool `t` cannot be read"]);
+    }
+    assert!(!project.path("platform.lock").exists());
+}
+
+#[test]
 fn what_clients_refuse_is_a_warning() {
     for (written, says) in [
         ("{ oneOf: [{ required: [a] }, { required: [b] }] }", "`oneOf` at its root"),

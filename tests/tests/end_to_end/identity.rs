@@ -1,6 +1,10 @@
 //! API keys, and access tokens from a mock issuer. `interop` has a real one.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    io::Write,
+    net::{Shutdown, TcpStream},
+    sync::{Arc, Mutex},
+};
 
 use aws_lc_rs::{
     rand::SystemRandom,
@@ -105,6 +109,7 @@ fn a_generated_key_works_and_only_its_hash_is_kept() {
         assert_eq!(wrong.status(), 401);
     }
     assert!(!entry.contains(key));
+    assert_has(&server.process.log(), &["refused a credential", "no known key"]);
 }
 
 #[test]
@@ -227,6 +232,54 @@ fn keys_follow_a_rotation_and_outlast_an_outage_with_few_fetches() {
     assert!((0..100).all(|_| status(&forged) == 401));
     assert!(issuer.api.received().len() - before < 30);
     assert_eq!(status(&new), 200);
+}
+
+#[test]
+fn a_caller_who_leaves_does_not_use_up_the_fetch_of_new_keys() {
+    let (old, new) = (Key::new("old"), Key::new("new"));
+    let issuer = Issuer::new(Some(&old));
+    let project = issuer.project();
+    let server = project.serve();
+    let token = |key: &Key| key.sign(&issuer.claims(json!({})));
+    // This waits for the first fetch, and so causes none.
+    eventually(|| issuer.api.received().iter().any(|request| request.line == "GET /keys"));
+    assert_eq!(server.client().bearer(&token(&old)).status(), 200);
+
+    issuer.publish(Some(&new));
+    let (stalled, before) = (issuer.published.lock().unwrap(), issuer.api.received().len());
+    let mut leaving = TcpStream::connect(&server.address).unwrap();
+    write!(
+        leaving,
+        "GET /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n\r\n",
+        token(&new)
+    )
+    .unwrap();
+    eventually(|| issuer.api.received().len() > before);
+    leaving.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(std::io::read_to_string(leaving).unwrap(), "");
+    drop(stalled);
+    assert_eq!(server.client().bearer(&token(&new)).status(), 200);
+}
+
+#[test]
+fn a_public_url_is_made_canonical_and_a_doubtful_one_is_a_warning() {
+    let project = |url: &str| {
+        Project::manifest("")
+            .configured(&format!("[host]\npublic_url = '{url}'\n"))
+            .configured(&api_key("a", &["use"]))
+    };
+    let canonical = project("https://Tools.Example.com:443/Team/");
+    let (_, described) = canonical.serve().get("/.well-known/oauth-protected-resource/Team/mcp");
+    assert_eq!(described["resource"], "https://tools.example.com/Team/mcp");
+    for (url, warnings) in
+        [("https://a.example/mcp/", 1), ("http://a.example", 1), ("http://localhost:1", 0)]
+    {
+        assert_eq!(
+            project(url).codes("warnings"),
+            ["doubtful_public_url"].repeat(warnings),
+            "{url}"
+        );
+    }
 }
 
 #[test]

@@ -184,6 +184,17 @@ fn a_call_that_outlasts_the_drain_is_cancelled_and_recorded() {
 }
 
 #[test]
+fn ctrl_c_cancels_the_call_command() {
+    let project = Project::fixture(&["effect"], "[host]\nshutdown_timeout = '10m'");
+    let mut call =
+        Process::start(project.command(&["call", "effect", r#"{"then_wait_ms": 600000}"#]));
+    eventually(|| !project.read("effects").is_empty());
+    call.signal(Signal::INT);
+    assert_eq!(call.exit_code(), Some(1));
+    assert_eq!(project.outcomes(&[]), ["started", "cancelled"]);
+}
+
+#[test]
 fn stdio_ends_with_its_input_after_answering() {
     let project = Project::fixture(&["effect"], "");
     let mut pipe = project.stdio(LATEST);

@@ -20,7 +20,14 @@ pub(super) async fn run(cli: Cli, name: &str, json: Option<String>, format: Form
     let (host, mcp) = cli.assemble(config);
     let host = host.start().await?;
     let caller = Principal::local();
-    let result = match host.run_until(mcp.call(&caller, name, arguments)).await {
+    // Whoever presses Ctrl-C is the caller, so that cancels the call and does not drain it.
+    let call = async {
+        tokio::select! {
+            result = mcp.call(&caller, name, arguments) => Some(result),
+            Ok(()) = tokio::signal::ctrl_c() => None,
+        }
+    };
+    let result = match host.run_until(call).await.flatten() {
         Some(Ok(result)) => result,
         Some(Err(CallError::UnknownTool)) => {
             if format == Format::Json {
@@ -29,7 +36,9 @@ pub(super) async fn run(cli: Cli, name: &str, json: Option<String>, format: Form
             return Err(unknown(name, &mcp).into());
         }
         Some(Err(error)) => return Err(error.to_string().into()),
-        None => return Err("the call was interrupted".to_owned().into()),
+        None => {
+            return Err("the call was interrupted, and may have had its effect".to_owned().into());
+        }
     };
     let verdict = if result.is_error() { Err(Failure::Reported) } else { Ok(()) };
     verdict.and(if format == Format::Json {

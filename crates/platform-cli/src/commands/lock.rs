@@ -11,8 +11,9 @@ pub(super) async fn run(mut cli: Cli) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.relocking();
     let (host, mcp) = cli.assemble(config.clone());
-    host.prepare().await?;
+    let host = host.prepare().await?;
     let options = config.section::<McpOptions>("mcp")?;
+    super::require_every_tool(&host, &options, &mcp.catalogue())?;
     let (path, catalogue) =
         (options.path(options.lock().unwrap_or(DEFAULT_FILE.as_ref())), mcp.catalogue());
     std::fs::write(&path, catalogue.to_lock())

@@ -14,7 +14,14 @@ mod schema;
 mod serve;
 mod tools;
 
-use crate::{Cli, arguments::Command, output::Outcome};
+use platform_hosting::{PreparedHost, Section};
+use platform_mcp::{McpOptions, ToolCatalogue};
+
+use crate::{
+    Cli,
+    arguments::Command,
+    output::{Outcome, tell},
+};
 
 pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
     match command {
@@ -32,4 +39,17 @@ pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
         Command::Audit(command) => audit::run(&cli, command).await,
         Command::Schema { file } => schema::run(file),
     }
+}
+
+/// A manifest whose path waits for a variable passes the checks unread, and its tools are missing.
+fn require_every_tool(
+    host: &PreparedHost,
+    options: &Section<McpOptions>,
+    catalogue: &ToolCatalogue,
+) -> Outcome {
+    let Some(missing) = options.exposed().find(|name| catalogue.get(name).is_none()) else {
+        return Ok(());
+    };
+    host.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    Err(format!("tool `{missing}` cannot be read while a variable is unset").into())
 }

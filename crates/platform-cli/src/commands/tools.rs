@@ -8,10 +8,11 @@ use crate::{
 
 pub(super) async fn run(cli: Cli, format: Format) -> Outcome {
     let config = cli.config()?;
-    let (host, mcp) = cli.assemble(config);
-    host.prepare().await?;
+    let (host, mcp) = cli.assemble(config.clone());
+    let host = host.prepare().await?;
     let catalogue = mcp.catalogue();
     let tools = Vec::from_iter(catalogue.iter());
+    super::require_every_tool(&host, &config.section("mcp")?, &catalogue)?;
     if format == Format::Json {
         return print(format_args!("{:#}", json!({ "tools": tools })));
     }

@@ -11,7 +11,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Host, Signals};
+use super::{Host, SHUTTING_DOWN, Signals};
 use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic, web::Body};
 
 /// How long a connection may take over a request's head, or sit idle between requests.
@@ -93,7 +93,7 @@ impl ListeningHost {
             connections.spawn(graceful.watch(http.serve_connection(TokioIo::new(stream), service)));
         }
         drop(listener);
-        tracing::info!("shutting down");
+        tracing::info!("{SHUTTING_DOWN}");
         let closed = tokio::spawn(graceful.shutdown());
         let flush = async {
             let _ = timeout(FLUSH_TIMEOUT, closed).await;

@@ -17,6 +17,8 @@ use crate::{
     web::{HostService, router::Router},
 };
 
+const SHUTTING_DOWN: &str = "shutting down once running calls end; a further signal cancels them";
+
 /// A product whose modules have all started. Keep it for as long as it should serve, and end with
 /// [`serve`](Self::serve), [`run_until`](Self::run_until) or [`shutdown`](Self::shutdown).
 #[must_use]
@@ -77,8 +79,9 @@ impl Host {
         let mut signals = Signals::listen();
         let mut work = pin!(futures_util::future::maybe_done(work));
         tokio::select! {
+            biased;
             () = &mut work => {}
-            () = signals.next() => {}
+            () = signals.next() => tracing::info!("{SHUTTING_DOWN}"),
         }
         let keep_working = async {
             work.as_mut().await;

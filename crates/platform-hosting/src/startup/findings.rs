@@ -65,7 +65,8 @@ impl Findings {
         at: Location,
     ) -> Option<Permission> {
         let found = catalogue.get(name).cloned();
-        let echoes_another_fault = self.incomplete && tool.is_none() && !self.faults.is_empty();
+        let echoes_another_fault =
+            self.incomplete && tool.is_none() && !(self.faults.is_empty() && self.unset.is_empty());
         if found.is_none() && !echoes_another_fault {
             let message = match name {
                 "" => format!("{holder} names no permission"),

@@ -1,5 +1,6 @@
 //! Declare, prepare, start: each step takes the result of the one before.
 
+mod checks;
 pub(crate) mod findings;
 
 use std::sync::Arc;
@@ -100,8 +101,9 @@ impl HostBuilder {
         let granted = declare.section::<PermissionOptions>("permissions");
         declarations.into_iter().for_each(|declaration| declaration(&mut declare));
         modules.iter_mut().for_each(|module| module.declare(&mut declare));
-        check_sections(&config, &registries, &mut findings);
-        check_reach(&settings, &registries, &mut findings);
+        checks::sections(&config, &registries, &mut findings);
+        checks::reach(&settings, &registries, &mut findings);
+        checks::public_url(&config, &settings, &registries, &mut findings);
 
         let permissions = registries.permissions.freeze();
         let issuers = registries
@@ -140,41 +142,6 @@ impl HostBuilder {
                 scopes,
             ),
         }
-    }
-}
-
-fn check_sections(config: &Config, registries: &Registries, findings: &mut Findings) {
-    let known: Vec<&str> = registries.sections.iter().map(String::as_str).collect();
-    for name in config.section_names().filter(|name| !known.contains(name)) {
-        let at = config.source().root().child(name);
-        at.conceal();
-        findings.fault(HostStartupError::invalid_configuration(
-            Diagnostic::new(format!("unknown section `{name}`"))
-                .at(at.key())
-                .suggest(name, known.iter().copied())
-                .help(format!("this product reads the sections {}", known.join(", "))),
-        ));
-    }
-}
-
-fn check_reach(settings: &HostSettings, registries: &Registries, findings: &mut Findings) {
-    let Some((cause, at)) = &settings.reachable else { return };
-    let needs = |what: &str, help: &str| {
-        at.iter()
-            .cloned()
-            .fold(Diagnostic::new(format!("{cause} needs {what}")).help(help), Diagnostic::at)
-    };
-    if registries.authenticators.is_empty() {
-        let help = "add `[[identity.api_keys]]` (see `key new`) or `[[identity.issuers]]`, or stay on loopback";
-        findings.faults.push(HostStartupError::AuthenticationRequired {
-            diagnostic: needs("an authenticator", help),
-        });
-    }
-    if !registries.sinks.iter().any(|sink| sink.is_durable()) {
-        let help = "set `[audit] store` to a file or a PostgreSQL URL, or stay on loopback";
-        findings.faults.push(HostStartupError::DurableAuditRequired {
-            diagnostic: needs("a durable audit sink", help),
-        });
     }
 }
 

@@ -1,7 +1,7 @@
 //! The host's HTTP side, for modules with routes and for products that mount it.
 
 mod body;
-mod origin;
+pub(crate) mod origin;
 mod protection;
 pub(crate) mod router;
 

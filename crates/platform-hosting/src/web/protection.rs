@@ -37,7 +37,13 @@ impl Protection {
         let asked = asked.unwrap_or_else(|late| Err(AuthenticationError::unavailable(late)));
         Err(Box::new(match asked.map_err(|error| error.0) {
             Ok(Some(caller)) => return Ok(caller),
-            Ok(None) => self.challenge(resource, request.bearer_token().is_some()),
+            Ok(None) => {
+                if headers.contains_key(AUTHORIZATION) {
+                    let reason = "it is no known key, and no token of a kind that is accepted";
+                    tracing::info!(reason, "refused a credential");
+                }
+                self.challenge(resource, request.bearer_token().is_some())
+            }
             Err(Failure::Rejected(reason)) => {
                 tracing::info!(reason, "refused a credential");
                 self.challenge(resource, headers.contains_key(AUTHORIZATION))

@@ -1,0 +1,75 @@
+//! The host's own checks, once every module has declared.
+
+use super::findings::Findings;
+use crate::{
+    Config, HostStartupError, StartupWarning,
+    diagnostics::Diagnostic,
+    module::declare::Registries,
+    options::{HostSettings, web_url},
+    web::{origin::is_loopback, router::Route},
+};
+
+pub(super) fn sections(config: &Config, registries: &Registries, findings: &mut Findings) {
+    let known: Vec<&str> = registries.sections.iter().map(String::as_str).collect();
+    for name in config.section_names().filter(|name| !known.contains(name)) {
+        let at = config.source().root().child(name);
+        at.conceal();
+        findings.fault(HostStartupError::invalid_configuration(
+            Diagnostic::new(format!("unknown section `{name}`"))
+                .at(at.key())
+                .suggest(name, known.iter().copied())
+                .help(format!("this product reads the sections {}", known.join(", "))),
+        ));
+    }
+}
+
+pub(super) fn reach(settings: &HostSettings, registries: &Registries, findings: &mut Findings) {
+    let Some((cause, at)) = &settings.reachable else { return };
+    let needs = |what: &str, help: &str| {
+        at.iter()
+            .cloned()
+            .fold(Diagnostic::new(format!("{cause} needs {what}")).help(help), Diagnostic::at)
+    };
+    if registries.authenticators.is_empty() {
+        let help = "add `[[identity.api_keys]]` (see `key new`) or `[[identity.issuers]]`, or stay on loopback";
+        findings.faults.push(HostStartupError::AuthenticationRequired {
+            diagnostic: needs("an authenticator", help),
+        });
+    }
+    if !registries.sinks.iter().any(|sink| sink.is_durable()) {
+        let help = "set `[audit] store` to a file or a PostgreSQL URL, or stay on loopback";
+        findings.faults.push(HostStartupError::DurableAuditRequired {
+            diagnostic: needs("a durable audit sink", help),
+        });
+    }
+}
+
+pub(super) fn public_url(
+    config: &Config,
+    settings: &HostSettings,
+    registries: &Registries,
+    findings: &mut Findings,
+) {
+    let Some(url) = settings.public_url.as_deref().and_then(web_url) else { return };
+    let mut doubt = |message: String, help: String| {
+        let at = config.source().root().join("/host/public_url");
+        findings.warn(StartupWarning::new(
+            "doubtful_public_url",
+            Diagnostic::new(message).at(at).help(help),
+        ));
+    };
+    if url.scheme_str() == Some("http") && !url.host().is_some_and(is_loopback) {
+        doubt(
+            "`public_url` is not HTTPS, so credentials cross the network in the clear".into(),
+            "put a TLS proxy in front, and give its URL".into(),
+        );
+    }
+    let protected =
+        registries.routes.iter().filter(|(_, route)| matches!(route, Route::Protected(_)));
+    for (path, _) in protected.filter(|(path, _)| url.path().ends_with(*path) && *path != "/") {
+        doubt(
+            format!("`public_url` ends in `{path}`, so clients would have to use `{path}{path}`"),
+            format!("leave `{path}` off"),
+        );
+    }
+}
