@@ -112,10 +112,10 @@ pub(crate) fn run() -> Result<()> {
 /// The README's example, and the manual's example of mounting, each as a crate of its own.
 fn write_products(dir: &Path, dependency: &str) -> Result<()> {
     let readme = fs::read_to_string(root().join("README.md"))?;
-    let block = |language: &str| {
+    let block = |language: &str, number| {
         let fenced = readme
             .split(&format!("```{language}"))
-            .nth(1)
+            .nth(number)
             .and_then(|rest| rest.split("```").next()?.split_once('\n'));
         fenced
             .map(|(_, code)| code.to_owned())
@@ -125,23 +125,26 @@ fn write_products(dir: &Path, dependency: &str) -> Result<()> {
         "[[permissions.grants]]\nissuer = \"app\"\neveryone = true\npermissions = [\"math.use\"]\n";
     fs::write(
         dir.join("platform.toml"),
-        format!("[host]\nlisten = \"127.0.0.1:0\"\n{}{key_grant}", block("toml")?),
+        format!("[host]\nlisten = \"127.0.0.1:0\"\n{}{key_grant}", block("toml", 2)?),
     )?;
     fs::write(
         dir.join("Cargo.toml"),
         "[workspace]\nresolver = \"3\"\nmembers = [\"readme-example\", \"mounted\"]\n",
     )?;
     let mounted = fs::read_to_string(root().join("crates/platform-mcp/examples/mounted.rs"))?;
+    let dependencies = block("toml", 1)?;
+    let dependencies = dependencies.lines().map(|line| match line.split_once(" = { path") {
+        Some((name, _)) => format!("{name} = {dependency}\n"),
+        None => format!("{line}\n"),
+    });
+    let dependencies = String::from_iter(dependencies);
     for (name, source, more) in
-        [("readme-example", block("rust")?, ""), ("mounted", mounted, "axum = \"0.8\"\n")]
+        [("readme-example", block("rust", 1)?, ""), ("mounted", mounted, "axum = \"0.8\"\n")]
     {
         fs::create_dir_all(dir.join(name).join("src"))?;
         fs::write(dir.join(name).join("src/main.rs"), source)?;
-        let manifest = format!(
-            "[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\n\
-             platform-hosting = {dependency}\nplatform-mcp = {dependency}\nschemars = \"1\"\n\
-             serde = {{ version = \"1\", features = [\"derive\"] }}\ntokio = {{ version = \"1\", features = [\"full\"] }}\n{more}"
-        );
+        let manifest =
+            format!("[package]\nname = {name:?}\nedition = \"2024\"\n{dependencies}{more}");
         fs::write(dir.join(name).join("Cargo.toml"), manifest)?;
     }
     Ok(())

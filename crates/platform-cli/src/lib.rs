@@ -23,6 +23,7 @@ const CONFIG_FILE: &str = "platform.toml";
 pub struct Cli {
     name: String,
     version: String,
+    about: Option<String>,
     mcp: McpModule,
     additions: Vec<Box<dyn FnOnce(HostBuilder) -> HostBuilder>>,
     built_in_config: Option<String>,
@@ -37,7 +38,20 @@ impl Cli {
         let mcp = McpModule::new().server_info(&name, &version);
         #[cfg(feature = "manifest")]
         let mcp = mcp.producer(platform_mcp_manifest::Manifest::configured());
-        Self { name, version, mcp, additions: Vec::new(), built_in_config: None, config_file: None }
+        Self {
+            name,
+            version,
+            about: None,
+            mcp,
+            additions: Vec::new(),
+            built_in_config: None,
+            config_file: None,
+        }
+    }
+
+    /// The first line of `--help`.
+    pub fn about(self, about: impl Into<String>) -> Self {
+        Self { about: Some(about.into()), ..self }
     }
 
     /// Adds a source of tools.
@@ -88,6 +102,7 @@ impl Cli {
     /// Runs the command that the process was started with, on the current runtime.
     pub async fn run_async(mut self) -> ExitCode {
         let parser = Arguments::command().name(&self.name).version(&self.version);
+        let parser = self.about.iter().fold(parser, |parser, about| parser.about(about.clone()));
         let needs_command = self.built_in_config.is_none();
         let matches = parser
             .subcommand_required(needs_command)
@@ -116,7 +131,8 @@ impl Cli {
         Ok(config)
     }
 
-    fn assemble(self, config: Config) -> (HostBuilder, McpHandle) {
+    /// The host that the commands would run, for a test that calls the product's tools in process.
+    pub fn into_host(self, config: Config) -> (HostBuilder, McpHandle) {
         let host = Host::builder(config);
         #[cfg(feature = "audit")]
         let host = host.module(platform_audit::AuditModule::new());

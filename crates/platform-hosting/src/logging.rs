@@ -28,7 +28,8 @@ pub fn init_logging(markers: SecretMarkers) {
         wanted = wanted.with_target("platform_audit", level);
     }
     let capped = filter_fn(|event| {
-        *event.level() == Level::ERROR
+        // That module reports each caller who leaves as an error.
+        *event.level() == Level::ERROR && event.target() != "rmcp::service"
             || !CAPPED.iter().any(|name| event.target().starts_with(name))
     });
     let fields = debug_fn(move |writer, field, value| match field.name() {

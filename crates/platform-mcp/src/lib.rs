@@ -20,6 +20,6 @@ pub use name::{InvalidToolName, ToolName, ToolProducerName};
 pub use options::McpOptions;
 pub use producer::{ToolProducer, ToolRegistration, ToolTable};
 pub use tool::{
-    Content, IntoToolResult, NoArguments, Progress, Structured, Tool, ToolAnnotations, ToolBuilder,
-    ToolCall, ToolDefinition, ToolError, ToolResult,
+    Amount, Content, IntoToolResult, NoArguments, Progress, Structured, Tool, ToolAnnotations,
+    ToolBuilder, ToolCall, ToolDefinition, ToolError, ToolResult,
 };

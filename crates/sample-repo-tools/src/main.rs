@@ -22,6 +22,7 @@ fn main() -> ExitCode {
         }
     };
     Cli::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+        .about("Offers this git repository to AI clients")
         .built_in_config(include_str!("../platform.toml"))
         .permission("repo.write", "Change the repository")
         // Read as if it lay at the repository's root, so that its commands run there.

@@ -13,7 +13,6 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_TEXT_BYTES: usize = 256 << 10;
 
 pub(crate) fn table(repository: Repository) -> ToolTable {
-    let (listed, read, tagged) = (repository.clone(), repository.clone(), repository);
     ToolTable::new("repository")
         .tool(
             Tool::builder(
@@ -22,7 +21,7 @@ pub(crate) fn table(repository: Repository) -> ToolTable {
             )
             .permission("repo.read")
             .read_only(true)
-            .handler(move |_: ToolCall, arguments| list_files(listed.clone(), arguments)),
+            .handler_with(repository.clone(), list_files),
         )
         .tool(
             Tool::builder(
@@ -31,13 +30,13 @@ pub(crate) fn table(repository: Repository) -> ToolTable {
             )
             .permission("repo.read")
             .read_only(true)
-            .handler(move |_: ToolCall, arguments| read_file(read.clone(), arguments)),
+            .handler_with(repository.clone(), read_file),
         )
         .tool(
             Tool::builder("create_tag", "Tag the current commit.")
                 .permission("repo.write")
                 .destructive(false)
-                .handler(move |_: ToolCall, arguments| create_tag(tagged.clone(), arguments)),
+                .handler_with(repository, create_tag),
         )
 }
 
@@ -58,6 +57,7 @@ struct Files {
 
 async fn list_files(
     repository: Repository,
+    _: ToolCall,
     ListFiles { path }: ListFiles,
 ) -> Result<Structured<Files>, ToolError> {
     let mut files = repository.tracked(&path).await?;
@@ -76,7 +76,11 @@ struct ReadFile {
     line_count: Option<NonZeroU32>,
 }
 
-async fn read_file(repository: Repository, arguments: ReadFile) -> Result<String, ToolError> {
+async fn read_file(
+    repository: Repository,
+    _: ToolCall,
+    arguments: ReadFile,
+) -> Result<String, ToolError> {
     let file = repository.file(&arguments.path).await?;
     if tokio::fs::metadata(&file).await?.len() > MAX_FILE_BYTES {
         return Err(ToolError::new("The file is larger than 8 MiB. Search it with `git_search`."));
@@ -102,6 +106,7 @@ struct CreateTag {
 
 async fn create_tag(
     repository: Repository,
+    _: ToolCall,
     CreateTag { name }: CreateTag,
 ) -> Result<(), ToolError> {
     let created = repository.git(&["tag", "--", &name]).await?;

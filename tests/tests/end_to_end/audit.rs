@@ -88,6 +88,10 @@ fn records_are_listed_filtered_and_pruned(store: &Store) {
     let third = records[2]["time"].as_str().unwrap();
     assert_eq!(project.records(&["--tool", "effect", "--outcome", "succeeded"]), records[1..2]);
     assert_eq!(project.records(&["--subject", "anonymous"]), records[2..3]);
+    assert_has(
+        &project.run(&["audit", "list", "--outcome", "deneid"]).stderr,
+        &["warning", "denied"],
+    );
     assert_eq!(project.records(&["--since", third]), records[2..]);
     assert_eq!(project.records(&["--until", third]), records[..2]);
     assert_eq!(project.run(&["audit", "prune", "--before", "01/02/2026"]).code, 2);

@@ -8,8 +8,11 @@ use serde_json::json;
 use crate::{
     Cli,
     arguments::Format,
-    output::{Failure, Outcome, counted, print},
+    output::{Failure, Outcome, counted, print, tell},
 };
+
+const OUTCOMES: &str = "started, succeeded, failed, denied, unknown_tool, invalid_arguments, rate_limited, \
+    timed_out, cancelled, unavailable";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -73,6 +76,12 @@ pub(super) async fn run(cli: &Cli, command: Command) -> Outcome {
 }
 
 async fn list(store: &mut AuditStore, options: List) -> Outcome {
+    // The set is open, so another name is no error. But an empty list must not pass for "no denials".
+    if let Some(outcome) =
+        options.outcome.as_deref().filter(|name| !OUTCOMES.split(", ").any(|known| known == *name))
+    {
+        tell(format_args!("warning: this release writes no outcome {outcome:?}, only {OUTCOMES}"));
+    }
     let mut filter = options.issuer.into_iter().fold(AuditFilter::new(), AuditFilter::issuer);
     filter = options.subject.into_iter().fold(filter, AuditFilter::subject);
     filter = options.tool.into_iter().fold(filter, AuditFilter::target);

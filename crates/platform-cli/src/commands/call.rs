@@ -17,7 +17,7 @@ pub(super) async fn run(cli: Cli, name: &str, json: Option<String>, format: Form
         ))
     })?;
     let config = cli.config()?;
-    let (host, mcp) = cli.assemble(config);
+    let (host, mcp) = cli.into_host(config);
     let host = host.start().await?;
     let caller = Principal::local();
     // Whoever presses Ctrl-C is the caller, so that cancels the call and does not drain it.
@@ -67,7 +67,7 @@ fn unknown(name: &str, mcp: &McpHandle) -> String {
     let suggestion =
         closest(name, others).map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default();
     format!(
-        "unknown tool. It must be listed in `[mcp] exposed`, and its permission granted to issuer \"local\".{suggestion}"
+        "unknown tool. It must be listed in `[mcp] exposed`, and its permission granted to issuer \"local\"; `RUST_LOG=debug` shows who denies it.{suggestion}"
     )
 }
 

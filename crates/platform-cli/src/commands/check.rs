@@ -9,7 +9,7 @@ use crate::{
 pub(super) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcome {
     let checked = async {
         let config = cli.config()?;
-        let (host, mcp) = cli.assemble(config);
+        let (host, mcp) = cli.into_host(config);
         host.prepare().await.map(|host| (host.warnings().to_vec(), mcp.catalogue().len()))
     };
     let checked = checked.await;

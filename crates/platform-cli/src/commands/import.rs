@@ -78,13 +78,20 @@ fn next_steps(cli: &Cli, imported: &Imported, out: PathBuf) -> Outcome {
     let from_config = out
         .strip_prefix(folder)
         .map_or_else(|_| std::path::absolute(&out).unwrap_or(out.clone()), PathBuf::from);
+    let (config, file, names) =
+        (cli.config_path(), json!(from_config.display().to_string()), json!(names));
+    // A second `[manifest]` or `[mcp]` would not be valid TOML.
+    let steps = if config.exists() {
+        format!(
+            "Under [manifest], add {file} to `files`.\nUnder [mcp], add the tools to offer to `exposed`, such as {names}.\nThen append a grant:"
+        )
+    } else {
+        format!("[manifest]\nfiles = [{file}]\n\n[mcp]\nexposed = {names}")
+    };
     print(format_args!(
-        "\nNothing is exposed yet. To expose tools and grant their permissions, put this in {}:\n\n\
-         [manifest]\nfiles = [{}]\n\n[mcp]\nexposed = {}\n\n\
+        "\nNothing is exposed yet. To expose tools and grant their permissions, in {}:\n\n{steps}\n\n\
          [[permissions.grants]]\nissuer = \"local\" # or \"anonymous\" for HTTP on loopback\npermissions = {}",
-        cli.config_path().display(),
-        json!(from_config.display().to_string()),
-        json!(names),
+        config.display(),
         json!(permissions),
     ))
 }

@@ -10,7 +10,7 @@ const DEFAULT_FILE: &str = "platform.lock";
 pub(super) async fn run(mut cli: Cli) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.relocking();
-    let (host, mcp) = cli.assemble(config.clone());
+    let (host, mcp) = cli.into_host(config.clone());
     let host = host.prepare().await?;
     let options = config.section::<McpOptions>("mcp")?;
     super::require_every_tool(&host, &options, &mcp.catalogue())?;

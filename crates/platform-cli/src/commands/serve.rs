@@ -10,7 +10,7 @@ use crate::{
 pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
     let (name, config) = (cli.name.clone(), cli.config()?);
     let (host, mcp) =
-        cli.assemble(listen.into_iter().fold(config, |config, address| config.listen(address)));
+        cli.into_host(listen.into_iter().fold(config, |config, address| config.listen(address)));
     let host = host.start().await?;
     host.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
     warn_of_empty_list(&host, &mcp, stdio).await;

@@ -8,7 +8,7 @@ use crate::{
 
 pub(super) async fn run(cli: Cli, format: Format) -> Outcome {
     let config = cli.config()?;
-    let (host, mcp) = cli.assemble(config.clone());
+    let (host, mcp) = cli.into_host(config.clone());
     let host = host.prepare().await?;
     let catalogue = mcp.catalogue();
     let tools = Vec::from_iter(catalogue.iter());

@@ -68,14 +68,14 @@ impl Findings {
         let echoes_another_fault =
             self.incomplete && tool.is_none() && !(self.faults.is_empty() && self.unset.is_empty());
         if found.is_none() && !echoes_another_fault {
-            let message = match name {
-                "" => format!("{holder} names no permission"),
-                _ => format!("{holder} names the permission `{name}`, which nobody declares"),
-            };
-            let diagnostic = Diagnostic::new(message)
-                .at(at)
-                .suggest(name, catalogue.iter().map(Permission::as_str))
-                .help("declare it under `permissions` in a manifest, or with `.permission(…)` on the host");
+            let diagnostic = match name {
+                "" => Diagnostic::new(format!("{holder} names no permission"))
+                    .help("give it one that is declared; in code, with `.permission(…)` on its builder"),
+                _ => Diagnostic::new(format!("{holder} names the permission `{name}`, which nobody declares"))
+                    .suggest(name, catalogue.iter().map(Permission::as_str))
+                    .help("declare it under `permissions` in a manifest, or with `.permission(…)` on the host"),
+            }
+            .at(at);
             self.fault(HostStartupError::unregistered_permission(name, tool, diagnostic));
         }
         found

@@ -36,6 +36,7 @@ tools:
     rename: { filepath: path }
 
   - name: open_issue
+    description: Open an issue.
     permission: forge.write
     http: { api: gitea, operation: issueCreateIssue }
     only: [repo, title, body]

@@ -4,6 +4,8 @@ use futures_util::future::BoxFuture;
 use platform_hosting::Principal;
 use tokio_util::sync::CancellationToken;
 
+use super::Progress;
+
 pub(crate) type ProgressSink = Arc<dyn Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync>;
 
 /// What a handler knows of the call that it serves. Cheap to clone.
@@ -49,31 +51,5 @@ impl ToolCall {
 impl std::fmt::Debug for ToolCall {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("ToolCall").field("caller", &self.caller).finish_non_exhaustive()
-    }
-}
-
-/// How far a call has come.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Progress {
-    pub(crate) done: f64,
-    pub(crate) total: Option<f64>,
-    pub(crate) message: Option<String>,
-}
-
-impl Progress {
-    /// This much is done, in any unit.
-    pub fn new(done: impl Into<f64>) -> Self {
-        Self { done: done.into(), total: None, message: None }
-    }
-
-    /// Out of this much.
-    pub fn of(self, total: impl Into<f64>) -> Self {
-        Self { total: Some(total.into()), ..self }
-    }
-
-    /// What is happening, for a person to read.
-    pub fn message(self, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..self }
     }
 }

@@ -5,7 +5,7 @@ use platform_hosting::BoxError;
 /// Why a handler gave no result. It has one text for the model, and perhaps another for the log.
 ///
 /// `?` turns any error into an [`internal`](Self::internal) one, so nothing reaches the model
-/// unless you say so.
+/// unless you say so. That is also why it cannot itself be a `std::error::Error`.
 #[derive(Debug)]
 pub struct ToolError {
     pub(crate) fault: Fault,
@@ -50,7 +50,7 @@ impl fmt::Display for ToolError {
     }
 }
 
-impl<E: std::error::Error + Send + Sync + 'static> From<E> for ToolError {
+impl<E: Into<BoxError>> From<E> for ToolError {
     fn from(cause: E) -> Self {
         Self::internal(cause)
     }

@@ -4,6 +4,7 @@ mod call;
 mod content;
 mod definition;
 mod error;
+mod progress;
 mod result;
 
 use std::{sync::Arc, time::Duration};
@@ -15,12 +16,13 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub(crate) use call::ProgressSink;
-pub use call::{Progress, ToolCall};
+pub use call::ToolCall;
 pub use content::Content;
 pub(crate) use definition::Definition;
 pub use definition::{ToolAnnotations, ToolDefinition};
 pub(crate) use error::Fault;
 pub use error::ToolError;
+pub use progress::{Amount, Progress};
 pub use result::{IntoToolResult, Structured, ToolResult};
 
 use crate::schema::{derive, explain};
@@ -160,6 +162,21 @@ impl ToolBuilder {
             Box::pin(async move { running?.await?.into_tool_result() })
         });
         Tool { draft: self, input_schema, handler }
+    }
+
+    /// Like [`handler`](Self::handler), and gives each call its own clone of `state`.
+    pub fn handler_with<S, A, R, F>(
+        self,
+        state: S,
+        handler: impl Fn(S, ToolCall, A) -> F + Send + Sync + 'static,
+    ) -> Tool
+    where
+        S: Clone + Send + Sync + 'static,
+        A: DeserializeOwned + JsonSchema + 'static,
+        R: IntoToolResult,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        self.handler(move |call, arguments| handler(state.clone(), call, arguments))
     }
 }
 

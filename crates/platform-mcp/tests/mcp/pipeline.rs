@@ -213,7 +213,7 @@ async fn a_handler_is_told_when_its_caller_leaves_or_its_time_is_up() {
 #[tokio::test]
 async fn internal_detail_stays_out_of_the_result() {
     let (host, mcp) = host(tool("t").handler(async |_: ToolCall, _: NoArguments| {
-        Ok(std::fs::read_to_string("/no/such/file")?)
+        Ok(std::fs::read_to_string("/no/such/file").map_err(BoxError::from)?)
     }));
     let _host = host.start().await.unwrap();
     let result = mcp.call(&Principal::local(), "t", json!({})).await.unwrap();

@@ -53,7 +53,7 @@ fn nothing_on_a_tool_can_expose_it() {
     assert_eq!(members("Tool").join(" "), "Debug builder");
     assert_eq!(
         members("ToolBuilder").join(" "),
-        "always_record_intent destructive handler idempotent input_schema open_world output_schema permission read_only timeout title written_at"
+        "always_record_intent destructive handler handler_with idempotent input_schema open_world output_schema permission read_only timeout title written_at"
     );
     assert_eq!(
         members("McpModule").join(" "),
