@@ -1,6 +1,6 @@
 //! What `check-graph` reports, in each of its formats.
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use serde::Serialize;
 use serde_json::json;
@@ -97,17 +97,18 @@ pub(crate) fn report(mut findings: Vec<Finding>, format: Format) -> ExitCode {
     findings.sort();
     findings.dedup();
     let violations = findings.iter().filter(|finding| finding.rule != Rule::CannotAnalyse).count();
-    match format {
-        Format::Json => println!("{:#}", json!({ "findings": findings })),
-        Format::Github => findings.iter().for_each(|finding| println!("{}", finding.annotation())),
+    let lines = match format {
+        Format::Json => vec![format!("{:#}", json!({ "findings": findings }))],
+        Format::Github => findings.iter().map(Finding::annotation).collect(),
         Format::Text => {
-            findings.iter().for_each(|finding| println!("{}", finding.text()));
-            println!(
-                "check-graph: {violations} violations, {} things not understood",
-                findings.len() - violations
-            );
+            let others = findings.len() - violations;
+            let summary =
+                format!("check-graph: {violations} violations, {others} things not understood");
+            findings.iter().map(Finding::text).chain([summary]).collect()
         }
-    }
+    };
+    // The verdict stands whether or not anyone reads to the end.
+    let _ = lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}"));
     ExitCode::from(match (violations, findings.len()) {
         (0, 0) => 0,
         (0, _) => 2,

@@ -71,8 +71,11 @@ fn main() -> ExitCode {
 fn check_graph(manifest_path: Option<PathBuf>) -> Vec<Finding> {
     match Workspace::load(manifest_path) {
         Ok(workspace) => {
-            let members = workspace.members().flat_map(|member| api::check(&workspace, member));
-            dependencies::check(&workspace).into_iter().chain(members).collect()
+            let packages = workspace.metadata.packages.iter();
+            let read = packages
+                .filter(|package| package.source.is_none() || workspace.is_checked(package));
+            let apis = read.flat_map(|package| api::check(&workspace, package));
+            dependencies::check(&workspace).into_iter().chain(apis).collect()
         }
         Err(error) => {
             vec![Finding::refusal(format!("{error:#}"), "mend that, and run the check again")]

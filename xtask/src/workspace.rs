@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{
     CargoOpt, DependencyKind, Metadata, MetadataCommand, NodeDep, Package, PackageId,
 };
@@ -75,11 +75,17 @@ impl Workspace {
                 .current_dir(path.parent().filter(|dir| dir.is_dir()).unwrap_or(".".as_ref()))
                 .manifest_path(&path);
         }
-        let mut metadata = command
-            .exec()
-            .context("cannot read the workspace; its lock file must be there and up to date")?;
+        let mut metadata = match command.exec() {
+            Err(error) if error.to_string().contains("--locked") => {
+                bail!(
+                    "the lock file is missing or out of date; run `cargo update --workspace`, and commit it"
+                )
+            }
+            read => read.context("cannot read the workspace")?,
+        };
         let policy = Policy::deserialize(&metadata.workspace_metadata["platform"]).context(
-            "`[workspace.metadata.platform]` needs `sdk`, a list of packages, and `sdk-owner`",
+            "the root manifest needs `[workspace.metadata.platform]`, with keys such as \
+             `sdk = [\"rmcp\", \"rmcp-macros\"]` and `sdk-owner = \"platform-mcp\"`",
         )?;
         let nodes = metadata.resolve.take().context("cargo resolved no dependencies")?.nodes;
         let workspace = Self {
@@ -102,6 +108,18 @@ impl Workspace {
             workspace.knows_sdk()?,
             "no name under `sdk` is a package or a workspace dependency here"
         );
+        let packages = || workspace.metadata.packages.iter();
+        for entry in &workspace.policy.sdk {
+            let near = packages().find(|package| {
+                !workspace.is_sdk(package) && strsim::osa_distance(entry, &package.name) <= 1
+            });
+            if let Some(near) = near.filter(|_| packages().all(|package| package.name != *entry)) {
+                bail!(
+                    "`sdk` lists `{entry}`, which is no package here; did you mean `{}`?",
+                    near.name
+                );
+            }
+        }
         Ok(workspace)
     }
 
@@ -132,7 +150,12 @@ impl Workspace {
 
     /// By name, so that a second version, or a copy from git or a path, is the SDK too.
     pub(crate) fn is_sdk(&self, package: &Package) -> bool {
-        self.policy.sdk.iter().any(|name| package.name == *name)
+        self.policy.sdk.iter().any(|name| package.name.replace('-', "_") == name.replace('-', "_"))
+    }
+
+    /// Whether its API is checked, so that other crates may name it.
+    pub(crate) fn is_checked(&self, package: &Package) -> bool {
+        self.is_member(package) || self.is_owner(package) || role(package).is_some()
     }
 
     pub(crate) fn is_owner(&self, package: &Package) -> bool {

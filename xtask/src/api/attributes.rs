@@ -1,13 +1,15 @@
 //! Reads attributes through `cfg` and `cfg_attr`. Every condition may hold, except `test`.
 
-use syn::{Attribute, Meta, Token, punctuated::Punctuated};
+use proc_macro2::TokenTree;
+use quote::quote;
+use syn::{Attribute, Meta, Token, parse::Parser, punctuated::Punctuated};
 
 /// The compiler's own, which generate nothing.
 const INERT: &str = "doc cfg allow warn deny forbid expect deprecated must_use non_exhaustive repr inline cold \
     track_caller path macro_export macro_use no_mangle export_name link link_name link_section no_link used unsafe \
     target_feature automatically_derived global_allocator no_implicit_prelude no_std recursion_limit feature \
     type_length_limit crate_name crate_type proc_macro proc_macro_derive proc_macro_attribute panic_handler \
-    rustfmt clippy diagnostic";
+    coverage rustfmt clippy diagnostic";
 
 pub(super) fn is_inert(meta: &Meta) -> bool {
     meta.path()
@@ -17,9 +19,19 @@ pub(super) fn is_inert(meta: &Meta) -> bool {
 }
 
 pub(super) fn arguments(meta: &Meta) -> Option<Vec<Meta>> {
-    let parsed =
-        meta.require_list().ok()?.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
-    parsed.ok().map(Vec::from_iter)
+    // `true` and `false` are conditions, though they do not parse as attributes.
+    let takes_conditions =
+        ["cfg", "cfg_attr", "all", "any", "not"].iter().any(|name| meta.path().is_ident(name));
+    let tokens =
+        meta.require_list().ok()?.tokens.clone().into_iter().flat_map(|token| match &token {
+            TokenTree::Ident(word) if takes_conditions && word == "true" => quote!(all()),
+            TokenTree::Ident(word) if takes_conditions && word == "false" => quote!(any()),
+            _ => token.into(),
+        });
+    Punctuated::<Meta, Token![,]>::parse_terminated
+        .parse2(tokens.collect())
+        .ok()
+        .map(Vec::from_iter)
 }
 
 /// `None` if it depends on features or the platform.

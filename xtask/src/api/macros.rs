@@ -1,34 +1,20 @@
-//! Macros, derives and attributes. None is expanded: each is known, trusted, or refused.
+//! Macros. None is expanded: each is known, trusted, or refused.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use syn::{Attribute, Item, LitStr, Macro, Meta, ext::IdentExt, spanned::Spanned};
+use proc_macro2::{Span, TokenStream};
+use syn::{Attribute, Item, Macro, spanned::Spanned};
 
 use super::{
     Crate, attributes,
     mentions::Mention,
-    resolve::Meaning,
+    resolve::{Guess, Meaning, Want},
     surface::Surface,
-    tree::{Definition, Name, Namespace},
+    tokens::{has_impl, has_module_or_export, has_word, paths_in},
+    tree::{Definition, Name, Namespace, Target},
 };
 
-const STD_DERIVES: [&str; 9] =
-    ["Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"];
-/// Their derives implement one trait and expose no field. That trait is the standard library's for
-/// `thiserror`, and the crate's own for the others.
-const UNDERSTOOD: [&str; 3] = ["serde", "schemars", "thiserror"];
-/// In a helper attribute, a string after one of these is prose and not a path.
-const PROSE: [&str; 10] = [
-    "error",
-    "rename",
-    "rename_all",
-    "alias",
-    "tag",
-    "content",
-    "expecting",
-    "title",
-    "description",
-    "doc",
-];
+/// These declare statics with the visibility that is written, and nothing else.
+const STATICS: [(&str, &str); 3] =
+    [("std", "thread_local"), ("tokio", "task_local"), ("lazy_static", "lazy_static")];
 
 impl Surface<'_, '_, '_> {
     /// What matters wherever it stands, since it can add to the API from a private module.
@@ -38,23 +24,20 @@ impl Surface<'_, '_, '_> {
                 Item::Macro(item) if item.ident.is_none() => {
                     self.invocation(&item.mac, &item.attrs, definition)
                 }
-                Item::Macro(item) => {
-                    let named = self.named_in(item.mac.tokens.clone(), definition.scope);
-                    let name = format!("{}!", definition.name);
-                    if attributes::has(&item.attrs, "macro_export") {
-                        self.judge(named, &name, &definition.file);
-                    } else if named.iter().any(is_sdk)
-                        && paths_in(item.mac.tokens.clone())
-                            .iter()
-                            .any(|(path, _)| path.segments == ["impl"])
-                    {
-                        self.refuse(
-                            "a macro that writes an `impl` and names the SDK",
-                            &name,
-                            item.span(),
-                            definition,
+                Item::Macro(item) if attributes::has(&item.attrs, "macro_export") => {
+                    let mut named = self.named_in(item.mac.tokens.clone(), definition.scope);
+                    // Its paths are resolved where it is called, so no module of ours hides the SDK.
+                    for (path, span) in paths_in(item.mac.tokens.clone()) {
+                        let meanings = self.resolver.any(
+                            definition.scope,
+                            &Name { global: true, ..path.clone() },
+                            Guess::None,
+                        );
+                        named.extend(
+                            self.mentioned(meanings, &path, span).into_iter().filter(is_sdk),
                         );
                     }
+                    self.judge(named, &format!("{}!", definition.name), &definition.file);
                 }
                 Item::ExternCrate(item) if attributes::has(&item.attrs, "macro_use") => {
                     let crates = self.subject.crates.get(&definition.name);
@@ -72,6 +55,36 @@ impl Surface<'_, '_, '_> {
                 _ => {}
             }
         }
+        // An impl counts even in a body.
+        for of in &self.tree.invocations {
+            let Item::Macro(item) = &of.item else { continue };
+            let tokens = self.with_rules(&item.mac);
+            if has_impl(&tokens)
+                && self.named_in(tokens, of.scope).iter().any(is_sdk)
+                && !self.subject.trusts(&item.mac.path)
+            {
+                let what = "a macro that writes an `impl` and names the SDK";
+                self.refuse(what, &format!("{}!", of.name), item.mac.path.span(), of);
+            }
+        }
+    }
+
+    /// An invocation's arguments, and the rules of each macro of this crate that it could lead to.
+    fn with_rules(&self, invocation: &Macro) -> TokenStream {
+        let mut rules =
+            Vec::from_iter(self.tree.definitions.iter().filter_map(|other| match &other.item {
+                Item::Macro(item) if item.ident.is_some() => Some((&other.name, &item.mac.tokens)),
+                _ => None,
+            }));
+        let (called, mut tokens) =
+            (Name::from(&invocation.path).segments.pop(), invocation.tokens.clone());
+        while let Some(index) = rules
+            .iter()
+            .position(|(name, _)| called.as_ref() == Some(name) || has_word(&tokens, name))
+        {
+            tokens.extend(quote::quote!(;).into_iter().chain(rules.swap_remove(index).1.clone()));
+        }
+        tokens
     }
 
     /// A macro where items go. Even a trusted one may not be given the SDK, or hold it.
@@ -85,148 +98,97 @@ impl Surface<'_, '_, '_> {
         if attributes::is_test_only(written) || name == "compile_error" {
             return;
         }
-        if !self.subject.trusts(&invocation.path) {
-            return self.refuse(
-                "a macro that may generate public items",
-                &format!("{name}!"),
-                invocation.path.span(),
-                of,
-            );
+        let (item, span) = (format!("{name}!"), invocation.path.span());
+        let is_own = self
+            .tree
+            .definitions
+            .iter()
+            .any(|other| matches!(other.item, Item::Macro(_)) && other.name == name);
+        let declares_statics = !is_own && self.is_among(&STATICS, &invocation.path, of.scope);
+        if !self.subject.trusts(&invocation.path) && !declares_statics {
+            return self.refuse("a macro that may generate public items", &item, span, of);
         }
-        let rules = self.tree.definitions.iter().filter(|other| other.name == name);
-        let rules = rules.filter_map(|other| {
-            if let Item::Macro(item) = &other.item { Some(item.mac.tokens.clone()) } else { None }
+        let tokens = self.with_rules(invocation);
+        let is_public = has_word(&tokens, "pub") || has_impl(&tokens);
+        if declares_statics && !is_public {
+            return;
+        }
+        let mut named = self.named_in(tokens.clone(), of.scope);
+        if has_module_or_export(&tokens) && !named.iter().any(is_sdk) {
+            self.refuse("a module or re-export inside a macro", &item, span, of);
+        }
+        named.retain(|mention| {
+            declares_statics
+                || is_sdk(mention)
+                || is_public && matches!(mention.meaning, Ok(Meaning::Definition(_)))
         });
-        for tokens in rules.chain([invocation.tokens.clone()]) {
-            let named = self.named_in(tokens, of.scope).into_iter().filter(is_sdk);
-            self.judge(
-                named.map(|mention| Mention { span: invocation.path.span(), ..mention }),
-                &format!("{name}!"),
-                &of.file,
+        self.judge(named.into_iter().map(|mention| Mention { span, ..mention }), &item, &of.file);
+    }
+
+    /// Whether a path names one of these macros, each given with its package.
+    pub(super) fn is_among(
+        &mut self,
+        known: &[(&str, &str)],
+        path: &syn::Path,
+        scope: usize,
+    ) -> bool {
+        let name = Name::from(path);
+        let meanings = self.resolver.path(scope, &name, Want::new(Namespace::Macro, Guess::None));
+        let renamed = self.tree.scopes[scope].names.get(&name.segments[0]).into_iter().flatten().any(|binding| {
+            matches!(&binding.target, Target::Import(from) if name.segments.len() == 1 && from.segments.last() != name.segments.last())
+        });
+        known
+            .iter()
+            .filter(|(_, own)| !renamed && name.segments.last().is_some_and(|last| last == own))
+            .any(|(package, _)| match &meanings[..] {
+                [] => *package == "std",
+                [Meaning::Outside(Crate::Own)] => *package == "std" && name.segments[0] == "std",
+                [Meaning::Outside(Crate::Foreign(from))] => from == package,
+                _ => false,
+            })
+    }
+
+    /// Whether a macro of this name is imported, and not only guessed to come from a glob.
+    pub(super) fn is_imported(&mut self, path: &syn::Path, scope: usize) -> bool {
+        !self
+            .resolver
+            .path(scope, &path.into(), Want::new(Namespace::Macro, Guess::None))
+            .is_empty()
+    }
+
+    pub(super) fn macro_named(&mut self, path: &syn::Path, scope: usize) -> Vec<Mention> {
+        let name = Name::from(path);
+        let mut meanings =
+            self.resolver.path(scope, &name, Want::new(Namespace::Macro, Guess::All));
+        meanings.retain(|meaning| matches!(meaning, Meaning::Outside(_)));
+        self.mentioned(meanings, &name, path.span())
+    }
+
+    /// What the paths among some tokens mean. A lone word may be a variable, so it is taken for no
+    /// crate but the SDK, and for a name of the SDK's glob only if it has a capital.
+    pub(super) fn named_in(&mut self, tokens: TokenStream, scope: usize) -> Vec<Mention> {
+        let mut named = Vec::new();
+        for (path, span) in paths_in(tokens) {
+            let (guess, only_sdk) = match &path.segments[..] {
+                [word] if word.starts_with(char::is_uppercase) && word != "Self" => {
+                    (Guess::Sdk, false)
+                }
+                [word] => (Guess::None, self.subject.crates.contains_key(word)),
+                _ => (Guess::All, false),
+            };
+            let meanings = self.resolver.any(scope, &path, guess);
+            named.extend(
+                self.mentioned(meanings, &path, span)
+                    .into_iter()
+                    .filter(|mention| !only_sdk || is_sdk(mention)),
             );
         }
-    }
-
-    /// The attributes of a reachable item. `hides_foreign` is whether a derive could expose something.
-    pub(super) fn attributes(
-        &mut self,
-        written: &[Attribute],
-        item: &str,
-        of: &Definition,
-        hides_foreign: bool,
-    ) {
-        let applying = attributes::applying(written);
-        let derives = applying.iter().filter(|meta| meta.path().is_ident("derive"));
-        let derives = Vec::from_iter(derives.filter_map(attributes::arguments).flatten());
-        for derive in &derives {
-            let (path, mut named) = (derive.path(), self.macro_named(derive.path(), of.scope));
-            let from = |mention: &Mention, names: &[&str]| matches!(&mention.meaning, Ok(Meaning::Outside(Crate::Foreign(name))) if names.contains(&name.as_str()));
-            let built_in = path
-                .segments
-                .last()
-                .is_some_and(|last| STD_DERIVES.iter().any(|name| last.ident == name));
-            if built_in
-                && (named.is_empty()
-                    || self.tree.scopes[of.scope].names.keys().all(|name| !path.is_ident(name))
-                        && path.get_ident().is_some())
-            {
-                continue;
-            }
-            let understood = !named.is_empty()
-                && named.iter().all(|mention| {
-                    from(mention, &UNDERSTOOD)
-                        || is_sdk(mention)
-                        || built_in && mention.meaning == Ok(Meaning::Outside(Crate::Own))
-                });
-            if !understood && self.subject.trusts(path) {
-                continue;
-            }
-            if !understood && (hides_foreign || named.is_empty()) {
-                self.refuse(
-                    "a derive that could expose what its private fields hold",
-                    item,
-                    path.span(),
-                    of,
-                );
-                continue;
-            }
-            named.retain(|mention| !from(mention, &["thiserror"]));
-            self.judge(named, item, &of.file);
-        }
-        for meta in applying
-            .iter()
-            .filter(|meta| !attributes::is_inert(meta) && !meta.path().is_ident("derive"))
-        {
-            let named = self.macro_named(meta.path(), of.scope);
-            let imported = meta.path().get_ident().is_none_or(|name| {
-                self.tree.scopes[of.scope].names.contains_key(&name.to_string())
-            });
-            let known_helper =
-                ["serde", "schemars", "error"].iter().any(|name| meta.path().is_ident(name));
-            if !derives.is_empty() && (known_helper || !imported && named.is_empty()) {
-                self.helper(meta, item, of);
-            } else if named.iter().any(is_sdk) {
-                self.judge(named.into_iter().filter(is_sdk), item, &of.file);
-            } else if !self.subject.trusts(meta.path()) {
-                self.refuse("an attribute macro that may rewrite it", item, meta.path().span(), of);
-            }
-        }
-    }
-
-    /// On a field or a variant, an attribute can only be a derive's helper.
-    pub(super) fn helper_attributes(&mut self, written: &[Attribute], item: &str, of: &Definition) {
-        attributes::applying(written)
-            .iter()
-            .filter(|meta| !attributes::is_inert(meta))
-            .for_each(|meta| self.helper(meta, item, of));
-    }
-
-    /// Derives read paths from strings, as in `#[serde(from = "…")]`.
-    fn helper(&mut self, meta: &Meta, item: &str, of: &Definition) {
-        let mut pending = vec![meta.clone()];
-        while let Some(meta) = pending.pop() {
-            let tokens = match (&meta, attributes::arguments(&meta)) {
-                _ if PROSE.iter().any(|key| meta.path().is_ident(key)) => continue,
-                (_, Some(inner)) => {
-                    pending.extend(inner);
-                    continue;
-                }
-                (Meta::List(list), None) => list.tokens.clone(),
-                (Meta::NameValue(pair), None) => quote::ToTokens::to_token_stream(&pair.value),
-                (Meta::Path(path), None) if path.get_ident().is_none() => {
-                    quote::ToTokens::to_token_stream(path)
-                }
-                (Meta::Path(_), None) => continue,
-            };
-            let unquoted = tokens.into_iter().flat_map(|token| {
-                let text = syn::parse2::<LitStr>(token.clone().into())
-                    .and_then(|text| text.parse::<TokenStream>());
-                text.unwrap_or(token.into())
-            });
-            let named = self.named_in(unquoted.collect(), of.scope);
-            self.judge(named.into_iter().filter(is_sdk), item, &of.file);
-        }
-    }
-
-    fn macro_named(&mut self, path: &syn::Path, scope: usize) -> Vec<Mention> {
-        let mut named = self.mentioned(&Name::from(path), path.span(), scope);
-        named.retain(|mention| matches!(mention.meaning, Ok(Meaning::Outside(_))));
         named
     }
 
-    /// What the paths among some tokens mean. A lone word may be anything, so it counts only if
-    /// it is imported by name or is an alias.
-    fn named_in(&mut self, tokens: TokenStream, scope: usize) -> Vec<Mention> {
-        let names = &self.tree.scopes[scope].names;
-        let paths = paths_in(tokens)
-            .into_iter()
-            .filter(|(path, _)| path.segments.len() > 1 || names.contains_key(&path.segments[0]));
-        paths.flat_map(|(path, span)| self.mentioned(&path, span, scope)).collect()
-    }
-
-    fn mentioned(&mut self, name: &Name, span: Span, scope: usize) -> Vec<Mention> {
+    /// Sees through type aliases.
+    fn mentioned(&mut self, meanings: Vec<Meaning>, name: &Name, span: Span) -> Vec<Mention> {
         let written = name.segments.join("::");
-        let meanings = self.resolver.path(scope, name, Namespace::Any);
         let mentions = meanings.into_iter().flat_map(|meaning| match &meaning {
             Meaning::Definition(index)
                 if matches!(self.tree.definitions[*index].item, Item::Type(_)) =>
@@ -241,7 +203,7 @@ impl Surface<'_, '_, '_> {
         mentions.map(|meaning| Mention { meaning, written: written.clone(), span }).collect()
     }
 
-    fn refuse(&mut self, what: &'static str, item: &str, span: Span, of: &Definition) {
+    pub(super) fn refuse(&mut self, what: &'static str, item: &str, span: Span, of: &Definition) {
         let written = span
             .source_text()
             .and_then(|text| text.lines().next().map(str::to_owned))
@@ -250,51 +212,6 @@ impl Surface<'_, '_, '_> {
     }
 }
 
-fn is_sdk(mention: &Mention) -> bool {
+pub(super) fn is_sdk(mention: &Mention) -> bool {
     matches!(mention.meaning, Ok(Meaning::Outside(Crate::Sdk(_))))
-}
-
-/// Every run of words joined by `::`. `$crate` reads as `crate`, and other variables are skipped.
-fn paths_in(tokens: TokenStream) -> Vec<(Name, Span)> {
-    let (mut paths, mut before, mut extends): (Vec<(Name, Span)>, String, bool) =
-        Default::default();
-    let mut nested = Vec::new();
-    for token in tokens {
-        match token {
-            TokenTree::Punct(punct) => {
-                before.push(punct.as_char());
-                continue;
-            }
-            TokenTree::Ident(word)
-                if before.ends_with('$') && word != "crate" || before.ends_with('.') =>
-            {
-                extends = false
-            }
-            TokenTree::Ident(word) => {
-                let text = word.unraw().to_string();
-                // After a keyword, `::` starts a path.
-                let is_segment = syn::parse_str::<syn::PathSegment>(&word.to_string()).is_ok();
-                match paths.last_mut().filter(|_| extends && before == "::") {
-                    Some((path, _)) => path.segments.push(text),
-                    None => paths.push((
-                        Name { global: before.ends_with("::"), segments: vec![text] },
-                        word.span(),
-                    )),
-                }
-                extends = is_segment;
-            }
-            TokenTree::Group(group) => {
-                // `use sdk::{A, B}` names the crate, though no word follows its `::`.
-                if let Some((path, _)) = paths.last_mut().filter(|_| extends && before == "::") {
-                    path.segments.push("*".to_owned());
-                }
-                nested.extend(paths_in(group.stream()));
-                extends = false;
-            }
-            TokenTree::Literal(_) => extends = false,
-        }
-        before.clear();
-    }
-    paths.extend(nested);
-    paths
 }

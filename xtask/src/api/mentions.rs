@@ -10,10 +10,13 @@ use syn::{
 };
 
 use super::{
-    resolve::{Meaning, Resolver},
+    resolve::{Guess, Meaning, Resolver, Want},
     tree::{Name, Namespace, Tree},
 };
 
+pub(super) const PROJECTION: &str = "a projection through a private type or trait";
+
+#[derive(Clone)]
 pub(super) struct Mention {
     /// `Err` says what is not understood.
     pub(super) meaning: Result<Meaning, &'static str>,
@@ -27,6 +30,8 @@ pub(super) struct Mentions<'r, 't> {
     scope: usize,
     parameters: Vec<String>,
     aliases: Vec<usize>,
+    /// For finding what is surely named: an alias's default may be overridden.
+    pub(super) skips_defaults: bool,
     pub(super) found: Vec<Mention>,
 }
 
@@ -38,6 +43,7 @@ impl<'r, 't> Mentions<'r, 't> {
             scope,
             parameters: vec!["Self".to_owned()],
             aliases: Vec::new(),
+            skips_defaults: false,
             found: Vec::new(),
         }
     }
@@ -64,10 +70,11 @@ impl<'r, 't> Mentions<'r, 't> {
         if name.global
             || name.segments.first().is_some_and(|first| !self.parameters.contains(first))
         {
-            let mut meanings = self.resolver.path(self.scope, &name, namespace);
+            let mut meanings =
+                self.resolver.path(self.scope, &name, Want::new(namespace, Guess::All));
             // A constant as a generic argument parses as a type.
             if meanings.is_empty() {
-                meanings = self.resolver.path(self.scope, &name, Namespace::Any);
+                meanings = self.resolver.any(self.scope, &name, Guess::All);
             }
             if meanings.is_empty() {
                 self.not_understood("a name that resolves to nothing", path);
@@ -92,7 +99,12 @@ impl<'r, 't> Mentions<'r, 't> {
         if !self.aliases.contains(index) {
             let mut inner = Mentions::new(self.resolver, tree, tree.definitions[*index].scope);
             inner.aliases = self.aliases.iter().copied().chain([*index]).collect();
-            inner.visit_generics(&alias.generics);
+            inner.skips_defaults = self.skips_defaults;
+            if self.skips_defaults {
+                inner.declare(&alias.generics);
+            } else {
+                inner.visit_generics(&alias.generics);
+            }
             inner.visit_type(&alias.ty);
             let through = inner.found.into_iter().map(|found| Mention {
                 written: format!("{written} = {}", found.written),
@@ -116,7 +128,7 @@ impl<'r, 't> Mentions<'r, 't> {
         // The impl that answers it is not public, so it is not looked at, and could hold anything.
         let is_private = |found: &Mention| matches!(found.meaning, Ok(Meaning::Definition(index)) if !self.tree.definitions[index].is_public);
         if self.found[before..].iter().any(is_private) {
-            self.not_understood("a projection through a private type or trait", path);
+            self.not_understood(PROJECTION, path);
         }
     }
 }

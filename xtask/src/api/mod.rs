@@ -4,10 +4,12 @@
 //! signature, and `surface` follows them from the crate's root to everything a user can reach.
 
 mod attributes;
+mod derives;
 mod macros;
 mod mentions;
 mod resolve;
 mod surface;
+mod tokens;
 mod tree;
 
 use std::{
@@ -26,7 +28,7 @@ use crate::{
 /// What naming a dependency in a public API amounts to.
 #[derive(Clone, Debug, PartialEq)]
 enum Crate {
-    /// The standard library, or a member of the workspace, which is checked in its turn.
+    /// The standard library, or a crate that is checked in its turn.
     Own,
     /// The SDK, or a crate that depends on it and so could re-export it.
     Sdk(String),
@@ -44,9 +46,14 @@ struct Subject<'w> {
     findings: Vec<Finding>,
 }
 
+/// Of a package outside the workspace only the library is read, and only the SDK is held against it.
 pub(crate) fn check(workspace: &Workspace, package: &Package) -> Vec<Finding> {
-    // Faulty metadata is reported with the roles.
-    let Ok(declared) = declared(package) else { return Vec::new() };
+    let (is_member, has_api) = (workspace.is_member(package), workspace.is_checked(package));
+    // A member's faulty metadata is reported with the roles.
+    let declared = match declared(package) {
+        Err(_) if is_member => return Vec::new(),
+        declared => declared.unwrap_or_default(),
+    };
     let crates = crates(workspace, package);
     let mut subject = Subject {
         workspace,
@@ -65,12 +72,23 @@ pub(crate) fn check(workspace: &Workspace, package: &Package) -> Vec<Finding> {
             TargetKind::CustomBuild,
         ];
         let is_library = !target.kind.iter().any(|kind| programs.contains(kind));
-        let tree = tree::Tree::read(target.src_path.as_std_path(), is_library, &mut subject);
-        if is_library && !workspace.is_sdk(package) {
-            surface::check(&tree, &mut subject);
+        if is_member || is_library {
+            let tree = tree::Tree::read(
+                target.src_path.as_std_path(),
+                is_library && has_api,
+                &mut subject,
+            );
+            if is_library && has_api && !workspace.is_sdk(package) {
+                surface::check(&tree, &mut subject);
+            }
         }
     }
-    subject.finish()
+    let counts = |finding: &Finding| match finding.rule {
+        Rule::ForeignInApi => is_member,
+        Rule::CannotAnalyse => has_api,
+        _ => true,
+    };
+    subject.finish().into_iter().filter(counts).collect()
 }
 
 fn crates(workspace: &Workspace, package: &Package) -> HashMap<String, Vec<Crate>> {
@@ -90,6 +108,7 @@ fn crates(workspace: &Workspace, package: &Package) -> HashMap<String, Vec<Crate
             to if workspace.is_sdk(to) => Crate::Sdk(name),
             to if workspace.is_member(to) => Crate::Own,
             to if !workspace.is_owner(to) && reaches_sdk() => Crate::Sdk(name),
+            to if workspace.is_checked(to) => Crate::Own,
             _ => Crate::Foreign(name),
         });
     }

@@ -128,6 +128,20 @@ fn files_and_macros() {
 }
 
 #[test]
+fn escapes() {
+    check(include_str!("cases/escapes.txt"));
+}
+
+/// Trying each way through these would never end.
+#[test]
+fn modules_may_all_import_each_other() {
+    let globs = String::from_iter((0..20).map(|other| format!("pub use m{other}::*; ")));
+    let module =
+        |own| format!("pub mod m{own} {{ use super::*; {globs} pub fn f{own}(_: String) {{}} }}\n");
+    check(&format!("= pass: a web of globs\n{}", String::from_iter((0..20).map(module))));
+}
+
+#[test]
 fn findings_come_as_json_and_as_annotations() {
     let folder = tempfile::tempdir().unwrap();
     clean_workspace(folder.path());

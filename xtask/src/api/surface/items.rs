@@ -10,6 +10,7 @@ use super::Surface;
 use crate::api::{
     Crate,
     attributes::{self, is_test_only},
+    derives::Hidden,
     mentions::{Mention, Mentions},
     resolve::Meaning,
     tree::Definition,
@@ -37,7 +38,7 @@ impl<'t> Surface<'t, '_, '_> {
 
     pub(super) fn item(&mut self, definition: &Definition) {
         let (name, none) = (definition.name.as_str(), Generics::default());
-        let mut hides_foreign = false;
+        let mut hidden = Hidden::default();
         match &definition.item {
             Item::Fn(function) => self
                 .part(definition, name, &none, |mentions| mentions.visit_signature(&function.sig)),
@@ -51,10 +52,10 @@ impl<'t> Surface<'t, '_, '_> {
                 self.part(definition, name, &none, |mentions| mentions.visit_item_type(alias))
             }
             Item::Struct(item) => {
-                hides_foreign = self.fields(definition, &item.generics, &item.fields, false)
+                hidden = self.fields(definition, &item.generics, &item.fields, false)
             }
             Item::Union(item) => {
-                hides_foreign = self.fields(definition, &item.generics, &item.fields.named, false)
+                hidden = self.fields(definition, &item.generics, &item.fields.named, false)
             }
             Item::Enum(item) => {
                 self.fields(definition, &item.generics, [], true);
@@ -84,19 +85,19 @@ impl<'t> Surface<'t, '_, '_> {
             Item::Impl(block) => return self.impl_block(definition, block),
             _ => {}
         }
-        self.attributes(attributes::of_item(&definition.item), name, definition, hides_foreign);
+        self.attributes(attributes::of_item(&definition.item), name, definition, &hidden);
     }
 
-    /// Says whether a private field holds something that the API may not name.
+    /// Judges the public fields, and says what the others hold.
     fn fields<'f>(
         &mut self,
         of: &Definition,
         generics: &Generics,
         fields: impl IntoIterator<Item = &'f Field>,
         all_public: bool,
-    ) -> bool {
+    ) -> Hidden {
         self.part(of, &of.name, generics, |mentions| mentions.visit_generics(generics));
-        let mut hides_foreign = false;
+        let mut hidden = Hidden::default();
         for (index, field) in
             fields.into_iter().enumerate().filter(|(_, field)| !is_test_only(&field.attrs))
         {
@@ -113,17 +114,20 @@ impl<'t> Surface<'t, '_, '_> {
             if all_public || is_public(&field.vis) || attributes::has(&field.attrs, "from") {
                 self.judge(mentions, &name, &of.file);
             } else {
-                hides_foreign |= mentions.iter().any(|mention| match &mention.meaning {
+                hidden.forbidden |= mentions.iter().any(|mention| match &mention.meaning {
                     Ok(Meaning::Outside(Crate::Foreign(name))) => {
                         !self.subject.declared.public_crates.contains(name)
                     }
                     Ok(Meaning::Outside(Crate::Sdk(_))) | Err(_) => true,
                     Ok(_) => false,
                 });
+                let is_own =
+                    |mention: &Mention| matches!(mention.meaning, Ok(Meaning::Definition(_)));
+                hidden.own_types.extend(mentions.into_iter().filter(is_own));
             }
             self.helper_attributes(&field.attrs, &name, of);
         }
-        hides_foreign
+        hidden
     }
 
     fn trait_member(&mut self, of: &Definition, generics: &Generics, member: &TraitItem) {
@@ -159,7 +163,7 @@ impl<'t> Surface<'t, '_, '_> {
             mentions.visit_type(&block.self_ty);
             block.trait_.iter().for_each(|(path, _)| mentions.visit_path(path));
         });
-        self.attributes(&block.attrs, &name, of, false);
+        self.attributes(&block.attrs, &name, of, &Hidden::default());
         let seen = |visibility| block.trait_.is_some() || is_public(visibility);
         for member in &block.items {
             // An attribute on a private method can still generate a public one.
@@ -200,7 +204,7 @@ impl<'t> Surface<'t, '_, '_> {
         if !is_test_only(attributes) {
             let name = format!("{owner}::{name}");
             self.part(of, &name, generics, visit);
-            self.attributes(attributes, &name, of, false);
+            self.attributes(attributes, &name, of, &Hidden::default());
         }
     }
 

@@ -8,9 +8,9 @@ use syn::{Item, ItemImpl, visit::Visit};
 
 use super::{
     Crate, Subject,
-    mentions::{Mention, Mentions},
+    mentions::{Mention, Mentions, PROJECTION},
     resolve::{Meaning, Resolver},
-    tree::{Definition, Namespace, ROOT, Target, Tree, Visibility},
+    tree::{Definition, ROOT, Target, Tree, Visibility},
 };
 use crate::finding::{Finding, Rule};
 
@@ -55,8 +55,9 @@ pub(super) fn check(tree: &Tree, subject: &mut Subject<'_>) {
             }
         }
         // An impl can be used once every type and trait of ours in its header can.
-        let usable = impls
-            .extract_if(.., |(_, header)| header.iter().all(|item| surface.reached.contains(item)));
+        let usable = impls.extract_if(.., |(_, header)| {
+            header.iter().all(|meanings| meanings.iter().any(|item| surface.reached.contains(item)))
+        });
         surface.pending.extend(usable.map(|(index, _)| Meaning::Definition(index)));
     }
 }
@@ -72,21 +73,33 @@ impl<'t> Surface<'t, '_, '_> {
         mentions.found
     }
 
-    fn local_items_in_header(&mut self, definition: &Definition, block: &ItemImpl) -> Vec<usize> {
+    /// For each path in the header that names something of ours, all that it can mean.
+    fn local_items_in_header(
+        &mut self,
+        definition: &Definition,
+        block: &ItemImpl,
+    ) -> Vec<Vec<usize>> {
         let header = self.mentions(definition.scope, |mentions| {
+            mentions.skips_defaults = true;
             mentions.declare(&block.generics);
             mentions.visit_type(&block.self_ty);
             block.trait_.iter().for_each(|(path, _)| mentions.visit_path(path));
         });
-        let local = header.into_iter().filter_map(|mention| {
-            if let Ok(Meaning::Definition(index)) = mention.meaning { Some(index) } else { None }
-        });
+        // What a projection stands for is not known, so the impl may be public.
+        if header.iter().any(|mention| mention.meaning == Err(PROJECTION)) {
+            return Vec::new();
+        }
         // A private constant as an argument does not make a type private.
-        local
-            .filter(|index| {
-                !matches!(self.tree.definitions[*index].item, Item::Const(_) | Item::Fn(_))
-            })
-            .collect()
+        let is_type = |index: usize| {
+            !matches!(self.tree.definitions[index].item, Item::Const(_) | Item::Fn(_))
+        };
+        let paths = header.chunk_by(|a, b| a.span.start() == b.span.start()).map(|mentions| {
+            Vec::from_iter(mentions.iter().filter_map(|mention| match mention.meaning {
+                Ok(Meaning::Definition(index)) if is_type(index) => Some(index),
+                _ => None,
+            }))
+        });
+        paths.filter(|meanings| !meanings.is_empty()).collect()
     }
 
     fn exports(&mut self, module: usize) {
@@ -105,7 +118,7 @@ impl<'t> Surface<'t, '_, '_> {
                 name.to_owned()
             };
             let mut meanings = Vec::from_iter(
-                self.resolver.binding(module, binding, Namespace::Any).into_iter().map(Ok),
+                self.resolver.export(module, binding, name == "*").into_iter().map(Ok),
             );
             meanings.extend(meanings.is_empty().then_some(Err("a name that resolves to nothing")));
             for meaning in meanings {
@@ -149,7 +162,9 @@ impl<'t> Surface<'t, '_, '_> {
                     };
                     Finding::new(
                         Rule::SdkInApi,
-                        format!("`{item}` of `{own}` names `{written}`, from the SDK (`{name}`)"),
+                        format!(
+                            "`{item}` of `{own}` names `{written}`, from `{name}`, which is or depends on the SDK"
+                        ),
                         remedy,
                     )
                 }
@@ -167,7 +182,15 @@ impl<'t> Surface<'t, '_, '_> {
                 Ok(_) => continue,
                 Err(what) => Finding::refusal(
                     format!("`{item}` of `{own}` has {what}: `{written}`"),
-                    "write the type or item out; a macro that you have reviewed can go under `trusted-macros`",
+                    match ["a macro that", "a derive", "an attribute"]
+                        .iter()
+                        .any(|kind| what.starts_with(kind))
+                    {
+                        true => {
+                            "write the item out, or review the macro and list it under `trusted-macros`"
+                        }
+                        false => "write the type or item out, and import what it names by name",
+                    },
                 ),
             };
             self.subject.report(Finding { item: Some(item.to_owned()), ..finding }, file, span);

@@ -19,6 +19,7 @@ impl Reader<'_, '_> {
             modules_dir: manifest.clone(),
             path_dir: manifest.clone(),
             file: manifest,
+            conditional: false,
             is_api,
         };
         self.read_file(root, folder(root), &from, Span::call_site());
@@ -98,6 +99,7 @@ impl Reader<'_, '_> {
                     file,
                     modules_dir: modules_dir.into(),
                     path_dir: folder(path).into(),
+                    conditional: from.conditional,
                     is_api,
                 };
                 self.items(&parsed.items, &at);

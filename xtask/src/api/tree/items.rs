@@ -1,26 +1,18 @@
 //! Enters items into their scopes, also those inside function bodies.
 
-use proc_macro2::Span;
+use proc_macro2::{Delimiter, Span, TokenTree};
 use syn::{
-    Block, ForeignItem, Ident, Item, ItemMod, Macro, Stmt, UseTree,
-    ext::IdentExt,
-    spanned::Spanned,
-    visit::{self, Visit},
+    ForeignItem, Ident, Item, ItemMod, Macro, UseTree, ext::IdentExt, spanned::Spanned, visit,
 };
 
-use super::{Binding, Definition, Name, Namespace, Position, Reader, Scope, Target, Visibility};
+use super::{
+    Binding, Definition, Name, Namespace, Position, ROOT, Reader, Scope, Target, Visibility,
+    bodies::Bodies,
+};
 use crate::{api::attributes, finding::Finding};
 
-fn visibility(written: &syn::Visibility) -> Visibility {
-    match written {
-        syn::Visibility::Public(_) => Visibility::Public,
-        syn::Visibility::Restricted(_) => Visibility::Restricted,
-        syn::Visibility::Inherited => Visibility::Private,
-    }
-}
-
-fn is_include(invocation: &Macro) -> bool {
-    invocation.path.segments.last().is_some_and(|last| last.ident == "include")
+pub(super) fn is_called(invocation: &Macro, name: &str) -> bool {
+    invocation.path.segments.last().is_some_and(|last| last.ident == name)
 }
 
 impl Reader<'_, '_> {
@@ -32,8 +24,14 @@ impl Reader<'_, '_> {
             };
             match item {
                 Item::Mod(module) => self.module(module, item, at),
-                Item::Macro(item) if is_include(&item.mac) => {
+                Item::Macro(item) if is_called(&item.mac, "include") => {
                     self.read_include(&item.mac, true, at)
+                }
+                Item::Macro(item)
+                    if is_called(&item.mac, "cfg_if")
+                        && self.subject.crates.contains_key("cfg_if") =>
+                {
+                    self.branches(&item.mac, at)
                 }
                 _ => {
                     if at.is_api {
@@ -41,6 +39,20 @@ impl Reader<'_, '_> {
                     }
                     visit::visit_item(&mut Bodies { reader: self, at: at.clone() }, item);
                 }
+            }
+        }
+    }
+
+    /// Any branch of `cfg_if!` may be the one that is built.
+    fn branches(&mut self, invocation: &Macro, at: &Position) {
+        for token in invocation.tokens.clone() {
+            let TokenTree::Group(group) = token else { continue };
+            match (group.delimiter(), syn::parse2::<syn::File>(group.stream())) {
+                (Delimiter::Brace, Ok(branch)) => {
+                    self.items(&branch.items, &Position { conditional: true, ..at.clone() })
+                }
+                (Delimiter::Brace, Err(error)) => self.unknown_syntax(error.span(), at),
+                _ => {}
             }
         }
     }
@@ -59,7 +71,7 @@ impl Reader<'_, '_> {
                 Some(self.define(declaration, module.ident.to_string(), false, at));
             self.bind(&module.ident, Target::Module(scope), &module.vis, item, at);
         }
-        self.read_module(module, &Position { scope, ..at.clone() });
+        self.read_module(module, &Position { scope, conditional: false, ..at.clone() });
     }
 
     fn item(&mut self, item: &Item, at: &Position) {
@@ -98,23 +110,27 @@ impl Reader<'_, '_> {
                 self.tree.scopes[at.scope].has_macros |= written.ident.is_none();
                 let name = written.ident.as_ref().map(ToString::to_string).unwrap_or_default();
                 let index = self.define(item.clone(), name, false, at);
-                // So that `pub use name;` finds it.
-                return written.ident.iter().for_each(|name| {
-                    self.bind(
-                        name,
-                        Target::Definition(index, Namespace::Any),
-                        &syn::Visibility::Inherited,
-                        item,
-                        at,
-                    )
-                });
+                let Some(name) = &written.ident else { return };
+                let target = Target::Definition(index, Namespace::Macro);
+                if !attributes::has(&written.attrs, "macro_export") {
+                    return self.bind(name, target, &syn::Visibility::Inherited, item, at);
+                }
+                let public = syn::Visibility::Public(Default::default());
+                self.bind(
+                    name,
+                    target.clone(),
+                    &public,
+                    item,
+                    &Position { scope: ROOT, ..at.clone() },
+                );
+                return self.bind(name, target, &public, item, at);
             }
             _ => return self.unknown_syntax(item.span(), at),
         };
         let index = self.define(
             item.clone(),
             name.unraw().to_string(),
-            visibility(written) == Visibility::Public,
+            matches!(written, syn::Visibility::Public(_)),
             at,
         );
         self.bind(name, Target::Definition(index, namespace), written, item, at);
@@ -155,7 +171,7 @@ impl Reader<'_, '_> {
                     .for_each(|tree| self.import(tree, path.clone(), written, item, at));
             }
             UseTree::Glob(glob) => {
-                let binding = binding(Target::Import(path), written, item, glob.span(), at);
+                let binding = self.binding(Target::Import(path), written, item, glob.span(), at);
                 return self.tree.scopes[at.scope].globs.push(binding);
             }
             UseTree::Name(name) => (&name.ident, None),
@@ -165,7 +181,7 @@ impl Reader<'_, '_> {
             path.segments.push(source.unraw().to_string());
         }
         let name = alias.or(path.segments.last().cloned()).unwrap_or_default();
-        let binding = binding(Target::Import(path), written, item, source.span(), at);
+        let binding = self.binding(Target::Import(path), written, item, source.span(), at);
         self.tree.scopes[at.scope].names.entry(name).or_default().push(binding);
     }
 
@@ -177,7 +193,7 @@ impl Reader<'_, '_> {
         item: &Item,
         at: &Position,
     ) {
-        let binding = binding(target, written, item, name.span(), at);
+        let binding = self.binding(target, written, item, name.span(), at);
         self.tree.scopes[at.scope].names.entry(name.unraw().to_string()).or_default().push(binding);
     }
 
@@ -192,7 +208,7 @@ impl Reader<'_, '_> {
         self.tree.definitions.len() - 1
     }
 
-    fn open_scope(&mut self, at: &Position, is_block: bool) -> usize {
+    pub(super) fn open_scope(&mut self, at: &Position, is_block: bool) -> usize {
         self.tree.scopes.push(Scope { parent: Some(at.scope), is_block, ..Scope::default() });
         self.tree.scopes.len() - 1
     }
@@ -207,46 +223,32 @@ impl Reader<'_, '_> {
             span,
         );
     }
-}
 
-fn binding(
-    target: Target,
-    written: &syn::Visibility,
-    item: &Item,
-    span: Span,
-    at: &Position,
-) -> Binding {
-    let conditional = attributes::has(attributes::of_item(item), "cfg");
-    Binding { target, visibility: visibility(written), conditional, file: at.file.clone(), span }
-}
-
-/// Looks through bodies and initialisers, where an `impl` counts as it does anywhere.
-struct Bodies<'r, 's, 'w> {
-    reader: &'r mut Reader<'s, 'w>,
-    at: Position,
-}
-
-impl<'ast> Visit<'ast> for Bodies<'_, '_, '_> {
-    fn visit_block(&mut self, block: &'ast Block) {
-        let items = Vec::from_iter(block.stmts.iter().filter_map(|statement| {
-            if let Stmt::Item(item) = statement { Some(item) } else { None }
-        }));
-        let outer = self.at.scope;
-        if !items.is_empty() {
-            self.at.scope = self.reader.open_scope(&self.at, true);
-            self.reader.items(items, &self.at);
-        }
-        block
-            .stmts
-            .iter()
-            .filter(|statement| !matches!(statement, Stmt::Item(_)))
-            .for_each(|statement| self.visit_stmt(statement));
-        self.at.scope = outer;
-    }
-
-    fn visit_macro(&mut self, invocation: &'ast Macro) {
-        if is_include(invocation) {
-            self.reader.read_include(invocation, false, &self.at);
-        }
+    fn binding(
+        &self,
+        target: Target,
+        written: &syn::Visibility,
+        item: &Item,
+        span: Span,
+        at: &Position,
+    ) -> Binding {
+        let conditional = at.conditional || attributes::has(attributes::of_item(item), "cfg");
+        let visibility = match written {
+            syn::Visibility::Public(_) => Visibility::Public,
+            syn::Visibility::Inherited => Visibility::Within(at.scope),
+            // It can only name a module around this one: from the root, or from here.
+            syn::Visibility::Restricted(restricted) => {
+                let (steps, around) = (
+                    Name::from(&*restricted.path).segments,
+                    Vec::from_iter(self.tree.modules_around(at.scope)),
+                );
+                let within = match steps[0].as_str() {
+                    "crate" => around.iter().rev().nth(steps.len() - 1),
+                    _ => around.get(steps.iter().filter(|step| *step == "super").count()),
+                };
+                Visibility::Within(within.copied().unwrap_or(ROOT))
+            }
+        };
+        Binding { target, visibility, conditional, file: at.file.clone(), span }
     }
 }

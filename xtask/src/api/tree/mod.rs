@@ -1,5 +1,6 @@
 //! A crate's modules, with the names that each defines or imports.
 
+mod bodies;
 mod files;
 mod items;
 
@@ -16,14 +17,13 @@ pub(super) const ROOT: usize = 0;
 pub(super) enum Namespace {
     Type,
     Value,
-    /// What an import or a macro's tokens could mean.
-    Any,
+    Macro,
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Visibility {
-    Private,
-    Restricted,
+    /// This scope and those inside it.
+    Within(usize),
     Public,
 }
 
@@ -85,9 +85,20 @@ pub(super) struct Tree {
     pub(super) scopes: Vec<Scope>,
     /// Named items, and also impls and macros, wherever they are written.
     pub(super) definitions: Vec<Definition>,
+    /// Macros that are invoked in bodies and initialisers, each as an item.
+    pub(super) invocations: Vec<Definition>,
 }
 
 impl Tree {
+    /// The module that a scope is or lies in, and then each around that.
+    pub(super) fn modules_around(&self, scope: usize) -> impl Iterator<Item = usize> {
+        let outward = std::iter::successors(Some(scope), |scope| self.scopes[*scope].parent);
+        outward.filter(|scope| !self.scopes[*scope].is_block)
+    }
+
+    pub(super) fn module_of(&self, scope: usize) -> usize {
+        self.modules_around(scope).next().unwrap_or(ROOT)
+    }
     /// Of a program, only the files that it pulls in matter, and nothing is kept.
     pub(super) fn read(root: &Path, is_library: bool, subject: &mut Subject<'_>) -> Self {
         let mut reader = Reader { tree: Self::default(), subject, open_files: Vec::new() };
@@ -114,4 +125,6 @@ struct Position {
     path_dir: Rc<Path>,
     /// False in a program and under `cfg(test)`.
     is_api: bool,
+    /// Directly in a branch of `cfg_if!`.
+    conditional: bool,
 }
