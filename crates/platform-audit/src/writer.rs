@@ -61,6 +61,9 @@ impl Writer {
                 taken = self.waiting.recv_many(&mut batch, QUEUE) => if taken == 0 { break },
                 _ = &mut stop, if !self.waiting.is_closed() => self.waiting.close(),
             }
+            // Calls that are ready to run join this commit. On an idle server that costs no time.
+            tokio::task::yield_now().await;
+            batch.extend(std::iter::from_fn(|| self.waiting.try_recv().ok()).take(QUEUE));
             // Whoever gave up waiting has failed their call closed, and offers its record again.
             batch.retain(|waiting| !waiting.stored.is_closed());
             if !batch.is_empty() {
