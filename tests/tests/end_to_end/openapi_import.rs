@@ -84,6 +84,8 @@ fn it_takes_a_selection_writes_json_and_overwrites_only_when_asked() {
     project.write("platform.toml", &printed[printed.find("[manifest]").unwrap()..]);
     ok(project.call("delete_pets_id", json!({ "id": "7" })));
     assert_eq!(api.last().line, "DELETE /pets/7");
+    // Now that there is a configuration, a second `[manifest]` would break it.
+    assert_has(&import(&["--force"]).success(), &[r#"add "out.json" to `files`"#]);
 }
 
 #[test]

@@ -16,8 +16,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const ROUNDS: usize = 7;
-const ROUND: Duration = Duration::from_secs(1);
+/// Many short rounds, since a shared machine's speed drifts within a second.
+const ROUNDS: usize = 25;
+const WARM_UP_ROUNDS: usize = 5;
+const ROUND: Duration = Duration::from_millis(400);
+const STARTS: usize = 7;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -83,12 +86,12 @@ async fn measure(python: Option<PathBuf>) -> Result<Value> {
     }
     // Subjects take turns within each round, so that a slow spell of the machine hits them alike.
     let mut rates = vec![Vec::new(); subjects.len()];
-    for round in 0..=ROUNDS {
+    for round in 0..WARM_UP_ROUNDS + ROUNDS {
         for ((name, subject, work), rates) in subjects.iter().zip(&mut rates) {
             let rate = load::rate(&subject.address, *work, ROUND)
                 .await
                 .map_err(|error| format!("{name}: {error}"))?;
-            rates.extend((round > 0).then_some(rate));
+            rates.extend((round >= WARM_UP_ROUNDS).then_some(rate));
         }
     }
     let of = |wanted: &str| Some(&rates[subjects.iter().position(|(name, ..)| *name == wanted)?]);
@@ -115,7 +118,7 @@ async fn measure(python: Option<PathBuf>) -> Result<Value> {
     drop(subjects);
 
     let footprint = |tools| {
-        let runs = (0..ROUNDS).map(|_| {
+        let runs = (0..STARTS).map(|_| {
             lab.platform(tools)
                 .and_then(|server| Ok((server.startup.as_secs_f64(), server.mib("VmRSS")?)))
         });
