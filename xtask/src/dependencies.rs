@@ -102,11 +102,8 @@ fn roles(workspace: &Workspace, member: &Package) -> Vec<Finding> {
 fn sdk(workspace: &Workspace, package: &Package) -> Vec<Finding> {
     let (name, owner) = (&package.name, &workspace.policy.sdk_owner);
     if workspace.is_owner(package) {
-        let is_normal = |edge: &Edge<'_>| {
-            edge.dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Normal)
-        };
         let uses =
-            workspace.edges(package).any(|edge| workspace.is_sdk(edge.to) && is_normal(&edge));
+            workspace.edges(package).any(|edge| workspace.is_sdk(edge.to) && edge.is_normal());
         let remedy = "restore the dependency, or correct `sdk` and `sdk-owner` under `[workspace.metadata.platform]`";
         return Vec::from_iter((!uses).then(|| {
             Finding::new(
@@ -116,11 +113,7 @@ fn sdk(workspace: &Workspace, package: &Package) -> Vec<Finding> {
             )
         }));
     }
-    let chains = workspace.chains(
-        package,
-        |other| workspace.is_sdk(other),
-        |other| workspace.is_owner(other),
-    );
+    let chains = workspace.chains_to_sdk(package);
     let findings = chains.iter().filter(|_| !workspace.is_sdk(package)).map(|chain| {
         let message = format!(
             "`{name}` reaches the SDK's `{}` other than through `{owner}`",

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -50,13 +50,7 @@ impl Run for Command {
         let status = self.status().with_context(|| {
             format!("cannot run {}; is it installed?", self.get_program().display())
         })?;
-        ensure!(
-            status.success(),
-            "{} {:?} failed",
-            self.get_program().display(),
-            Vec::from_iter(self.get_args())
-        );
-        Ok(())
+        succeeded(self, status)
     }
 
     fn read(&mut self) -> Result<String> {
@@ -64,12 +58,17 @@ impl Run for Command {
             .stderr(Stdio::inherit())
             .output()
             .with_context(|| format!("cannot run {}", self.get_program().display()))?;
-        ensure!(
-            output.status.success(),
-            "{} {:?} failed",
-            self.get_program().display(),
-            Vec::from_iter(self.get_args())
-        );
+        succeeded(self, output.status)?;
         Ok(String::from_utf8(output.stdout)?)
     }
+}
+
+fn succeeded(command: &Command, status: ExitStatus) -> Result<()> {
+    ensure!(
+        status.success(),
+        "{} {:?} failed",
+        command.get_program().display(),
+        Vec::from_iter(command.get_args())
+    );
+    Ok(())
 }

@@ -150,7 +150,7 @@ impl Workspace {
 
     /// By name, so that a second version, or a copy from git or a path, is the SDK too.
     pub(crate) fn is_sdk(&self, package: &Package) -> bool {
-        self.policy.sdk.iter().any(|name| package.name.replace('-', "_") == name.replace('-', "_"))
+        self.policy.sdk.iter().any(|name| same_name(&package.name, name))
     }
 
     /// Whether its API is checked, so that other crates may name it.
@@ -202,6 +202,11 @@ impl Workspace {
         chains
     }
 
+    /// The chains by which `start` reaches the SDK other than through its owner.
+    pub(crate) fn chains_to_sdk<'a>(&'a self, start: &'a Package) -> Vec<Vec<Edge<'a>>> {
+        self.chains(start, |other| self.is_sdk(other), |other| self.is_owner(other))
+    }
+
     /// The package whose folder is the closest one around `file`.
     pub(crate) fn package_holding(&self, file: &Path) -> Option<&Package> {
         let folder = |package: &Package| {
@@ -235,12 +240,22 @@ impl Edge<'_> {
         self.dependency.dep_kinds.iter().any(|kind| kind.kind != DependencyKind::Development)
     }
 
+    /// Whether the library of `from` can name `to`.
+    pub(crate) fn is_normal(&self) -> bool {
+        self.dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Normal)
+    }
+
     pub(crate) fn is_optional(&self) -> bool {
         self.from
             .dependencies
             .iter()
             .any(|declared| self.to.name == declared.name && declared.optional)
     }
+}
+
+/// Source code writes `_` where a package's name has `-`.
+pub(crate) fn same_name(one: &str, other: &str) -> bool {
+    one.replace('-', "_") == other.replace('-', "_")
 }
 
 pub(crate) fn declared(package: &Package) -> Result<Declared, serde_json::Error> {

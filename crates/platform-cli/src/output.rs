@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use platform_hosting::StartupFailure;
+use platform_hosting::{StartupFailure, StartupWarning};
 
 pub(crate) enum Failure {
     /// Exit 1, and the command has said why.
@@ -29,7 +29,7 @@ impl From<String> for Failure {
 
 impl From<StartupFailure> for Failure {
     fn from(failure: StartupFailure) -> Self {
-        failure.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
+        tell_warnings(failure.warnings());
         tell(failure);
         Self::Reported
     }
@@ -57,6 +57,10 @@ pub(crate) fn print(line: impl Display) -> Outcome {
 /// A line for the person, on standard error.
 pub(crate) fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub(crate) fn tell_warnings(warnings: &[StartupWarning]) {
+    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
 }
 
 /// Text from elsewhere, without the control characters that would drive a terminal.

@@ -181,7 +181,6 @@ impl Loader<'_, '_> {
     }
 
     fn fixed_value(&mut self, key: &str, value: &Value, at: &Location) -> Value {
-        let secret = self.declare.secret_markers().is_secret(key, ValueShape::Object);
         match value {
             Value::String(text) => self.expand(key, text, Secrecy::ByName, at).into(),
             Value::Array(items) => items
@@ -191,6 +190,7 @@ impl Loader<'_, '_> {
                 .collect(),
             Value::Object(members) => {
                 // What stands under a secret-shaped key is secret, whatever it is called itself.
+                let secret = self.declare.secret_markers().is_secret(key, ValueShape::Object);
                 let members = members.iter().map(|(name, member)| {
                     (
                         name.clone(),

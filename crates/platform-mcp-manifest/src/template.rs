@@ -113,3 +113,8 @@ pub(crate) fn escape(text: &str) -> String {
 pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
+
+/// The items of an array, and anything else as the only item.
+pub(crate) fn as_items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}

@@ -48,6 +48,7 @@ impl ManifestTool {
     pub(crate) fn fixes(&self, name: &str) -> bool {
         self.fixed.iter().any(|parameter| parameter.answers_to(name))
     }
+
     pub(crate) fn finish(self, mask: Arc<Mask>) -> Tool {
         let shared = Arc::new((self.binding, self.reply, self.action, mask));
         self.builder.handler(move |call: ToolCall, arguments: Map<String, Value>| {

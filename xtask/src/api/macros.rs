@@ -213,5 +213,5 @@ impl Surface<'_, '_, '_> {
 }
 
 pub(super) fn is_sdk(mention: &Mention) -> bool {
-    matches!(mention.meaning, Ok(Meaning::Outside(Crate::Sdk(_))))
+    mention.meaning.as_ref().is_ok_and(Meaning::is_sdk)
 }

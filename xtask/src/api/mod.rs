@@ -17,12 +17,12 @@ use std::{
     path::Path,
 };
 
-use cargo_metadata::{DependencyKind, Package, TargetKind};
+use cargo_metadata::{Package, TargetKind};
 use proc_macro2::Span;
 
 use crate::{
     finding::{Finding, Rule},
-    workspace::{Declared, Workspace, declared},
+    workspace::{Declared, Edge, Workspace, declared, same_name},
 };
 
 /// What naming a dependency in a public API amounts to.
@@ -95,15 +95,9 @@ fn crates(workspace: &Workspace, package: &Package) -> HashMap<String, Vec<Crate
     let mut crates: HashMap<_, _> = ["std", "core", "alloc", "proc_macro"]
         .map(|name| (name.to_owned(), vec![Crate::Own]))
         .into();
-    for edge in workspace.edges(package).filter(|edge| {
-        edge.dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Normal)
-    }) {
+    for edge in workspace.edges(package).filter(Edge::is_normal) {
         let name = edge.to.name.to_string();
-        let reaches_sdk = || {
-            !workspace
-                .chains(edge.to, |other| workspace.is_sdk(other), |other| workspace.is_owner(other))
-                .is_empty()
-        };
+        let reaches_sdk = || !workspace.chains_to_sdk(edge.to).is_empty();
         crates.entry(edge.dependency.name.clone()).or_default().push(match edge.to {
             to if workspace.is_sdk(to) => Crate::Sdk(name),
             to if workspace.is_member(to) => Crate::Own,
@@ -122,9 +116,7 @@ impl Subject<'_> {
 
     /// Whether `name` is on an allow-list, which then has a use for that entry.
     fn allows(&mut self, list: fn(&Declared) -> &Vec<String>, name: &str) -> bool {
-        let entry = list(&self.declared)
-            .iter()
-            .find(|entry| entry.replace('-', "_") == name.replace('-', "_"));
+        let entry = list(&self.declared).iter().find(|entry| same_name(entry, name));
         self.used_entries.extend(entry.cloned());
         entry.is_some()
     }

@@ -23,7 +23,7 @@ pub(super) enum Meaning {
 }
 
 impl Meaning {
-    fn is_sdk(&self) -> bool {
+    pub(super) fn is_sdk(&self) -> bool {
         matches!(self, Self::Outside(Crate::Sdk(_)))
     }
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 use crate::{
     Cli,
     arguments::Format,
-    output::{Failure, Outcome, counted, print, tell},
+    output::{Failure, Outcome, counted, print, tell_warnings},
 };
 
 pub(super) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcome {
@@ -24,7 +24,7 @@ pub(super) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcom
             .and(print(format_args!("{:#}", json!({ "faults": faults, "warnings": warnings }))));
     }
     let (warnings, exposed) = checked?;
-    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    tell_warnings(&warnings);
     let summary =
         format!("{} exposed, {}", counted(exposed, "tool"), counted(warnings.len(), "warning"));
     if denied {

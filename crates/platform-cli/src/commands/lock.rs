@@ -13,9 +13,9 @@ pub(super) async fn run(mut cli: Cli) -> Outcome {
     let (host, mcp) = cli.into_host(config.clone());
     let host = host.prepare().await?;
     let options = config.section::<McpOptions>("mcp")?;
-    super::require_every_tool(&host, &options, &mcp.catalogue())?;
-    let (path, catalogue) =
-        (options.path(options.lock().unwrap_or(DEFAULT_FILE.as_ref())), mcp.catalogue());
+    let catalogue = mcp.catalogue();
+    super::require_every_tool(&host, &options, &catalogue)?;
+    let path = options.path(options.lock().unwrap_or(DEFAULT_FILE.as_ref()));
     std::fs::write(&path, catalogue.to_lock())
         .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     print(format_args!("Locked {} in {}", counted(catalogue.len(), "tool"), path.display()))?;

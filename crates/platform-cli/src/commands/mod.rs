@@ -20,7 +20,7 @@ use platform_mcp::{McpOptions, ToolCatalogue};
 use crate::{
     Cli,
     arguments::Command,
-    output::{Outcome, tell},
+    output::{Outcome, tell_warnings},
 };
 
 pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
@@ -50,6 +50,6 @@ fn require_every_tool(
     let Some(missing) = options.exposed().find(|name| catalogue.get(name).is_none()) else {
         return Ok(());
     };
-    host.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    tell_warnings(host.warnings());
     Err(format!("tool `{missing}` cannot be read while a variable is unset").into())
 }

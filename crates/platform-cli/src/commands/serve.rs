@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     Cli,
-    output::{Outcome, counted, print, tell},
+    output::{Outcome, counted, print, tell, tell_warnings},
 };
 
 pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
@@ -12,7 +12,7 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     let (host, mcp) =
         cli.into_host(listen.into_iter().fold(config, |config, address| config.listen(address)));
     let host = host.start().await?;
-    host.warnings().iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    tell_warnings(host.warnings());
     warn_of_empty_list(&host, &mcp, stdio).await;
     if stdio {
         return mcp.serve_stdio(host).await.map_err(|error| error.to_string().into());

@@ -164,9 +164,9 @@ impl PreparedHost {
 
     /// Starts the modules in order. If one fails, those before it are stopped again.
     pub async fn start(self) -> Result<Host, StartupFailure> {
-        let Self { modules, mut findings, on_success, authorizer, audit, router, .. } = self;
+        let Self { modules, mut findings, warnings, on_success, authorizer, audit, router } = self;
         findings.require_variables();
-        let warnings = findings.into_result()?.warnings();
+        findings.into_result()?;
         on_success.into_iter().for_each(|publish| publish());
         let mut host = Host { modules: Vec::new(), audit, router: Arc::new(router), warnings };
         for mut module in modules {

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
 use platform_mcp::{ToolCall, ToolError, ToolResult};
-
 use serde_json::{Map, Value};
 
 pub(crate) use api::Api;

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::{Api, Style, encode};
 use crate::{
     parameters::{Parameter, Place},
-    template::{Template, as_text},
+    template::{Template, as_items, as_text},
 };
 
 /// Where one parameter goes, and how it is written there.
@@ -234,18 +234,16 @@ impl Plan {
 
 /// Whether a body that is passed on whole, or an item of it, has one of the `fixed` members.
 fn names_any(body: &Value, fixed: &Map<String, Value>) -> bool {
-    let objects = body
-        .as_array()
-        .map_or(std::slice::from_ref(body), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_object);
+    let objects = as_items(body).iter().filter_map(Value::as_object);
     objects.flat_map(Map::keys).any(|key| fixed.keys().any(|name| name.eq_ignore_ascii_case(key)))
 }
 
 fn multipart(members: &Map<String, Value>) -> Form {
     let parts = members.iter().flat_map(|(name, value)| {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        values.iter().filter(|value| !value.is_null()).map(move |value| (name, as_text(value)))
+        as_items(value)
+            .iter()
+            .filter(|value| !value.is_null())
+            .map(move |value| (name, as_text(value)))
     });
     parts.fold(Form::new(), |form, (name, text)| form.text(name.clone(), text.into_owned()))
 }

@@ -6,6 +6,7 @@ use super::{Document, Operation, Projection, operation::style};
 use crate::{
     http::{BodyKind, Style},
     parameters::Place,
+    template::as_items,
 };
 
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -13,6 +14,34 @@ const MULTIPART: &str = "multipart/form-data";
 const HAS_FILE: &str = "its body is a multipart/form-data upload, and a file cannot be sent";
 /// How many subschemas flattening looks at before it offers the body as one argument.
 const FUEL: usize = 500;
+
+/// The media types that can be sent. Of those that an operation takes, the earliest here is chosen.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Media {
+    Json,
+    OtherJson,
+    /// Listed beside others, it shares a schema that was written for them.
+    JsonPatch,
+    Form,
+    Text,
+    Multipart,
+}
+
+impl Media {
+    fn of(media_type: &str) -> Option<Self> {
+        Some(match media_type.split(';').next().unwrap_or_default().trim() {
+            "application/json" => Self::Json,
+            "application/json-patch+json" => Self::JsonPatch,
+            other if other.ends_with("/json") || other.ends_with("+json") || other == "*/*" => {
+                Self::OtherJson
+            }
+            FORM => Self::Form,
+            other if other.starts_with("text/") => Self::Text,
+            MULTIPART => Self::Multipart,
+            _ => return None,
+        })
+    }
+}
 
 pub(super) fn project(
     operation: &Operation<'_>,
@@ -42,33 +71,23 @@ pub(super) fn project(
         return Ok(());
     };
 
-    let ranked = content.iter().filter_map(|(media_type, media)| {
-        let rank = match media_type.split(';').next().unwrap_or_default().trim() {
-            "application/json" => 0,
-            // Listed beside others, it shares a schema that was written for them.
-            "application/json-patch+json" => 2,
-            other if other.ends_with("/json") || other.ends_with("+json") || other == "*/*" => 1,
-            FORM => 3,
-            other if other.starts_with("text/") => 4,
-            MULTIPART => 5,
-            _ => return None,
-        };
-        Some((rank, media_type, media))
-    });
-    let Some((rank, media_type, media)) = ranked.min_by_key(|(rank, ..)| *rank) else {
+    let sendable = content
+        .iter()
+        .filter_map(|(media_type, media)| Some((Media::of(media_type)?, media_type, media)));
+    let Some((kind, media_type, media)) = sendable.min_by_key(|(kind, ..)| *kind) else {
         let media_types = Vec::from_iter(content.keys().map(String::as_str)).join(" or ");
         return Err(format!(
             "its body is {media_types}, and only JSON, a form or text can be sent"
         ));
     };
-    let (json, form) = (rank < 3, rank == 3);
+    let json = matches!(kind, Media::Json | Media::OtherJson | Media::JsonPatch);
+    let (form, multipart) = (kind == Media::Form, kind == Media::Multipart);
     let general = if json { "application/json" } else { "text/plain" };
     let media_type = if media_type.contains('*') { general.to_owned() } else { media_type.clone() };
     let needed = body["required"] == true;
 
     let fields = Fields::of(document, &media["schema"], &[], &mut { FUEL })?
         .filter(|fields| !fields.properties.is_empty());
-    let multipart = rank == 5;
     let is_text =
         |fields: &Fields| !fields.properties.values().any(|field| holds_file(document, field, 0));
     if multipart && !fields.as_ref().is_some_and(is_text) {
@@ -181,8 +200,7 @@ impl Fields {
             return Ok(Some(Self::default()));
         }
         let open = &[open, &[schema]].concat();
-        let types =
-            schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+        let types = as_items(&schema["type"]);
         if *fuel == 0
             || types.iter().any(|kind| kind.is_string() && kind != "object" && kind != "null")
         {

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::template::as_text;
+use crate::template::{as_items, as_text};
 
 const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
 /// Those that clients accept, and `password`, which startup must see.
@@ -49,7 +49,7 @@ pub(super) fn plain(written: &Map<String, Value>) -> (Map<String, Value>, bool) 
             | "maxProperties" => value.is_u64(),
             "pattern" => is_pattern(value),
             "type" => {
-                let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                let listed = as_items(value);
                 let mut types: Vec<&str> =
                     TYPES.into_iter().filter(|known| listed.contains(&json!(known))).collect();
                 if types.len() > 1 && types.ends_with(&["null"]) {

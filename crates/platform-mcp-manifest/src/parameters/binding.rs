@@ -7,7 +7,7 @@ use platform_mcp::ToolError;
 use serde_json::{Map, Value};
 
 use super::{Parameter, Supply, schema};
-use crate::template::Template;
+use crate::template::{Template, as_items};
 
 pub(crate) struct Binding {
     /// From the name that the model sees to the parameter's key.
@@ -49,9 +49,7 @@ impl Binding {
                     );
                 }
                 Supply::Fixed(value) => {
-                    let kind = &parameter.schema["type"];
-                    let kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice);
-                    let typed = kinds.iter().all(|kind| {
+                    let typed = as_items(&parameter.schema["type"]).iter().all(|kind| {
                         matches!(kind.as_str(), Some("integer" | "number" | "boolean" | "null"))
                     });
                     binding.fixed.push((parameter.key(), value.clone(), typed));

@@ -87,6 +87,12 @@ pub(super) fn identity(value: &Value) -> usize {
     std::ptr::from_ref(value).addr()
 }
 
+/// Whether the schema's own `type` is `kind`, or a list that has it.
+pub(super) fn has_type(schema: &Value, kind: &str) -> bool {
+    schema["type"] == kind
+        || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&kind.into()))
+}
+
 pub(super) fn dangling(pointer: &str) -> InvalidSchema {
     let message = "a `$ref` leaves the document, or names nothing in it";
     InvalidSchema::new(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::graph::{step, visit_mut};
+use super::graph::{has_type, step, visit_mut};
 use crate::name::is_spelt_with;
 
 const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
@@ -49,23 +49,19 @@ pub(crate) fn hazards(schema: &mut Value) -> Vec<Hazard> {
         }
     }
     visit_mut(schema, "", &mut |part, pointer| {
-        let listed = part["type"].as_array();
-        let is = |kind: &str| {
-            part["type"] == kind || listed.is_some_and(|types| types.contains(&kind.into()))
-        };
         let lacks = |keyword: &str| {
             COMBINATORS.iter().chain(&[keyword, "$ref"]).all(|key| part.get(key).is_none())
         };
         let mut here = |problem: &str, help| {
             note(pointer.to_owned(), format!("{problem} at `{pointer}`"), help)
         };
-        if is("object") && lacks("properties") {
+        if has_type(part, "object") && lacks("properties") {
             here("an object with no `properties`", "add `properties`, even if it is empty");
         }
-        if is("array") && lacks("items") {
+        if has_type(part, "array") && lacks("items") {
             here("an array with no `items`", "add `items`; `{}` allows anything");
         }
-        if is("array") && listed.is_some() {
+        if has_type(part, "array") && part["type"].is_array() {
             here("an array in a list of types", "write `anyOf` with one branch for each type");
         }
         if let Some(format) = part["format"].as_str().filter(|format| !is_portable_format(format)) {

@@ -68,11 +68,13 @@ impl<'a> Mention<'a> {
                     .any(|key| schema[key].get(name).is_some())
             })
         };
+        if declared_in(position) {
+            return true;
+        }
         let asserting = Vec::from_iter(IN_PLACE.iter().copied().filter(|key| *key != "if"));
         let asserted: HashSet<_> =
             graph.closure(position, &[&asserting]).into_iter().map(identity).collect();
-        declared_in(position)
-            || self.by.iter().all(|by| asserted.contains(&identity(by)) && declared_in(&[by]))
+        self.by.iter().all(|by| asserted.contains(&identity(by)) && declared_in(&[by]))
     }
 }
 

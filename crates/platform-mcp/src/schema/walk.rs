@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::{
     dialect,
-    graph::{ABOUT, ELEMENTS, Graph, IN_PLACE, OTHER_MEMBERS, children, identity, pointer_in},
+    graph::{
+        ABOUT, ELEMENTS, Graph, IN_PLACE, OTHER_MEMBERS, children, has_type, identity, pointer_in,
+    },
 };
 
 /// How many errors the validator may be made to build for one value.
@@ -40,14 +42,10 @@ pub(super) fn affordable_detail(schema: &Value, value: &Value) -> Detail {
 pub(super) fn float_for_integer(schema: &Value, value: &Value) -> Option<String> {
     let (mut suspects, mut cleared) = (Vec::new(), std::collections::HashSet::new());
     walk(schema, value, |part, inner, _| {
-        let takes = |kind: &str| {
-            part["type"] == kind
-                || part["type"].as_array().is_some_and(|kinds| kinds.contains(&kind.into()))
-        };
-        if inner.is_f64() && takes("number") {
+        if inner.is_f64() && has_type(part, "number") {
             cleared.insert(identity(inner));
         } else if inner.as_f64().is_some_and(|float| inner.is_f64() && float.fract() == 0.0)
-            && takes("integer")
+            && has_type(part, "integer")
         {
             suspects.push(inner);
         }

@@ -99,6 +99,7 @@ impl Tree {
     pub(super) fn module_of(&self, scope: usize) -> usize {
         self.modules_around(scope).next().unwrap_or(ROOT)
     }
+
     /// Of a program, only the files that it pulls in matter, and nothing is kept.
     pub(super) fn read(root: &Path, is_library: bool, subject: &mut Subject<'_>) -> Self {
         let mut reader = Reader { tree: Self::default(), subject, open_files: Vec::new() };
