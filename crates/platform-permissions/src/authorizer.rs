@@ -45,8 +45,8 @@ impl Authorizer {
                         grounds: Some((name.clone(), reason)),
                     });
                 }
-                Ok(Stance::Allow(reason)) => {
-                    allowance = allowance.or_else(|| Some((name.clone(), reason)))
+                Ok(Stance::Allow(reason, grant)) => {
+                    allowance = allowance.or_else(|| Some((grant, (name.clone(), reason))))
                 }
                 Ok(Stance::AllowUnder(grants)) => conditional = Some(grants),
                 Ok(Stance::Abstain) => {}
@@ -58,8 +58,8 @@ impl Authorizer {
             (None, Some(grants), _) => {
                 Ok(Decision { answer: Answer::Conditional(grants), grounds: None })
             }
-            (None, None, Some(grounds)) => {
-                Ok(Decision { answer: Answer::Allowed, grounds: Some(grounds) })
+            (None, None, Some((grant, grounds))) => {
+                Ok(Decision { answer: Answer::Allowed(grant), grounds: Some(grounds) })
             }
             (None, None, None) => Ok(Decision { answer: Answer::Denied, grounds: None }),
         }
@@ -83,7 +83,7 @@ pub struct Decision {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Answer {
-    Allowed,
+    Allowed(Option<Arc<Grant>>),
     Conditional(Arc<[Arc<Grant>]>),
     Denied,
 }
@@ -91,7 +91,12 @@ enum Answer {
 impl Decision {
     /// Whether the caller holds the permission outright. It is false for a conditional allowance.
     pub fn is_allowed(&self) -> bool {
-        self.answer == Answer::Allowed
+        matches!(self.answer, Answer::Allowed(_))
+    }
+
+    /// The grant that allows outright. `None` if it is another provider that does, or none.
+    pub fn grant(&self) -> Option<&Arc<Grant>> {
+        if let Answer::Allowed(grant) = &self.answer { grant.as_ref() } else { None }
     }
 
     /// If the caller holds the permission only under conditions: the grants, one of which must admit
@@ -124,7 +129,7 @@ impl Decision {
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let answer = match self.answer {
-            Answer::Allowed => "allowed",
+            Answer::Allowed(_) => "allowed",
             Answer::Conditional(_) => "conditionally allowed",
             Answer::Denied => "denied",
         };

@@ -92,7 +92,7 @@ impl Grants {
                 let by_issuer = index.0.entry(permission.clone()).or_default();
                 let holders = by_issuer.entry(grant.callers.issuer.clone()).or_default();
                 let verdict = if grant.conditions().is_empty() {
-                    Verdict::allow(reason)
+                    Verdict(Stance::Allow(reason.into(), Some(grant.clone())))
                 } else {
                     Verdict(Stance::AllowUnder([grant.clone()].into()))
                 };

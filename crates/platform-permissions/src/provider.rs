@@ -110,7 +110,8 @@ pub struct Verdict(pub(crate) Stance);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Stance {
-    Allow(Arc<str>),
+    /// With the grant, if it is one that allows.
+    Allow(Arc<str>, Option<Arc<Grant>>),
     /// Only for a call that one of these admits.
     AllowUnder(Arc<[Arc<Grant>]>),
     Deny(Arc<str>),
@@ -120,7 +121,7 @@ pub(crate) enum Stance {
 impl Verdict {
     /// Yes, unless another provider denies.
     pub fn allow(reason: impl Into<Arc<str>>) -> Self {
-        Self(Stance::Allow(reason.into()))
+        Self(Stance::Allow(reason.into(), None))
     }
 
     /// No, whatever other providers say.
