@@ -123,13 +123,13 @@ impl Cli {
         self.config_file.as_deref().unwrap_or(CONFIG_FILE.as_ref())
     }
 
-    /// Also sets up the log, whose redaction the configuration can widen.
+    /// Also sets up the log, as the configuration says.
     fn config(&self) -> Result<Config, StartupFailure> {
         let config = match &self.built_in_config {
             Some(text) if self.config_file.is_none() => Config::parse(text)?,
             _ => Config::load(self.config_path())?,
         };
-        platform_hosting::init_logging(config.secret_markers());
+        platform_hosting::init_logging_for(&config);
         Ok(config)
     }
 

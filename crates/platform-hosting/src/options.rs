@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Config, HostStartupError,
+    Config, HostStartupError, LogFormat,
     diagnostics::{Diagnostic, Location},
     startup::findings::Findings,
 };
@@ -32,6 +32,8 @@ pub(crate) struct HostOptions {
     allowed_origins: Vec<String>,
     /// How long running calls may take to finish at shutdown. The default is "30s".
     shutdown_timeout: Option<String>,
+    /// How lines are logged: "text", which is the default, or "json".
+    pub(crate) log_format: Option<LogFormat>,
     /// Words that make a name secret-shaped, beside the built-in ones.
     #[serde(default)]
     pub(crate) secret_markers: Vec<String>,

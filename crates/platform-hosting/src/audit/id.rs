@@ -7,8 +7,15 @@ use std::{
 
 use uuid::{ContextV7, Timestamp, Uuid};
 
-/// A version 7 UUID of this moment. While the clock runs forward, each is above the one before.
-pub(super) fn now() -> Uuid {
+/// A version 7 UUID of this moment, and the time that it holds. While the clock runs forward, each
+/// is above the one before.
+pub(super) fn now() -> (String, SystemTime) {
+    let uuid = next();
+    let (seconds, nanos) = uuid.get_timestamp().map_or((0, 0), |time| time.to_unix());
+    (uuid.into(), SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos))
+}
+
+fn next() -> Uuid {
     static SEQUENCE: Mutex<Sequence> = Mutex::new(Sequence::new());
     let mut sequence = SEQUENCE.lock().unwrap_or_else(PoisonError::into_inner);
     // Read under the lock, so that an earlier time can only mean that the clock was set back.

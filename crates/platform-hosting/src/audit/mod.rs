@@ -1,11 +1,13 @@
 //! Audit records, and the way from a call to wherever they are kept.
 
 mod id;
+mod outcome;
 mod record;
 mod sink;
 mod trail;
 
-pub use record::{AuditOutcome, AuditRecord};
+pub use outcome::AuditOutcome;
+pub use record::AuditRecord;
 pub use sink::AuditSink;
 pub(crate) use sink::DynSink;
-pub use trail::{AuditError, AuditTrail};
+pub use trail::{AuditBacklog, AuditError, AuditTrail};

@@ -1,59 +1,17 @@
 use std::{
     borrow::Cow,
-    fmt,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
-use super::id;
+use super::{AuditOutcome, id};
 use crate::Principal;
 
-/// How an action ended. The set is open: a trail may hold outcomes that a later release wrote.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct AuditOutcome(Cow<'static, str>);
-
-impl AuditOutcome {
-    /// The intent: the tool is about to run.
-    pub const STARTED: Self = Self(Cow::Borrowed("started"));
-    /// The tool ran and gave a result.
-    pub const SUCCEEDED: Self = Self(Cow::Borrowed("succeeded"));
-    /// The tool ran and gave an error, panicked or broke its output schema.
-    pub const FAILED: Self = Self(Cow::Borrowed("failed"));
-    /// The tool is exposed, and the caller lacks its permission.
-    pub const DENIED: Self = Self(Cow::Borrowed("denied"));
-    /// No exposed tool has that name.
-    pub const UNKNOWN_TOOL: Self = Self(Cow::Borrowed("unknown_tool"));
-    /// The arguments were refused.
-    pub const INVALID_ARGUMENTS: Self = Self(Cow::Borrowed("invalid_arguments"));
-    /// The caller was over their rate. One record stands for up to a second of such calls.
-    pub const RATE_LIMITED: Self = Self(Cow::Borrowed("rate_limited"));
-    /// The tool overran its time.
-    pub const TIMED_OUT: Self = Self(Cow::Borrowed("timed_out"));
-    /// The caller left or cancelled, or shutdown could wait no longer.
-    pub const CANCELLED: Self = Self(Cow::Borrowed("cancelled"));
-    /// The server was full or stopping, or a provider or the store could not answer.
-    pub const UNAVAILABLE: Self = Self(Cow::Borrowed("unavailable"));
-
-    /// An outcome of any name.
-    pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
-        Self(name.into())
-    }
-
-    /// The name, as it is stored.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for AuditOutcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-/// Who did what to which, and how it ended. No field could hold an argument.
+/// Who did what to which, and how it ended. It holds no result, and only the arguments that were
+/// chosen to name the object.
 ///
 /// It serialises as one line of `platform audit list --format json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,25 +26,48 @@ pub struct AuditRecord {
     target: Option<String>,
     outcome: AuditOutcome,
     duration_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arguments: Option<Arc<Map<String, Value>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tenant: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trace: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    grant: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    policy: Option<Arc<str>>,
 }
 
 impl AuditRecord {
+    /// The text of a recorded argument is cut to this many bytes.
+    pub const MAX_ARGUMENT_BYTES: usize = 256;
+
     /// A record of this moment, with a new id that is also its correlation.
     pub fn new(caller: &Principal, action: &'static str, outcome: AuditOutcome) -> Self {
-        let uuid = id::now();
-        let (seconds, nanos) = uuid.get_timestamp().map_or((0, 0), |time| time.to_unix());
-        let id = String::from(uuid);
+        let (id, time) = id::now();
         Self {
             correlation: id.clone(),
             id,
-            time: SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos),
+            time,
             issuer: caller.issuer().to_owned(),
             subject: caller.subject().to_owned(),
             action: action.into(),
             target: None,
             outcome,
             duration_ms: None,
+            arguments: None,
+            tenant: caller.tenant().map(Arc::from),
+            trace: None,
+            grant: None,
+            policy: None,
         }
+    }
+
+    /// A record of this moment, for the outcome of the same action. All else is as in this one.
+    #[must_use]
+    pub fn followed_by(&self, outcome: AuditOutcome) -> Self {
+        let (id, time) = id::now();
+        Self { id, time, outcome, ..self.clone() }
     }
 
     /// Ties the record to an earlier one of the same action.
@@ -105,6 +86,34 @@ impl AuditRecord {
     #[must_use]
     pub fn with_duration(self, duration: Duration) -> Self {
         Self { duration_ms: duration.as_millis().try_into().ok(), ..self }
+    }
+
+    /// Adds an argument that names the object. Text is [cut](Self::MAX_ARGUMENT_BYTES), and null, a
+    /// list or an object is left out.
+    #[must_use]
+    pub fn with_argument(mut self, name: impl Into<String>, value: &Value) -> Self {
+        if let Some(value) = recordable(value) {
+            Arc::make_mut(self.arguments.get_or_insert_default()).insert(name.into(), value);
+        }
+        self
+    }
+
+    /// Names the distributed trace that the action is part of.
+    #[must_use]
+    pub fn with_trace(self, trace_id: impl Into<Arc<str>>) -> Self {
+        Self { trace: Some(trace_id.into()), ..self }
+    }
+
+    /// Says what allowed the action.
+    #[must_use]
+    pub fn with_grant(self, grant: impl Into<Arc<str>>) -> Self {
+        Self { grant: Some(grant.into()), ..self }
+    }
+
+    /// Names the rules that were in force, by their digest.
+    #[must_use]
+    pub fn with_policy(self, digest: impl Into<Arc<str>>) -> Self {
+        Self { policy: Some(digest.into()), ..self }
     }
 
     /// Unique, and in the order of [`time`](Self::time): a version 7 UUID that holds that time.
@@ -151,6 +160,51 @@ impl AuditRecord {
     pub fn duration_ms(&self) -> Option<u64> {
         self.duration_ms
     }
+
+    /// The arguments that name the object, if there are any.
+    pub fn arguments(&self) -> Option<&Map<String, Value>> {
+        self.arguments.as_deref()
+    }
+
+    /// The caller's tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    /// The id of its distributed trace, as 32 hex digits.
+    pub fn trace(&self) -> Option<&str> {
+        self.trace.as_deref()
+    }
+
+    /// The grant or the provider that allowed it, in words.
+    pub fn grant(&self) -> Option<&str> {
+        self.grant.as_deref()
+    }
+
+    /// The digest of the rules that were in force.
+    pub fn policy(&self) -> Option<&str> {
+        self.policy.as_deref()
+    }
+}
+
+fn recordable(value: &Value) -> Option<Value> {
+    match value {
+        Value::String(text) => {
+            Some(text[..text.floor_char_boundary(AuditRecord::MAX_ARGUMENT_BYTES)].into())
+        }
+        // A schema takes `42.0` for an integer, and a search for 42 must find it.
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64()?;
+            let whole = float as i64;
+            Some(if whole as f64 == float && whole != i64::MAX {
+                whole.into()
+            } else {
+                value.clone()
+            })
+        }
+        Value::Number(_) | Value::Bool(_) => Some(value.clone()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
 }
 
 fn write_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
@@ -159,4 +213,31 @@ fn write_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, 
 
 fn read_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
     humantime::parse_rfc3339(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_argument_is_kept_only_as_a_bounded_scalar() {
+        let long = format!("a{}", "é".repeat(200));
+        let cases = [
+            (json!(long), Some(json!(long[..255]))),
+            (json!(42.0), Some(json!(42))),
+            (json!(1.5), Some(json!(1.5))),
+            (json!(1e300), Some(json!(1e300))),
+            (json!(u64::MAX), Some(json!(u64::MAX))),
+            (json!(false), Some(json!(false))),
+            (json!(null), None),
+            (json!({ "inner": 1 }), None),
+        ];
+        for (sent, kept) in cases {
+            let record = AuditRecord::new(&Principal::local(), "test", AuditOutcome::STARTED);
+            let record = json!(record.with_argument("a", &sent));
+            assert_eq!(record.get("arguments"), kept.map(|kept| json!({ "a": kept })).as_ref());
+        }
+    }
 }

@@ -1,7 +1,10 @@
 use std::{
     collections::VecDeque,
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -23,10 +26,41 @@ const MAX_OWED: usize = 100_000;
 #[derive(Clone)]
 pub struct AuditTrail(Arc<Trail>);
 
+#[derive(Default)]
 struct Trail {
     sinks: Vec<Box<dyn DynSink>>,
     owed: Mutex<VecDeque<AuditRecord>>,
     retrying: tokio::sync::Mutex<()>,
+    waiting: AtomicU64,
+    given_up: AtomicU64,
+}
+
+/// How far a trail is behind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AuditBacklog {
+    /// Records that are being stored.
+    pub waiting: u64,
+    /// Records that could not be stored, and are offered again.
+    pub owed: u64,
+    /// Records that only the log has, because too many were owed. It never falls.
+    pub given_up: u64,
+}
+
+/// Counts one record as waiting, until it is dropped.
+struct Waiting<'a>(&'a AtomicU64);
+
+impl<'a> Waiting<'a> {
+    fn among(count: &'a AtomicU64) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 /// A record that is not known to be stored.
@@ -36,11 +70,12 @@ pub struct AuditError(#[source] BoxError);
 
 impl AuditTrail {
     pub(crate) fn new(sinks: Vec<Box<dyn DynSink>>) -> Self {
-        Self(Arc::new(Trail { sinks, owed: Mutex::default(), retrying: Default::default() }))
+        Self(Arc::new(Trail { sinks, ..Trail::default() }))
     }
 
     /// Returns once every sink has the record. With no sink, that is once the log has it.
     pub async fn record(&self, record: &AuditRecord) -> Result<(), AuditError> {
+        let _waiting = Waiting::among(&self.0.waiting);
         if self.0.sinks.is_empty() && !log(record).written().await {
             return Err(AuditError("standard error takes no more lines".into()));
         }
@@ -54,7 +89,7 @@ impl AuditTrail {
     /// answer again. Beyond 100,000 such records, the log alone has it.
     pub fn record_later(&self, record: AuditRecord) {
         if !self.0.sinks.is_empty() {
-            tracing::error!(target: "platform_audit", record = %serde_json::json!(record), "audit record not stored yet");
+            tracing::error!(target: "platform_audit", correlation = record.correlation(), record = %serde_json::json!(record), "audit record not stored yet");
         } else if log(&record).written_by_now() {
             return;
         }
@@ -64,6 +99,17 @@ impl AuditTrail {
         }
         if owed.len() < MAX_OWED {
             owed.push_back(record);
+        } else {
+            self.0.given_up.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// What is not stored yet.
+    pub fn backlog(&self) -> AuditBacklog {
+        AuditBacklog {
+            waiting: self.0.waiting.load(Ordering::Relaxed),
+            owed: self.owed().len() as u64,
+            given_up: self.0.given_up.load(Ordering::Relaxed),
         }
     }
 
@@ -126,6 +172,11 @@ fn log(record: &AuditRecord) -> Receipt {
             "target" = record.target(),
             outcome = record.outcome().as_str(),
             duration_ms = record.duration_ms(),
+            arguments = record.arguments().map(|all| tracing::field::display(serde_json::json!(all))),
+            tenant = record.tenant(),
+            trace = record.trace(),
+            grant = record.grant(),
+            policy = record.policy(),
             "audit",
         );
     })

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    HostStartupError, SecretMarkers, StartupFailure,
+    HostStartupError, LogFormat, SecretMarkers, StartupFailure,
     diagnostics::{Decoder, Diagnostic, Location, Source},
     grants::PermissionOptions,
     options::HostOptions,
@@ -96,6 +96,15 @@ impl Config {
         Self { listen: Some(address.into()), ..self }
     }
 
+    /// Leaves out one key, so that no variable or file that it names is read.
+    #[must_use]
+    pub fn without(mut self, section: &str, key: &str) -> Self {
+        if let Some(Value::Object(keys)) = self.sections.get_mut(section) {
+            keys.shift_remove(key);
+        }
+        self
+    }
+
     /// Reads one section without starting a host. An unset variable in it is a fault.
     pub fn section<T: DeserializeOwned + JsonSchema>(
         &self,
@@ -136,6 +145,12 @@ impl Config {
         added.fold(SecretMarkers::new(), |markers, marker| markers.with(marker))
     }
 
+    /// `[host] log_format`.
+    pub fn log_format(&self) -> LogFormat {
+        let host = self.decode::<HostOptions>("host", &mut Findings::default());
+        host.and_then(|host| host.log_format).unwrap_or_default()
+    }
+
     pub(crate) fn decode<T: DeserializeOwned + JsonSchema>(
         &self,
         name: &str,
@@ -162,7 +177,13 @@ impl Config {
             findings.fault(HostStartupError::invalid_configuration(problem));
         }
         let is_whole = findings.faults.len() == faults_before;
-        Some(Section { options: options?, location, dir: self.dir.clone(), is_whole })
+        Some(Section {
+            options: options?,
+            location,
+            dir: self.dir.clone(),
+            is_whole,
+            is_written: self.sections.contains_key(name),
+        })
     }
 
     fn expand_all(&self, value: &mut Value, at: &Location, findings: &mut Findings) {
@@ -230,6 +251,7 @@ pub struct Section<T> {
     location: Location,
     dir: PathBuf,
     is_whole: bool,
+    is_written: bool,
 }
 
 impl<T> Section<T> {
@@ -237,6 +259,11 @@ impl<T> Section<T> {
     /// missing from the section may only be misspelt.
     pub fn is_whole(&self) -> bool {
         self.is_whole
+    }
+
+    /// False if the configuration has no such section, not even an empty one.
+    pub fn is_written(&self) -> bool {
+        self.is_written
     }
 
     /// Where the section is written.

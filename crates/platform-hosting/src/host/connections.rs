@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use http::Request;
+use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::{
@@ -31,8 +31,19 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection that has only just been opened, or answered, is about to be used.
 const IDLE_AFTER: Duration = Duration::from_millis(250);
 
-pub(super) struct Connections {
-    router: Arc<Router>,
+/// What answers the requests of a listener.
+pub(super) trait Site: Send + Sync + 'static {
+    fn answer(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + Send;
+}
+
+impl Site for Router {
+    fn answer(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + Send {
+        self.handle(request)
+    }
+}
+
+pub(super) struct Connections<S> {
+    site: Arc<S>,
     http: http1::Builder,
     graceful: GracefulShutdown,
     tasks: JoinSet<()>,
@@ -52,12 +63,12 @@ struct Activity(Arc<Mutex<Option<Instant>>>);
 /// Marks a connection as busy until it is dropped.
 struct Busy(Activity);
 
-impl Connections {
-    pub(super) fn new(router: Arc<Router>, limit: usize) -> Self {
+impl<S: Site> Connections<S> {
+    pub(super) fn new(site: Arc<S>, limit: usize) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(128 << 10);
         let graceful = GracefulShutdown::new();
-        Self { router, http, graceful, tasks: JoinSet::new(), open: HashMap::new(), limit }
+        Self { site, http, graceful, tasks: JoinSet::new(), open: HashMap::new(), limit }
     }
 
     /// Returns once another connection may be served. Idle ones are closed to that end, so that
@@ -84,13 +95,13 @@ impl Connections {
         stream.set_timeout(Some(STALL_TIMEOUT));
 
         let activity = Activity(Arc::new(Mutex::new(Some(Instant::now()))));
-        let router = self.router.clone();
+        let site = self.site.clone();
         let watched = activity.clone();
         let service = service_fn(move |request: Request<Incoming>| {
-            let router = router.clone();
+            let site = site.clone();
             let busy = watched.begin();
             async move {
-                let response = router.handle(request.map(Body::new)).await;
+                let response = site.answer(request.map(Body::new)).await;
                 Ok::<_, Infallible>(response.map(|body| busy.until_sent(body)))
             }
         });

@@ -5,7 +5,11 @@ use tokio::{
     time::sleep,
 };
 
-use super::{Host, SHUTTING_DOWN, Signals, connections::Connections, descriptors};
+use super::{
+    Host, SHUTTING_DOWN, Signals,
+    connections::{Connections, Site},
+    descriptors,
+};
 use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic};
 
 /// A host whose address is bound. Connections wait until it serves.
@@ -21,16 +25,19 @@ pub struct ListeningHost {
 impl ListeningHost {
     pub(super) async fn bind(host: Host) -> Result<Self, StartupFailure> {
         let wanted = host.router.settings().listen;
-        match listen(wanted) {
+        let bound = listen(wanted).map_err(|error| {
+            let diagnostic = Diagnostic::new(format!("cannot listen on {wanted}: {error}"))
+                .help("choose another address with `[host] listen` or `--listen`");
+            HostStartupError::StartFailed { diagnostic }.into()
+        });
+        match bound.and_then(|bound| host.side_listeners.open().map(|()| bound)) {
             Ok((address, listener)) => {
                 let max_connections = descriptors::for_connections(descriptors::raise_limit());
                 Ok(Self { host, listener, address, signals: Signals::listen(), max_connections })
             }
-            Err(error) => {
+            Err(failure) => {
                 host.shutdown().await;
-                let diagnostic = Diagnostic::new(format!("cannot listen on {wanted}: {error}"))
-                    .help("choose another address with `[host] listen` or `--listen`");
-                Err(HostStartupError::StartFailed { diagnostic }.into())
+                Err(failure)
             }
         }
     }
@@ -71,7 +78,10 @@ impl ListeningHost {
 }
 
 /// The next connection, once there is room for it.
-async fn accept(listener: &TcpListener, connections: &mut Connections) -> TcpStream {
+pub(super) async fn accept(
+    listener: &TcpListener,
+    connections: &mut Connections<impl Site>,
+) -> TcpStream {
     loop {
         connections.make_room().await;
         match listener.accept().await {
@@ -91,7 +101,7 @@ impl std::fmt::Debug for ListeningHost {
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
+pub(super) fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;

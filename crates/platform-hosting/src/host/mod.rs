@@ -4,6 +4,7 @@ mod connections;
 mod descriptors;
 mod listener;
 mod mounted;
+mod side;
 mod signals;
 
 use std::{future::pending, marker::PhantomData, pin::pin, sync::Arc, time::Duration};
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use listener::ListeningHost;
 pub use mounted::Stopping;
+pub(crate) use side::{SideListeners, SideRoute};
 use signals::Signals;
 
 use crate::{
@@ -35,6 +37,7 @@ pub struct Host {
     pub(crate) modules: Vec<Box<dyn DynModule>>,
     pub(crate) audit: AuditTrail,
     pub(crate) router: Arc<Router>,
+    pub(crate) side_listeners: SideListeners,
     pub(crate) warnings: Vec<StartupWarning>,
     pub(crate) advice: Vec<StartupAdvice>,
 }
@@ -87,6 +90,7 @@ impl Host {
             .help("add one with `.authenticator(…)`, or add the identity module and configure it");
             return Err(HostStartupError::AuthenticationRequired { diagnostic }.into());
         }
+        self.side_listeners.open()?;
         Ok(HostService(self.router.clone()))
     }
 

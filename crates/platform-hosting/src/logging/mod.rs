@@ -1,5 +1,6 @@
 //! The log of a product's binary.
 
+mod json;
 mod outlet;
 mod stderr;
 mod throttle;
@@ -13,7 +14,7 @@ use tracing::{Level, level_filters::LevelFilter};
 use tracing_subscriber::{
     field::MakeExt,
     filter::{Targets, filter_fn},
-    fmt::format::debug_fn,
+    fmt::{FormatFields, format::debug_fn},
     prelude::*,
 };
 
@@ -21,12 +22,32 @@ pub(crate) use outlet::Receipt;
 pub(crate) use stderr::{flush, with_receipt};
 pub(crate) use throttle::Throttle;
 
-use crate::{SecretMarkers, ValueShape, diagnostics::printable};
+use crate::{Config, SecretMarkers, ValueShape, diagnostics::printable};
 
 /// Libraries that log payloads, URLs or connection parameters at any level below `error`.
-const CAPPED: [&str; 7] = ["rmcp", "hyper", "h2", "reqwest", "rustls", "sqlx", "jsonschema"];
+const CAPPED: [&str; 8] =
+    ["rmcp", "hyper", "h2", "reqwest", "rustls", "sqlx", "jsonschema", "opentelemetry"];
+const REDACTED: &str = "[redacted]";
 
-/// Logs to standard error, at the levels in `RUST_LOG` or else at `info`.
+/// How lines are logged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
+#[non_exhaustive]
+pub enum LogFormat {
+    /// For people.
+    #[default]
+    Text,
+    /// One object on each line.
+    Json,
+}
+
+/// Like [`init_logging`], with the markers and the format that `[host]` sets.
+pub fn init_logging_for(config: &Config) {
+    init(config.secret_markers(), config.log_format());
+}
+
+/// Logs text to standard error, at the levels in `RUST_LOG` or else at `info`.
 ///
 /// Fields with secret-shaped names are redacted, control characters are escaped, libraries that
 /// log payloads are capped at `error`, and a panic is logged by its place and not its message,
@@ -36,6 +57,10 @@ const CAPPED: [&str; 7] = ["rmcp", "hyper", "h2", "reqwest", "rustls", "sqlx", "
 /// Logging does not wait for a reader. Up to 1 MiB of lines that standard error cannot take yet
 /// are kept; any more are dropped, and counted in a later line.
 pub fn init_logging(markers: SecretMarkers) {
+    init(markers, LogFormat::Text);
+}
+
+fn init(markers: SecretMarkers, format: LogFormat) {
     let wanted = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
     let wanted = wanted.and_then(|levels| levels.parse::<Targets>().ok());
     let mut wanted = wanted.unwrap_or_else(|| Targets::new().with_default(Level::INFO));
@@ -49,19 +74,28 @@ pub fn init_logging(markers: SecretMarkers) {
             || !CAPPED.iter().any(|name| event.target().starts_with(name))
     });
     let secret_fields = Arc::new(SecretFields { markers, judged: RwLock::default() });
-    let fields = debug_fn(move |writer, field, value| match field.name() {
-        "message" => writer.write_str(&printable(&format!("{value:?}"))),
-        name if secret_fields.contains(name) => write!(writer, "{name}=[redacted]"),
-        name => write!(writer, "{name}={}", printable(&format!("{value:?}"))),
-    });
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(|| stderr::Line)
-        .fmt_fields(fields.delimited(" "));
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| stderr::Line);
+    let lines = match format {
+        LogFormat::Text => lines.fmt_fields(as_text(secret_fields)).boxed(),
+        LogFormat::Json => {
+            let json = json::Json(secret_fields);
+            lines.fmt_fields(json.clone()).event_format(json).boxed()
+        }
+    };
     if tracing_subscriber::registry().with(lines).with(wanted).with(capped).try_init().is_ok() {
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
         }));
     }
+}
+
+fn as_text(secret_fields: Arc<SecretFields>) -> impl for<'w> FormatFields<'w> {
+    let fields = debug_fn(move |writer, field, value| match field.name() {
+        "message" => writer.write_str(&printable(&format!("{value:?}"))),
+        name if secret_fields.contains(name) => write!(writer, "{name}={REDACTED}"),
+        name => write!(writer, "{name}={}", printable(&format!("{value:?}"))),
+    });
+    fields.delimited(" ")
 }
 
 /// Which field names are secret-shaped. Every call has a span, so each name is judged only once.

@@ -1,5 +1,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
     path::Path,
     sync::Arc,
 };
@@ -19,6 +20,8 @@ use crate::{
     config::variables::{Unexpanded, read_secret, unreadable},
     diagnostics::{Diagnostic, Location},
     health::HealthCheck,
+    host::SideRoute,
+    observe::Observer,
     options::HostSettings,
     startup::findings::Findings,
     web::{Body, router::Route},
@@ -36,7 +39,9 @@ pub(crate) struct Registries {
     pub(crate) rules: Rules,
     pub(crate) authenticators: Vec<Box<dyn DynAuthenticator>>,
     pub(crate) sinks: Vec<Box<dyn DynSink>>,
+    pub(crate) observers: Vec<Box<dyn Observer>>,
     pub(crate) routes: BTreeMap<String, Route>,
+    pub(crate) side_routes: Vec<SideRoute>,
     pub(crate) health_checks: Vec<HealthCheck>,
     pub(crate) sections: BTreeSet<String>,
     pub(crate) required_issuers: Vec<(String, Location)>,
@@ -131,6 +136,11 @@ impl Declare<'_> {
         self.registries.sinks.push(Box::new(sink));
     }
 
+    /// Adds something that counts or traces what the host does.
+    pub fn observer(&mut self, observer: impl Observer) {
+        self.registries.observers.push(Box::new(observer));
+    }
+
     /// Adds a check to `/health/ready`. Its error goes to the log, and not to whoever asks.
     pub fn health_check<F>(&mut self, name: &str, check: impl Fn() -> F + Send + Sync + 'static)
     where
@@ -162,6 +172,21 @@ impl Declare<'_> {
     {
         let handler = Arc::new(move |caller, request| Box::pin(handler(caller, request)) as _);
         self.add_route(path, Route::Protected(handler));
+    }
+
+    /// Serves exactly this path to anyone, on a listener of its own whose address is written at `at`.
+    /// That is opened only when the host serves HTTP, by itself or mounted.
+    pub fn side_route<F>(
+        &mut self,
+        address: SocketAddr,
+        at: Location,
+        path: &str,
+        handler: impl Fn(Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        let handler = Arc::new(move |request| Box::pin(handler(request)) as _);
+        self.registries.side_routes.push(SideRoute { address, at, path: path.to_owned(), handler });
     }
 
     fn add_route(&mut self, path: &str, route: Route) {

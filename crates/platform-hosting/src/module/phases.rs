@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     AuditTrail, HostStartupError, Principal, Rules, SecretMarkers, StartupAdvice, StartupWarning,
-    authenticator::DynAuthenticator, diagnostics::Location, startup::findings::Findings,
+    authenticator::DynAuthenticator, diagnostics::Location, observe::Observers,
+    startup::findings::Findings,
 };
 
 /// The second phase: check, against registries that no longer change.
@@ -21,6 +22,7 @@ pub struct Prepare<'a> {
     pub(crate) sole_grants: Option<&'a Grants>,
     pub(crate) markers: &'a SecretMarkers,
     pub(crate) findings: &'a mut Findings,
+    pub(crate) records_arguments: &'a mut bool,
     pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
 }
 
@@ -70,6 +72,12 @@ impl Prepare<'_> {
         self.findings.incomplete || self.findings.faulted.contains(tool)
     }
 
+    /// Says that audit records will hold [arguments](crate::AuditRecord::arguments), so that a sink
+    /// which cannot keep them refuses to start.
+    pub fn will_record_arguments(&mut self) {
+        *self.records_arguments = true;
+    }
+
     /// Runs `publish` at the end of this phase, but only if no module found a fault.
     pub fn on_success(&mut self, publish: impl FnOnce() + Send + 'static) {
         self.on_success.push(Box::new(publish));
@@ -100,6 +108,8 @@ impl Prepare<'_> {
 pub struct Start<'a> {
     pub(crate) authorizer: &'a Authorizer,
     pub(crate) audit: &'a AuditTrail,
+    pub(crate) records_arguments: bool,
+    pub(crate) observers: &'a Observers,
 }
 
 impl Start<'_> {
@@ -111,6 +121,16 @@ impl Start<'_> {
     /// Writes to every declared sink. A sink may not be open until every module has started.
     pub fn audit_trail(&self) -> &AuditTrail {
         self.audit
+    }
+
+    /// Whether some module [will record arguments](Prepare::will_record_arguments).
+    pub fn records_arguments(&self) -> bool {
+        self.records_arguments
+    }
+
+    /// Tells every declared observer.
+    pub fn observers(&self) -> &Observers {
+        self.observers
     }
 }
 

@@ -14,7 +14,9 @@ use crate::{
     diagnostics::{Diagnostic, Location, causes},
     grants::{self, PermissionOptions},
     health,
+    host::{SideListeners, SideRoute},
     module::{DynModule, declare::Registries},
+    observe::{Observer, Observers},
     options::HostSettings,
     web::router::Router,
 };
@@ -75,6 +77,11 @@ impl HostBuilder {
     /// Adds a place for audit records.
     pub fn audit_sink(self, sink: impl AuditSink) -> Self {
         self.declare(|declare| declare.audit_sink(sink))
+    }
+
+    /// Adds something that counts or traces what the host does.
+    pub fn observer(self, observer: impl Observer) -> Self {
+        self.declare(|declare| declare.observer(observer))
     }
 
     /// Declares anything else that needs no module of its own, such as a route or a health check.
@@ -143,7 +150,9 @@ impl HostBuilder {
             callers::advise(section, &registries.authenticators, grants_alone, &mut findings);
         }
         let mut on_success = Vec::new();
+        let mut records_arguments = false;
         let mut prepare = Prepare {
+            records_arguments: &mut records_arguments,
             on_success: &mut on_success,
             permissions: &permissions,
             rules: &rules,
@@ -159,6 +168,7 @@ impl HostBuilder {
         }
 
         let scopes = grants::scopes(&rules, &registries.authenticators);
+        let observers = Observers::new(registries.observers);
         PreparedHost {
             modules,
             warnings: findings.warnings(),
@@ -167,12 +177,16 @@ impl HostBuilder {
             on_success,
             authorizer,
             audit: AuditTrail::new(registries.sinks),
+            records_arguments,
+            observers: observers.clone(),
+            side_routes: registries.side_routes,
             router: Router::new(
                 settings,
                 registries.routes,
                 registries.authenticators,
                 registries.health_checks,
                 scopes,
+                observers,
             ),
         }
     }
@@ -187,6 +201,9 @@ pub struct PreparedHost {
     on_success: Vec<Box<dyn FnOnce() + Send>>,
     authorizer: Authorizer,
     audit: AuditTrail,
+    records_arguments: bool,
+    observers: Observers,
+    side_routes: Vec<SideRoute>,
     router: Router,
 }
 
@@ -203,15 +220,27 @@ impl PreparedHost {
 
     /// Starts the modules in order. If one fails, those before it are stopped again.
     pub async fn start(self) -> Result<Host, StartupFailure> {
-        let Self { modules, mut findings, warnings, advice, on_success, authorizer, audit, router } =
-            self;
+        let mut findings = self.findings;
         findings.require_variables();
         findings.into_result()?;
-        on_success.into_iter().for_each(|publish| publish());
-        let mut host =
-            Host { modules: Vec::new(), audit, router: Arc::new(router), warnings, advice };
-        for mut module in modules {
-            let mut start = Start { authorizer: &authorizer, audit: &host.audit };
+        for publish in self.on_success {
+            publish();
+        }
+        let mut host = Host {
+            modules: Vec::new(),
+            audit: self.audit,
+            router: Arc::new(self.router),
+            side_listeners: SideListeners::new(self.side_routes),
+            warnings: self.warnings,
+            advice: self.advice,
+        };
+        for mut module in self.modules {
+            let mut start = Start {
+                authorizer: &self.authorizer,
+                audit: &host.audit,
+                records_arguments: self.records_arguments,
+                observers: &self.observers,
+            };
             if let Err(error) = module.start(&mut start).await {
                 let error = causes(&*error);
                 let diagnostic =

@@ -60,6 +60,10 @@ pub fn json_response(status: StatusCode, body: &serde_json::Value) -> Response<B
     response
 }
 
-fn refusal(status: StatusCode, error: &str, description: &str) -> Response<Body> {
+pub(crate) fn not_found() -> Response<Body> {
+    refusal(StatusCode::NOT_FOUND, "not_found", "Nothing is served at this path.")
+}
+
+pub(crate) fn refusal(status: StatusCode, error: &str, description: &str) -> Response<Body> {
     json_response(status, &serde_json::json!({ "error": error, "error_description": description }))
 }

@@ -15,6 +15,7 @@ use crate::{
     authenticator::{DynAuthenticator, Failure},
     diagnostics::causes,
     logging::Throttle,
+    observe::{CredentialRefusal, Observers},
 };
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -26,14 +27,22 @@ pub(super) struct Protection {
     /// Anybody can cause these two kinds of log line, so each has a bounded rate.
     refusals: Throttle,
     outages: Throttle,
+    observers: Observers,
 }
 
 impl Protection {
     pub(super) fn new(
         authenticators: Vec<Box<dyn DynAuthenticator>>,
         scopes: BTreeSet<String>,
+        observers: Observers,
     ) -> Self {
-        Self { authenticators, scopes, refusals: Throttle::default(), outages: Throttle::default() }
+        Self {
+            authenticators,
+            scopes,
+            refusals: Throttle::default(),
+            outages: Throttle::default(),
+            observers,
+        }
     }
 
     /// Who is calling, or the answer that turns them away.
@@ -50,15 +59,20 @@ impl Protection {
             Ok(Some(caller)) => return Ok(caller),
             Ok(None) => {
                 if headers.contains_key(AUTHORIZATION) {
-                    self.log_refusal("it is no known key, and no token of a kind that is accepted");
+                    self.report_refusal(
+                        "it is no known key, and no token of a kind that is accepted",
+                    );
+                } else {
+                    self.observers.refused_credential(CredentialRefusal::Missing);
                 }
                 self.challenge(resource, request.bearer_token().is_some())
             }
             Err(Failure::Rejected(reason)) => {
-                self.log_refusal(&reason);
+                self.report_refusal(&reason);
                 self.challenge(resource, headers.contains_key(AUTHORIZATION))
             }
             Err(Failure::Unavailable(error)) => {
+                self.observers.refused_credential(CredentialRefusal::Unchecked);
                 if let Some(pass) = self.outages.pass() {
                     let error = causes(&*error);
                     tracing::warn!(%error, not_logged = pass.skipped, "cannot check a credential");
@@ -69,7 +83,8 @@ impl Protection {
         Err(Box::new(response))
     }
 
-    fn log_refusal(&self, reason: &str) {
+    fn report_refusal(&self, reason: &str) {
+        self.observers.refused_credential(CredentialRefusal::Invalid);
         if let Some(pass) = self.refusals.pass() {
             tracing::info!(reason, not_logged = pass.skipped, "refused a credential");
         }

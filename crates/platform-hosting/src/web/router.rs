@@ -26,13 +26,15 @@ use crate::{
     AuthenticationRequest, Principal,
     authenticator::DynAuthenticator,
     health::{self, HealthCheck},
+    observe::Observers,
     options::{HostSettings, web_url},
 };
 
 type Answer = BoxFuture<'static, Response<Body>>;
+pub(crate) type PublicHandler = Arc<dyn Fn(Request<Body>) -> Answer + Send + Sync>;
 
 pub(crate) enum Route {
-    Public(Arc<dyn Fn(Request<Body>) -> Answer + Send + Sync>),
+    Public(PublicHandler),
     Protected(Arc<dyn Fn(Principal, Request<Body>) -> Answer + Send + Sync>),
     Liveness,
     Readiness,
@@ -54,9 +56,10 @@ impl Router {
         authenticators: Vec<Box<dyn DynAuthenticator>>,
         health_checks: Vec<HealthCheck>,
         scopes: BTreeSet<String>,
+        observers: Observers,
     ) -> Self {
         let public = settings.public_url.as_deref().and_then(web_url);
-        let protection = Protection::new(authenticators, scopes);
+        let protection = Protection::new(authenticators, scopes, observers);
         Self {
             settings,
             public,
@@ -128,9 +131,7 @@ impl Router {
             }
             None => match self.described_by(path) {
                 Some(protected) => self.protection.metadata(&self.resource(protected, addressed)),
-                None => {
-                    refusal(StatusCode::NOT_FOUND, "not_found", "Nothing is served at this path.")
-                }
+                None => super::not_found(),
             },
         }
     }

@@ -1,0 +1,47 @@
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Serialize};
+
+/// How an action ended. The set is open: a trail may hold outcomes that a later release wrote.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AuditOutcome(Cow<'static, str>);
+
+impl AuditOutcome {
+    /// The intent: the tool is about to run.
+    pub const STARTED: Self = Self(Cow::Borrowed("started"));
+    /// The tool ran and gave a result.
+    pub const SUCCEEDED: Self = Self(Cow::Borrowed("succeeded"));
+    /// The tool ran and gave an error, panicked or broke its output schema.
+    pub const FAILED: Self = Self(Cow::Borrowed("failed"));
+    /// The tool is exposed, and the caller lacks its permission.
+    pub const DENIED: Self = Self(Cow::Borrowed("denied"));
+    /// No exposed tool has that name.
+    pub const UNKNOWN_TOOL: Self = Self(Cow::Borrowed("unknown_tool"));
+    /// The arguments were refused.
+    pub const INVALID_ARGUMENTS: Self = Self(Cow::Borrowed("invalid_arguments"));
+    /// The caller was over their rate. One record stands for up to a second of such calls.
+    pub const RATE_LIMITED: Self = Self(Cow::Borrowed("rate_limited"));
+    /// The tool overran its time.
+    pub const TIMED_OUT: Self = Self(Cow::Borrowed("timed_out"));
+    /// The caller left or cancelled, or shutdown could wait no longer.
+    pub const CANCELLED: Self = Self(Cow::Borrowed("cancelled"));
+    /// The server was full or stopping, or a provider or the store could not answer.
+    pub const UNAVAILABLE: Self = Self(Cow::Borrowed("unavailable"));
+
+    /// An outcome of any name.
+    pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
+        Self(name.into())
+    }
+
+    /// The name, as it is stored.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for AuditOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,196 @@
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use super::{Operation, TraceContext};
+
+/// Is told of what the host does, to count or to trace it.
+///
+/// Its methods run within calls, so they must not wait. A panic in one is contained.
+///
+/// ```
+/// use std::time::Instant;
+/// use platform_hosting::observe::{Observer, Operation, Watch};
+///
+/// struct SlowCalls;
+/// struct Stopwatch(Instant);
+///
+/// impl Observer for SlowCalls {
+///     fn began(&self, _: &Operation<'_>) -> Option<Box<dyn Watch>> {
+///         Some(Box::new(Stopwatch(Instant::now())))
+///     }
+/// }
+///
+/// impl Watch for Stopwatch {
+///     fn ended(self: Box<Self>, outcome: &str, _error: Option<&str>) {
+///         if self.0.elapsed().as_secs() > 5 {
+///             tracing::warn!(outcome, "that was slow");
+///         }
+///     }
+/// }
+/// ```
+pub trait Observer: Send + Sync + 'static {
+    /// An operation begins. What this gives is told how it ends.
+    fn began(&self, operation: &Operation<'_>) -> Option<Box<dyn Watch>>;
+
+    /// A request was turned away before it had a caller.
+    fn refused_credential(&self, refusal: CredentialRefusal) {
+        let _ = refusal;
+    }
+}
+
+/// One observer's view of one operation.
+pub trait Watch: Send + Sync {
+    /// The span that it has opened, if any. Work that the operation causes is a child of that.
+    fn trace(&self) -> Option<TraceContext> {
+        None
+    }
+
+    /// `outcome` is one of a few words, or an HTTP status. `error` is OpenTelemetry's `error.type`,
+    /// if the operation failed.
+    fn ended(self: Box<Self>, outcome: &str, error: Option<&str>);
+}
+
+/// Why a request has no caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CredentialRefusal {
+    /// It has no credential, like the first request of a client that signs in with OAuth.
+    Missing,
+    /// Its credential is unknown, expired or otherwise bad.
+    Invalid,
+    /// Its credential could not be checked.
+    Unchecked,
+}
+
+/// The declared observers as one. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Observers(Option<Arc<Declared>>);
+
+type Declared = AssertUnwindSafe<Vec<Box<dyn Observer>>>;
+
+impl Observers {
+    pub(crate) fn new(observers: Vec<Box<dyn Observer>>) -> Self {
+        Self((!observers.is_empty()).then(|| Arc::new(AssertUnwindSafe(observers))))
+    }
+
+    /// Whether nobody is watching, so that an operation need not be described.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Tells each of them that an operation begins.
+    pub fn begin(&self, operation: &Operation<'_>) -> Observation {
+        let mut observation = Observation::default();
+        for observer in self.each() {
+            contained(|| {
+                if let Some(watch) = observer.began(operation) {
+                    observation.trace = observation.trace.take().or_else(|| watch.trace());
+                    observation.watches.push(watch);
+                }
+            });
+        }
+        observation
+    }
+
+    pub(crate) fn refused_credential(&self, refusal: CredentialRefusal) {
+        for observer in self.each() {
+            contained(|| observer.refused_credential(refusal));
+        }
+    }
+
+    fn each(&self) -> &[Box<dyn Observer>] {
+        self.0.as_ref().map_or(&[], |all| &all.0)
+    }
+}
+
+impl std::fmt::Debug for Observers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Observers").field(&self.each().len()).finish()
+    }
+}
+
+/// An operation that is under way. If this is dropped, it ends as `cancelled`.
+#[derive(Default)]
+#[must_use]
+pub struct Observation {
+    watches: Vec<Box<dyn Watch>>,
+    trace: Option<TraceContext>,
+}
+
+impl Observation {
+    /// Its own span, if an observer traces it.
+    pub fn trace(&self) -> Option<&TraceContext> {
+        self.trace.as_ref()
+    }
+
+    /// See [`Watch::ended`]. Both words become labels, so neither may come from a caller.
+    pub fn end(mut self, outcome: &str, error: Option<&str>) {
+        self.tell(outcome, error);
+    }
+
+    fn tell(&mut self, outcome: &str, error: Option<&str>) {
+        for watch in self.watches.drain(..) {
+            contained(|| watch.ended(outcome, error));
+        }
+    }
+}
+
+impl Drop for Observation {
+    fn drop(&mut self) {
+        self.tell("cancelled", Some("cancelled"));
+    }
+}
+
+impl std::fmt::Debug for Observation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Observation").field("trace", &self.trace).finish_non_exhaustive()
+    }
+}
+
+/// The panic hook has reported it.
+fn contained(observe: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(observe));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::observe::OperationKind;
+
+    struct Panicking;
+
+    impl Observer for Panicking {
+        fn began(&self, _: &Operation<'_>) -> Option<Box<dyn Watch>> {
+            panic!("a faulty observer")
+        }
+    }
+
+    #[derive(Clone, Default)]
+    struct Outcomes(Arc<Mutex<Vec<String>>>);
+
+    impl Observer for Outcomes {
+        fn began(&self, _: &Operation<'_>) -> Option<Box<dyn Watch>> {
+            Some(Box::new(self.clone()))
+        }
+    }
+
+    impl Watch for Outcomes {
+        fn ended(self: Box<Self>, outcome: &str, _: Option<&str>) {
+            self.0.lock().unwrap().push(outcome.to_owned());
+        }
+    }
+
+    #[test]
+    fn each_operation_ends_once_whatever_another_observer_does() {
+        let outcomes = Outcomes::default();
+        let observers = Observers::new(vec![Box::new(Panicking), Box::new(outcomes.clone())]);
+        let operation = Operation::new(OperationKind::Served, "test");
+        observers.begin(&operation).end("succeeded", None);
+        drop(observers.begin(&operation));
+        assert_eq!(*outcomes.0.lock().unwrap(), ["succeeded", "cancelled"]);
+    }
+}
