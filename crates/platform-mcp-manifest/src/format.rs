@@ -134,6 +134,9 @@ pub(crate) struct ToolEntry {
     /// The API's name for a parameter, and the name that the model sees.
     #[serde(default)]
     pub(crate) rename: BTreeMap<String, String>,
+    /// The parameters that name the object, and whose values the audit trail keeps.
+    #[serde(default)]
+    pub(crate) record: Vec<String>,
     /// What the model gets of the reply.
     #[serde(default)]
     pub(crate) reply: ReplyEntry,

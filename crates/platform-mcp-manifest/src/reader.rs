@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     mask::Mask,
-    template::{self, CALLER, Piece, Template},
+    template::{self, CALLER, IN_HEADERS, Piece, Template},
     written,
 };
 
@@ -102,7 +102,13 @@ impl Reader<'_, '_> {
         secrecy: Secrecy,
         at: &Location,
     ) -> Template {
-        let expanded = self.template_text(key, text, secrecy, at);
+        let expanded = self.template_text(key, text, secrecy, &CALLER, at);
+        Template::parse(&expanded).unwrap_or_default()
+    }
+
+    /// The value of an API's header, which may also hold the call's correlation.
+    pub(crate) fn header(&mut self, name: &str, text: &str, at: &Location) -> Template {
+        let expanded = self.template_text(name, text, Secrecy::Credential, &IN_HEADERS, at);
         Template::parse(&expanded).unwrap_or_default()
     }
 
@@ -120,7 +126,9 @@ impl Reader<'_, '_> {
 
     fn fixed_value(&mut self, key: &str, value: &Value, at: &Location) -> Value {
         match value {
-            Value::String(text) => self.template_text(key, text, Secrecy::ByName, at).into(),
+            Value::String(text) => {
+                self.template_text(key, text, Secrecy::ByName, &CALLER, at).into()
+            }
             Value::Array(items) => items
                 .iter()
                 .enumerate()
@@ -146,7 +154,14 @@ impl Reader<'_, '_> {
     }
 
     /// Expands variables so that their braces stay text, and checks the placeholders that are left.
-    fn template_text(&mut self, key: &str, text: &str, secrecy: Secrecy, at: &Location) -> String {
+    fn template_text(
+        &mut self,
+        key: &str,
+        text: &str,
+        secrecy: Secrecy,
+        known: &[&str],
+        at: &Location,
+    ) -> String {
         // Startup fails before this could be sent, and a dry run shows the variable.
         let Some(expanded) = self.expand(key, text, secrecy, at, template::escape) else {
             let shown = written::without_secrets(
@@ -156,7 +171,7 @@ impl Reader<'_, '_> {
             );
             return VARIABLE.replace_all(&shown, "$${{$1}}").into_owned();
         };
-        let template = Template::checked(&expanded, &CALLER, at, &mut self.problems);
+        let template = Template::checked(&expanded, known, at, &mut self.problems);
         if let [Piece::Text(whole)] = &template.0[..] {
             self.mask_url_password(whole);
             if self.is_secret_key(key, secrecy) {

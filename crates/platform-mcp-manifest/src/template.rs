@@ -9,6 +9,9 @@ use platform_hosting::{
 use serde_json::Value;
 
 pub(crate) const CALLER: [&str; 2] = ["caller.subject", "caller.issuer"];
+pub(crate) const CORRELATION: &str = "call.correlation";
+/// What a header of an API may hold, beside attributes.
+pub(crate) const IN_HEADERS: [&str; 3] = [CALLER[0], CALLER[1], CORRELATION];
 
 /// The attribute that a placeholder names. What is nearly `subject` or `issuer` is a slip, and none.
 fn attribute_in(placeholder: &str) -> Option<&str> {
@@ -60,23 +63,28 @@ impl Template {
             problems.push(Diagnostic::new("a `{` is never closed").at(at.clone()).help(literal));
             return Self::default();
         };
+        let takes_caller = known.starts_with(&CALLER);
         let is_known =
-            |name: &&str| known.contains(name) || known == CALLER && attribute_in(name).is_some();
+            |name: &&str| known.contains(name) || takes_caller && attribute_in(name).is_some();
         for name in template.placeholders().filter(|name| !is_known(name)) {
             // In a header or the like, what looks like a placeholder may be part of a secret.
-            let quotable = known != CALLER || name.starts_with("caller");
+            let quotable = !takes_caller || name.starts_with("caller") || name.starts_with("call.");
             let message = if quotable {
                 format!("unknown placeholder `{{{name}}}`")
             } else {
                 "unknown placeholder".into()
             };
+            let listed = known.join(", ");
             let help = match known {
                 _ if text.contains(&format!("${{{name}}}")) => {
                     "variables expand only in `apis`, `fixed`, `env` and `dir`".into()
                 }
+                _ if name == CORRELATION => "it can be sent only in the `headers` of an API".into(),
                 [] => "declare the parameter in `input_schema`, or in `fixed`".to_owned(),
-                _ if known == CALLER => "the placeholders here are caller.subject, caller.issuer and caller.NAME for an attribute".to_owned(),
-_ => format!("the placeholders here are {}", known.join(", ")),
+                _ if takes_caller => {
+                    format!("the placeholders here are {listed} and caller.NAME for an attribute")
+                }
+                _ => format!("the placeholders here are {listed}"),
             };
             problems.push(
                 Diagnostic::new(message)
@@ -111,11 +119,6 @@ _ => format!("the placeholders here are {}", known.join(", ")),
         self.placeholders().filter_map(attribute_in)
     }
 
-    /// What each `{caller.NAME}` in it stands for. A caller who lacks one is denied before this is asked.
-    pub(crate) fn values_of<'a>(&'a self, caller: &'a Principal) -> impl Iterator<Item = &'a str> {
-        self.placeholders().map(|name| value_of(name, caller))
-    }
-
     /// Fills a template whose placeholders are all the caller's.
     pub(crate) fn for_caller(&self, caller: &Principal) -> String {
         let Ok(filled) =
@@ -124,7 +127,8 @@ _ => format!("the placeholders here are {}", known.join(", ")),
     }
 }
 
-fn value_of<'a>(placeholder: &str, caller: &'a Principal) -> &'a str {
+/// What a `{caller.NAME}` stands for. A caller who lacks it is denied before this is asked.
+pub(crate) fn value_of<'a>(placeholder: &str, caller: &'a Principal) -> &'a str {
     caller.placeholder(placeholder.trim_start_matches("caller.")).unwrap_or_default()
 }
 

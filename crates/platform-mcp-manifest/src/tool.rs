@@ -68,7 +68,7 @@ impl Work {
         arguments: Map<String, Value>,
         mask: &Mask,
     ) -> Result<ToolResult, ToolError> {
-        let bound = self.bind(call.caller(), arguments)?;
+        let bound = Call { running: Some(call), ..self.bind(call.caller(), arguments)? };
         let mut shaping = self.reply.for_one_call(mask);
         // Dropping the work ends its process group, or closes its connection.
         let ended = tokio::select! {
@@ -112,7 +112,7 @@ impl Work {
         caller: &'a Principal,
         arguments: Map<String, Value>,
     ) -> Result<Call<'a>, ToolError> {
-        Ok(Call { caller, values: self.binding.bind(arguments, caller)? })
+        Ok(Call { caller, running: None, values: self.binding.bind(arguments, caller)? })
     }
 
     fn action(&self) -> &dyn Action {

@@ -62,6 +62,8 @@ pub(crate) struct Entry {
     pub(crate) handler: Handler,
     pub(crate) timeout: Option<Duration>,
     pub(crate) records_intent: bool,
+    /// The parameters whose values its records hold.
+    pub(crate) recorded: Vec<String>,
     /// Those that a caller must have.
     pub(crate) attributes: Vec<String>,
     pub(crate) authorize: Vec<Authorize>,

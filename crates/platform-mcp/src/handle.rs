@@ -7,8 +7,11 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Span;
 
 use crate::{
-    Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool, pipeline::Request, sdk,
-    server::Server, transport::HttpEndpoint,
+    Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool,
+    pipeline::{Envelope, Request},
+    sdk,
+    server::Server,
+    transport::HttpEndpoint,
 };
 
 /// The way to an [`McpModule`](crate::McpModule) after the host has taken it. Cheap to clone.
@@ -80,6 +83,7 @@ impl McpHandle {
             progress: None,
             span: Span::current(),
             undecided: false,
+            envelope: Envelope::default(),
         });
         // On a task, so that a future which is kept and not polled holds up no timeout or shutdown.
         let call = AbortOnDropHandle::new(tokio::spawn(call));

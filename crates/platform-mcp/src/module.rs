@@ -110,6 +110,9 @@ impl Module for McpModule {
         if self.checks_lock {
             lock::check(options, &review, built.is_whole, prepare);
         }
+        if built.catalogue.entries().any(|tool| !tool.recorded.is_empty()) {
+            prepare.will_record_arguments();
+        }
         let shared = self.handle.0.clone();
         prepare.on_success(move || {
             shared.review.get_or_init(|| review);
@@ -123,10 +126,10 @@ impl Module for McpModule {
         if !self.checks_lock && options.lock.is_some() {
             return Err("the lock file was not compared; remove `.relocking()`".into());
         }
-        let gate = self.handle.review().ok_or("it was not prepared")?.gate;
-        let audit = start.audit_trail().clone();
+        let review = self.handle.review().ok_or("it was not prepared")?;
+        let policy = lock::digest(&review);
         let server = Arc::new(Server {
-            pipeline: Arc::new(Pipeline::new(gate, audit)),
+            pipeline: Arc::new(Pipeline::new(review.gate, policy.into(), start)),
             intake: Intake::new(limits),
             introduction: self.introduction.clone(),
             instructions: options.instructions.clone(),

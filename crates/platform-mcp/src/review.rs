@@ -70,7 +70,8 @@ impl Review {
         let examined = async {
             let tool = gate.look_up(name)?;
             let decision = gate.authorise(caller, tool, false).await?;
-            Ok((tool, gate.examine(tool, caller, decision, arguments).await?))
+            let arguments = gate.validate_arguments(tool, caller, arguments).await?;
+            Ok((tool, gate.apply_rules(tool, caller, decision, arguments).await?))
         };
         let (tool, admitted) = match examined.await {
             Ok(admitted) => admitted,
@@ -129,7 +130,7 @@ pub struct DryRun {
 
 impl DryRun {
     fn ended(ending: Ending) -> Self {
-        let outcome = ending.outcome().unwrap_or(AuditOutcome::UNAVAILABLE);
+        let outcome = ending.outcome();
         let reason = match &ending {
             Ending::Unknown => Some("no such tool is exposed".to_owned()),
             Ending::Denied(decision) => Some(decision.to_string()),

@@ -8,7 +8,7 @@ pub(crate) mod http;
 
 use futures_util::future::BoxFuture;
 use platform_hosting::{Principal, diagnostics::Location};
-use platform_mcp::ToolError;
+use platform_mcp::{ToolCall, ToolError};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -46,6 +46,8 @@ pub(crate) trait Action: Send + Sync {
 
 pub(crate) struct Call<'a> {
     pub(crate) caller: &'a Principal,
+    /// `None` in a dry run.
+    pub(crate) running: Option<&'a ToolCall>,
     /// By parameter key.
     pub(crate) values: Map<String, Value>,
 }

@@ -48,6 +48,7 @@ pub(super) fn plan(
     let mut builder = Tool::builder(entry.name, description)
         .permission(entry.permission)
         .input_schema(schema)
+        .record(entry.record)
         .written_at(at.clone());
     for attribute in work.action.iter().flat_map(|action| action.attributes()) {
         builder = builder.needs_attribute(attribute);

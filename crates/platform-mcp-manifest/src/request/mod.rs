@@ -17,7 +17,7 @@ use style::encode;
 
 use crate::{
     parameters::{Parameter, Place},
-    template::{Template, as_items},
+    template::{CORRELATION, Template, as_items, value_of},
 };
 
 /// What every request to one API carries, whatever its caller says.
@@ -73,6 +73,7 @@ impl Blueprint {
         &self,
         standing: &Standing,
         caller: &Principal,
+        correlation: &str,
         values: &Map<String, Value>,
     ) -> Result<Outgoing, ToolError> {
         let undeclared = self.undeclared(values);
@@ -88,7 +89,7 @@ impl Blueprint {
         Ok(Outgoing {
             method: self.method.clone(),
             target: self.path(values)? + &self.query(&at(Place::Query), standing, caller),
-            headers: headers(&at(Place::Header), standing, caller)?,
+            headers: headers(&at(Place::Header), standing, caller, correlation)?,
             content: self.content(&at(Place::Body))?,
         })
     }
@@ -188,6 +189,7 @@ fn headers(
     filled: &[Filled<'_>],
     standing: &Standing,
     caller: &Principal,
+    correlation: &str,
 ) -> Result<HeaderMap, ToolError> {
     let mut headers = HeaderMap::new();
     for Filled { slot, value } in filled.iter().filter(|one| !one.value.is_null()) {
@@ -197,19 +199,25 @@ fn headers(
     }
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
     for (name, value) in &standing.headers {
-        headers.insert(name, configured_header(value, caller)?);
+        headers.insert(name, configured_header(value, caller, correlation)?);
     }
     Ok(headers)
 }
 
-fn configured_header(template: &Template, caller: &Principal) -> Result<HeaderValue, ToolError> {
-    // Servers trim header values, so the subject ` admin` would act as `admin`.
-    let trimmed = |claim: &str| !claim.is_empty() && claim.trim() == claim;
-    let faithful = template.values_of(caller).all(trimmed);
-    let value = HeaderValue::try_from(template.for_caller(caller)).ok().filter(|_| faithful);
-    let mut value = value.ok_or_else(|| {
-        ToolError::new("The caller's name cannot be sent in a header. Nothing was sent.")
+fn configured_header(
+    template: &Template,
+    caller: &Principal,
+    correlation: &str,
+) -> Result<HeaderValue, ToolError> {
+    let unsendable =
+        || ToolError::new("The caller's name cannot be sent in a header. Nothing was sent.");
+    let text = template.fill(|name| {
+        let claim = if name == CORRELATION { correlation } else { value_of(name, caller) };
+        // Servers trim header values, so the subject ` admin` would act as `admin`.
+        let is_faithful = !claim.is_empty() && claim.trim() == claim;
+        if is_faithful { Ok(claim.into()) } else { Err(unsendable()) }
     })?;
+    let mut value = HeaderValue::try_from(text).map_err(|_| unsendable())?;
     value.set_sensitive(true);
     Ok(value)
 }

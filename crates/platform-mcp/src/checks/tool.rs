@@ -13,7 +13,7 @@ use crate::{
     catalogue::Entry,
     name::is_spelt_with,
     schema::{
-        Checked, InvalidSchema, SecretParameter,
+        Checked, InvalidSchema, SchemaTypes, SecretParameter, Step, Types,
         portability::{self, Hazard},
         required::{self, Undeclared},
     },
@@ -38,6 +38,7 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
     let mut input = input.ok()?;
     check_portability(label, &mut input.schema, &at.child("input_schema"), prepare);
     check_required(label, &written, &at.child("input_schema"), prepare);
+    check_recorded(label, &draft.recorded, &input.schema, &at.child("record"), prepare);
 
     for attribute in &draft.attributes {
         crate::rules::check_attribute(attribute, at.child("name"), prepare);
@@ -65,6 +66,7 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         handler,
         timeout: draft.timeout,
         records_intent,
+        recorded: draft.recorded,
         attributes: draft.attributes.into_iter().collect(),
         authorize: draft.authorize.into_iter().map(|check| check.0).collect(),
         plan: draft.plan.map(|plan| plan.0),
@@ -102,6 +104,36 @@ fn check_required(tool: &str, written: &Value, at: &Location, prepare: &mut Prep
         } else {
             prepare.advise(StartupAdvice::new("undeclared_required", diagnostic).with_tool(tool));
         }
+    }
+}
+
+fn check_recorded(
+    tool: &str,
+    recorded: &[String],
+    schema: &Value,
+    at: &Location,
+    prepare: &mut Prepare<'_>,
+) {
+    // A parameter may be missing only because of a fault that is already reported.
+    if recorded.is_empty() || prepare.explains_missing_tool(tool) {
+        return;
+    }
+    let types = SchemaTypes::new(schema);
+    let parameters = types.property_names(&[]);
+    for (index, name) in recorded.iter().enumerate() {
+        let records = format!("tool `{tool}` records `{name}`");
+        let problem = if !parameters.contains(&name.as_str()) {
+            Diagnostic::new(format!("{records}, and has no parameter of that name"))
+                .suggest(name, parameters.iter().copied())
+                .help("name a top-level parameter as the model sees it, not one that is fixed or omitted")
+        } else if types.at(&[Step::Member(name.clone())]).meets(Types::ARRAY | Types::OBJECT) {
+            Diagnostic::new(format!("{records}, which may be a list or an object"))
+                .help("record a parameter whose `type` is string, integer, number or boolean")
+        } else {
+            continue;
+        };
+        let problem = problem.at(at.child(index));
+        prepare.fault(HostStartupError::custom("invalid_record", Some(tool), problem));
     }
 }
 

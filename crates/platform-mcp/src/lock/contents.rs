@@ -18,12 +18,16 @@ pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
     json!({ "version": 1, "tools": sorted(entries.collect::<Map<_, _>>().into()) })
 }
 
-/// Also who may call them, and what they do.
+/// Also who may call them, what they do, and what is recorded of that.
 pub(super) fn second_format(review: &Review) -> Value {
     let mut tools = first_format(review.catalogue())["tools"].take();
     for tool in review.catalogue().entries() {
         if let Some(plan) = &tool.plan {
             tools[tool.definition.name().as_str()]["does"] = plan.behaviour();
+        }
+        if !tool.recorded.is_empty() {
+            tools[tool.definition.name().as_str()]["record"] =
+                json!(BTreeSet::from_iter(&tool.recorded));
         }
     }
     let rules = review.rules();

@@ -11,6 +11,7 @@ use platform_hosting::{
     diagnostics::{Diagnostic, Outline, Source},
 };
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 pub use changes::LockChange;
 
@@ -57,6 +58,11 @@ pub(crate) fn update(review: &Review, existing: Option<&str>, upgrade: bool) -> 
         .collect();
     let version = old.as_ref().filter(|_| !upgrade).map_or(LATEST, version_of);
     LockUpdate { text: format!("{:#}\n", current(review, version)), version, changes }
+}
+
+/// The SHA-256 of the text that a lock file of version 2 would have.
+pub(crate) fn digest(review: &Review) -> String {
+    hex::encode(Sha256::digest(format!("{:#}\n", contents::second_format(review))))
 }
 
 fn version_of(lock: &Value) -> u64 {

@@ -1,11 +1,11 @@
 //! Every way in which a call can end without a good result: what is recorded, and what is said.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use platform_hosting::AuditOutcome;
 use platform_permissions::Decision;
 
-use crate::{ToolError, ToolResult, rules::Refusal, tool::Fault};
+use crate::{ToolError, ToolResult, rules::Refusal, tool::Fault, wire::RpcError};
 
 /// The one answer for a tool that is unknown, unexposed or not this caller's.
 pub(crate) struct UnknownTool;
@@ -54,11 +54,11 @@ impl Ending {
         }
     }
 
-    /// `None` if the call leaves no record of its own.
-    pub(crate) fn outcome(&self) -> Option<AuditOutcome> {
-        Some(match self {
-            Self::RateLimitedAgain => return None,
-            Self::RateLimited | Self::CallerAtLimit => AuditOutcome::RATE_LIMITED,
+    pub(crate) fn outcome(&self) -> AuditOutcome {
+        match self {
+            Self::RateLimited | Self::RateLimitedAgain | Self::CallerAtLimit => {
+                AuditOutcome::RATE_LIMITED
+            }
             Self::Unknown => AuditOutcome::UNKNOWN_TOOL,
             Self::Denied(_) | Self::Refused(_) | Self::ToolDenied(_) => AuditOutcome::DENIED,
             Self::InvalidArguments(_) => AuditOutcome::INVALID_ARGUMENTS,
@@ -73,7 +73,15 @@ impl Ending {
             Self::Failed(_) | Self::Panicked | Self::ResultInvalid | Self::ResultUnchecked => {
                 AuditOutcome::FAILED
             }
-        })
+        }
+    }
+
+    /// What OpenTelemetry's conventions call the answer: its JSON-RPC code, if it has one.
+    pub(crate) fn error_type(&self) -> Cow<'static, str> {
+        match self {
+            Self::Unknown | Self::Denied(_) => RpcError::from(UnknownTool).code.to_string().into(),
+            _ => "tool_error".into(),
+        }
     }
 
     pub(crate) fn into_answer(self) -> Result<ToolResult, UnknownTool> {

@@ -45,15 +45,14 @@ impl Gate {
         self.catalogue.entry(name).ok_or(Ending::Unknown)
     }
 
-    /// Validates the arguments of a caller who is [authorised](Self::authorise), and applies the rules.
-    pub(crate) async fn examine(
+    /// The caller is [authorised](Self::authorise), and the arguments are [valid](Self::validate_arguments).
+    pub(crate) async fn apply_rules(
         &self,
         tool: &Arc<Entry>,
         caller: &Principal,
         mut decision: Decision,
         arguments: Value,
     ) -> Result<Admitted, Ending> {
-        let arguments = self.validate_arguments(tool, caller, arguments).await?;
         if self.authorizer.decides_on_calls() {
             decision = self
                 .ask(caller, tool, Some(&arguments))

@@ -5,6 +5,7 @@
 
 mod authorise;
 mod ending;
+mod envelope;
 mod finishing;
 mod gate;
 mod rate;
@@ -14,8 +15,10 @@ mod validate;
 
 use std::{sync::Arc, time::Duration};
 
-use platform_hosting::{AuditTrail, Principal};
-
+use platform_hosting::{
+    AuditOutcome, AuditRecord, AuditTrail, Principal, Start,
+    observe::{Observation, Observers, TraceContext},
+};
 use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, Span};
@@ -23,11 +26,13 @@ use tracing::{Instrument, Span};
 use crate::{
     ToolCall, ToolName, ToolResult,
     caller::{Full, Place, Places},
-    catalogue::Selection,
+    catalogue::{Entry, Selection},
     tool::ProgressSink,
+    wire::RpcError,
 };
 pub(crate) use authorise::Undecided;
 pub(crate) use ending::{Ending, UnknownTool};
+pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
 use finishing::Finishing;
 pub(crate) use gate::{Admitted, Gate};
 use rate::{Admission, RateLimit};
@@ -48,9 +53,11 @@ pub(crate) struct Request {
     pub(crate) span: Span,
     /// The transport had to ask about the tool's permission, and got no answer.
     pub(crate) undecided: bool,
+    pub(crate) envelope: Envelope,
 }
 
 /// Why a client gets no list.
+#[derive(Clone, Copy)]
 pub(crate) enum Unlisted {
     RateLimited,
     Undecided,
@@ -59,6 +66,9 @@ pub(crate) enum Unlisted {
 pub(crate) struct Pipeline {
     pub(crate) gate: Arc<Gate>,
     audit: AuditTrail,
+    /// The digest of the rules, for each record.
+    policy: Arc<str>,
+    observers: Observers,
     call_rate: Option<RateLimit>,
     list_rate: Option<RateLimit>,
     places: Places,
@@ -69,14 +79,15 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    pub(crate) fn new(gate: Arc<Gate>, audit: AuditTrail) -> Self {
+    pub(crate) fn new(gate: Arc<Gate>, policy: Arc<str>, start: &Start<'_>) -> Self {
         let limits = gate.limits;
         Self {
             gate,
-            audit,
+            audit: start.audit_trail().clone(),
+            policy,
+            observers: start.observers().clone(),
             call_rate: limits.calls_per_second.map(RateLimit::new),
             list_rate: limits.lists_per_second.map(RateLimit::new),
-
             places: Places::new(limits.concurrent_calls, limits.concurrent_calls_per_caller),
             running: TaskTracker::new(),
             overdue: CancellationToken::new(),
@@ -95,21 +106,45 @@ impl Pipeline {
         let span = request.span.clone();
         let work = async move {
             let _running = running;
-            // A name that no tool could have is only text from the caller, and is not kept.
-            let target = ToolName::is_valid(&request.name).then_some(request.name.as_str());
-            let mut records = Records::new(&pipeline.audit, &request.caller, "tool.call", target);
-            let ended = pipeline.call_tool(request, &mut records).await;
+            let (mut records, observation) = pipeline.begin(&request);
+            let ended = pipeline.call_tool(request, observation.trace(), &mut records).await;
             if let Err(Ending::Refused(refusal)) = &ended {
                 tracing::debug!(correlation = %records.correlation(), "{}", refusal.for_operator);
             }
-            records.conclude(ended).await.or_else(Ending::into_answer)
+            let ended = records.conclude(ended).await;
+            match &ended {
+                Ok(_) => observation.end(AuditOutcome::SUCCEEDED.as_str(), None),
+                Err(ending) => {
+                    observation.end(ending.outcome().as_str(), Some(&ending.error_type()))
+                }
+            }
+            ended.or_else(Ending::into_answer)
         };
         Finishing::new(work.instrument(span), cancellation)
+    }
+
+    /// Opens the call's records and its span, each of which names the other.
+    fn begin(&self, request: &Request) -> (Records<'_>, Observation) {
+        let Request { caller, name, envelope, .. } = request;
+        let mut intent = AuditRecord::new(caller, "tool.call", AuditOutcome::STARTED)
+            .with_policy(self.policy.clone());
+        // A name that no tool could have is only text from the caller, and is not kept.
+        if ToolName::is_valid(name) {
+            intent = intent.with_target(name);
+        }
+        let exposed = self.gate.catalogue.entry(name).map(|_| name.as_str());
+        let observation =
+            envelope.observe(&self.observers, "tools/call", exposed, Some(intent.correlation()));
+        if let Some(trace) = observation.trace().or(envelope.parent.as_ref()) {
+            intent = intent.with_trace(hex::encode(trace.trace_id()));
+        }
+        (Records::new(&self.audit, intent), observation)
     }
 
     async fn call_tool(
         &self,
         request: Request,
+        trace: Option<&TraceContext>,
         records: &mut Records<'_>,
     ) -> Result<ToolResult, Ending> {
         let Request { caller, name, arguments, cancellation, progress, undecided, .. } = request;
@@ -119,23 +154,48 @@ impl Pipeline {
             cancellation,
             progress,
             deadline: None,
+            trace: trace.cloned(),
+            observers: self.observers.clone(),
         };
 
         self.admit(&call.caller)?;
         let tool = self.gate.look_up(&name)?;
-        let decision = self.gate.authorise(&call.caller, tool, undecided).await?;
-        let Admitted { arguments, .. } = tokio::select! {
-            biased;
-            examined = self.gate.examine(tool, &call.caller, decision, arguments) => examined?,
-            () = self.given_up(&call) => return Err(Ending::Cancelled),
-        };
-        let place = self.take_place(&call.caller)?;
-        let place = self.ask_the_tool(tool, &call, &arguments, place).await?;
+        // At the highest level, so that whichever lines are logged name their call.
+        let span = tracing::error_span!("call", tool = %name, correlation = %call.correlation());
+        let deciding = self.decide(tool, &call, arguments, undecided, records);
+        let (Admitted { arguments, decision, grant }, place) =
+            deciding.instrument(span.clone()).await?;
+        records.note_allowance(self.gate.rules.allowance(&decision, grant));
         if tool.records_intent {
             records.intend().await?;
         }
-        let result = self.run(tool, &call, arguments, place).await?;
+        let result = self.run(tool, &call, arguments, place, span).await?;
         self.gate.validate_result(tool, &call, result).await
+    }
+
+    /// Authorises, validates, applies the rules, and asks the tool.
+    async fn decide(
+        &self,
+        tool: &Arc<Entry>,
+        call: &ToolCall,
+        arguments: Value,
+        undecided: bool,
+        records: &mut Records<'_>,
+    ) -> Result<(Admitted, Place), Ending> {
+        let decision = self.gate.authorise(&call.caller, tool, undecided).await?;
+        let examining = async {
+            let arguments = self.gate.validate_arguments(tool, &call.caller, arguments).await?;
+            records.note_arguments(&tool.recorded, &arguments);
+            self.gate.apply_rules(tool, &call.caller, decision, arguments).await
+        };
+        let admitted = tokio::select! {
+            biased;
+            examined = examining => examined?,
+            () = self.given_up(call) => return Err(Ending::Cancelled),
+        };
+        let place = self.take_place(&call.caller)?;
+        let place = self.ask_the_tool(tool, call, &admitted.arguments, place).await?;
+        Ok((admitted, place))
     }
 
     fn admit(&self, caller: &Principal) -> Result<(), Ending> {
@@ -157,7 +217,27 @@ impl Pipeline {
     }
 
     /// What a client's `tools/list` gives.
-    pub(crate) async fn list(&self, caller: &Principal) -> Result<Selection, Unlisted> {
+    pub(crate) async fn list(
+        &self,
+        caller: &Principal,
+        envelope: Envelope,
+    ) -> Result<Selection, Unlisted> {
+        let observation = envelope.observe(&self.observers, "tools/list", None, None);
+        let listed = self.select(caller).await;
+        match &listed {
+            Ok(_) => observation.end(AuditOutcome::SUCCEEDED.as_str(), None),
+            Err(why) => {
+                let outcome = match why {
+                    Unlisted::RateLimited => AuditOutcome::RATE_LIMITED,
+                    Unlisted::Undecided => AuditOutcome::UNAVAILABLE,
+                };
+                observation.end(outcome.as_str(), Some(&RpcError::from(*why).code.to_string()));
+            }
+        }
+        listed
+    }
+
+    async fn select(&self, caller: &Principal) -> Result<Selection, Unlisted> {
         if let Some(rate) = &self.list_rate
             && !matches!(rate.admit(caller), Admission::Admitted)
         {

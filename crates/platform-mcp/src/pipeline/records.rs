@@ -2,42 +2,50 @@
 
 use std::{sync::Arc, time::Instant};
 
-use platform_hosting::{AuditOutcome, AuditRecord, AuditTrail, Principal, diagnostics::causes};
+use platform_hosting::{AuditOutcome, AuditRecord, AuditTrail, diagnostics::causes};
+use serde_json::Value;
 
 use super::Ending;
 
 pub(super) struct Records<'a> {
     trail: &'a AuditTrail,
-    caller: Principal,
-    action: &'static str,
-    /// Its id is the correlation, whether or not it is stored.
-    intent: AuditRecord,
+    /// Its id is the correlation, whether or not it is stored. Only [`amend`](Self::amend) takes it.
+    intent: Option<AuditRecord>,
     intent_is_stored: bool,
     began: Instant,
 }
 
 impl<'a> Records<'a> {
-    pub(super) fn new(
-        trail: &'a AuditTrail,
-        caller: &Principal,
-        action: &'static str,
-        target: Option<&str>,
-    ) -> Self {
-        let mut intent = AuditRecord::new(caller, action, AuditOutcome::STARTED);
-        if let Some(target) = target {
-            intent = intent.with_target(target);
-        }
-        let began = Instant::now();
-        Self { trail, caller: caller.clone(), action, intent, intent_is_stored: false, began }
+    pub(super) fn new(trail: &'a AuditTrail, intent: AuditRecord) -> Self {
+        Self { trail, intent: Some(intent), intent_is_stored: false, began: Instant::now() }
     }
 
     pub(super) fn correlation(&self) -> Arc<str> {
-        self.intent.correlation().into()
+        self.intent().correlation().into()
+    }
+
+    /// Keeps those of the valid `arguments` that are `recorded`.
+    pub(super) fn note_arguments(&mut self, recorded: &[String], arguments: &Value) {
+        for name in recorded {
+            self.amend(|intent| intent.with_argument(name, &arguments[name]));
+        }
+    }
+
+    pub(super) fn note_allowance(&mut self, grant: Arc<str>) {
+        self.amend(|intent| intent.with_grant(grant));
+    }
+
+    fn amend(&mut self, change: impl FnOnce(AuditRecord) -> AuditRecord) {
+        self.intent = self.intent.take().map(change);
+    }
+
+    fn intent(&self) -> &AuditRecord {
+        self.intent.as_ref().expect("`amend` puts it back")
     }
 
     /// Makes the intent durable, before anything can have an effect.
     pub(super) async fn intend(&mut self) -> Result<(), Ending> {
-        self.store(&self.intent).await?;
+        self.store(self.intent()).await?;
         self.intent_is_stored = true;
         Ok(())
     }
@@ -48,11 +56,11 @@ impl<'a> Records<'a> {
     /// case. Without one, an answer leaves only if its one record is durable.
     pub(super) async fn conclude<T>(self, ended: Result<T, Ending>) -> Result<T, Ending> {
         let outcome = match &ended {
-            Ok(_) => Some(AuditOutcome::SUCCEEDED),
+            Ok(_) => AuditOutcome::SUCCEEDED,
+            Err(Ending::RateLimitedAgain) => return ended,
             Err(ending) => ending.outcome(),
         };
-        let Some(outcome) = outcome else { return ended };
-        let record = self.ending(outcome);
+        let record = self.intent().followed_by(outcome).with_duration(self.began.elapsed());
         let trail_has_just_failed = matches!(ended, Err(Ending::TrailUnavailable));
         if !trail_has_just_failed && self.store(&record).await.is_ok() {
             return ended;
@@ -63,16 +71,8 @@ impl<'a> Records<'a> {
 
     async fn store(&self, record: &AuditRecord) -> Result<(), Ending> {
         self.trail.record(record).await.map_err(|error| {
-            tracing::error!(error = %causes(&error));
+            tracing::error!(correlation = record.correlation(), error = %causes(&error));
             Ending::TrailUnavailable
         })
-    }
-
-    fn ending(&self, outcome: AuditOutcome) -> AuditRecord {
-        let mut record = AuditRecord::new(&self.caller, self.action, outcome);
-        if let Some(target) = self.intent.target() {
-            record = record.with_target(target);
-        }
-        record.with_correlation(self.intent.correlation()).with_duration(self.began.elapsed())
     }
 }

@@ -6,7 +6,7 @@ use platform_hosting::diagnostics::causes;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::{Ending, Pipeline};
 use crate::{ToolCall, ToolError, ToolResult, caller::Place, catalogue::Entry, rules::Refusal};
@@ -23,6 +23,7 @@ impl Pipeline {
         call: &ToolCall,
         arguments: Value,
         place: Place,
+        span: Span,
     ) -> Result<ToolResult, Ending> {
         if call.is_cancelled() {
             return Err(Ending::Cancelled);
@@ -32,7 +33,7 @@ impl Pipeline {
         let limit = self.gate.timeout_of(tool);
         let expiry = sleep(limit);
         let deadline = Some(expiry.deadline().into_std());
-        let mut task = spawn(tool, ToolCall { deadline, ..call.clone() }, arguments, place);
+        let mut task = spawn(tool, ToolCall { deadline, ..call.clone() }, arguments, place, span);
         let joined = tokio::select! {
             biased;
             () = call.cancelled() => return Err(self.interrupt(call, task, Ending::Cancelled)),
@@ -74,14 +75,14 @@ impl Pipeline {
             }
             Ok(Ok(place))
         };
-        let task = AbortOnDropHandle::new(tokio::spawn(checking.instrument(span(tool, call))));
+        let task = AbortOnDropHandle::new(tokio::spawn(checking.in_current_span()));
         let ended = tokio::select! {
             biased;
             () = self.given_up(call) => return Err(Ending::Cancelled),
             ended = timeout(self.gate.timeout_of(tool), task) => ended,
         };
         let Ok(Ok(returned)) = ended else {
-            tracing::error!(tool = %tool.definition.name(), correlation = call.correlation(), "the tool's `authorize` panicked, or took too long");
+            tracing::error!("the tool's `authorize` panicked, or took too long");
             return Err(Ending::Undecided);
         };
         returned.map_err(|error| failed(tool, call, error))?.map_err(Ending::Refused)
@@ -108,14 +109,8 @@ fn failed(tool: &Entry, call: &ToolCall, error: ToolError) -> Ending {
     Ending::of_error(error)
 }
 
-/// At the highest level, so that whichever of a handler's lines are logged name their call.
-fn span(tool: &Entry, call: &ToolCall) -> tracing::Span {
-    tracing::error_span!("call", tool = %tool.definition.name(), correlation = %call.correlation())
-}
-
 /// On a task of its own, a handler that panics or blocks cannot keep the answer back.
-fn spawn(tool: &Entry, call: ToolCall, arguments: Value, place: Place) -> Task {
-    let span = span(tool, &call);
+fn spawn(tool: &Entry, call: ToolCall, arguments: Value, place: Place, span: Span) -> Task {
     let handler = tool.handler.clone();
     let running = async move {
         let _place = place;

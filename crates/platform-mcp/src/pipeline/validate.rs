@@ -68,7 +68,7 @@ fn invalid(problem: &str) -> Ending {
 }
 
 impl Gate {
-    pub(super) async fn validate_arguments(
+    pub(crate) async fn validate_arguments(
         &self,
         tool: &Arc<Entry>,
         caller: &Principal,

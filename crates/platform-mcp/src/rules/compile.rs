@@ -29,7 +29,8 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
             conditions(Owner::Grant, rule.conditions(), rule.location(), &mut compiler, prepare)
         {
             book.by_address.insert(address(rule), book.grants.len());
-            book.grants.push(RuledGrant { number, rule: rule.clone(), conditions });
+            let label = format!("grant {number}, to {}", rule.callers()).into();
+            book.grants.push(RuledGrant { number, label, rule: rule.clone(), conditions });
         }
     }
     let mut names = HashSet::new();

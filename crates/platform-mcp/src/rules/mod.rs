@@ -47,6 +47,8 @@ pub(crate) struct Rulebook {
 struct RuledGrant {
     /// Its place among the grants, from 1.
     number: usize,
+    /// What records call it.
+    label: Arc<str>,
     rule: Written<Grant>,
     conditions: Conditions,
 }
@@ -82,6 +84,19 @@ impl Rulebook {
             .flat_map(|grant| &grant.conditions)
             .chain(of_never)
             .flat_map(|(_, condition)| &condition.placeholders)
+    }
+
+    /// What allowed a call, for its records. `admitting` is the number of a grant with conditions.
+    pub(crate) fn allowance(&self, decision: &Decision, admitting: Option<usize>) -> Arc<str> {
+        let grant = match decision.grant() {
+            Some(grant) => self.by_address.get(&address(grant)).map(|index| &self.grants[*index]),
+            None => self.grants_of(decision).find(|grant| Some(grant.number) == admitting),
+        };
+        match grant {
+            Some(grant) => grant.label.clone(),
+            // Not the provider's reason, which may quote an argument.
+            None => format!("provider `{}`", decision.source()).into(),
+        }
     }
 
     pub(crate) fn proof_of(&self, name: &str) -> Option<Proof> {

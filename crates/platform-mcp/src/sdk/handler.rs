@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use platform_hosting::Principal;
+use platform_hosting::{Principal, observe::TraceContext};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -21,7 +21,7 @@ use tracing::Span;
 use crate::{
     Progress, ToolDefinition, ToolResult,
     catalogue::Selection,
-    pipeline::{Request, Undecided},
+    pipeline::{Envelope, Request, Transport, Undecided, parent_in_meta},
     server::{Introduction, Server},
     tool::ProgressSink,
     transport::Client,
@@ -54,6 +54,8 @@ pub(super) struct Exchange {
     pub(super) client: Client,
     pub(super) may_stream: bool,
     pub(super) old_revision: Option<OldRevision>,
+    /// What its `traceparent` header gives.
+    pub(super) parent: Option<TraceContext>,
     /// It stays empty if the SDK answered by itself.
     pub(super) reached: OnceLock<Reached>,
 }
@@ -62,6 +64,25 @@ pub(super) enum Reached {
     Call,
     /// The SDK is given an empty list, since it would make a copy of these for each request.
     Listing(Selection),
+}
+
+impl Handler {
+    fn envelope(&self, context: &RequestContext<RoleServer>) -> Envelope {
+        let spoken = context.protocol_version();
+        let revision = REVISIONS.iter().find(|revision| Some(*revision) == spoken.as_ref());
+        let parent =
+            parent_in_meta(context.meta.get("traceparent"), context.meta.get("tracestate"));
+        Envelope {
+            transport: Some(if self.exchange.is_some() {
+                Transport::Http
+            } else {
+                Transport::Stdio
+            }),
+            revision: revision.map(ProtocolVersion::as_str),
+            id: Some(from_sdk_id(&context.id)),
+            parent: parent.or_else(|| self.exchange.as_ref()?.parent.clone()),
+        }
+    }
 }
 
 impl ServerHandler for Handler {
@@ -85,7 +106,7 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         request: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params(
@@ -93,7 +114,8 @@ impl ServerHandler for Handler {
                 None,
             ));
         }
-        let selection = self.server.pipeline.list(&self.caller).await.map_err(to_sdk_error)?;
+        let listed = self.server.pipeline.list(&self.caller, self.envelope(&context)).await;
+        let selection = listed.map_err(to_sdk_error)?;
         let tools = match &self.exchange {
             Some(exchange) => {
                 exchange.reached.get_or_init(|| Reached::Listing(selection));
@@ -130,6 +152,7 @@ impl ServerHandler for Handler {
             progress: progress_sink(&context).filter(|_| may_stream),
             span: self.span.clone(),
             undecided: self.header_tool.is_err(),
+            envelope: self.envelope(&context),
         });
         let mut result = call.await.map_err(to_sdk_error)?;
         let old_revision = match &self.exchange {

@@ -11,7 +11,7 @@ use http::{
     HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header::ACCEPT, request::Parts,
 };
 use http_body_util::{BodyExt, Full};
-use platform_hosting::{Principal, web::Body};
+use platform_hosting::{Principal, observe::TraceContext, web::Body};
 use rmcp::{
     model::{ClientJsonRpcMessage, ClientNotification},
     transport::streamable_http_server::{
@@ -84,6 +84,7 @@ impl SdkHttp {
             client,
             may_stream,
             old_revision: old_revision(&head.headers),
+            parent: TraceContext::from_headers(&head.headers),
             reached: OnceLock::new(),
         });
         let handler = Arc::new(Handler {

@@ -1,7 +1,10 @@
 use std::{sync::Arc, time::Instant};
 
 use futures_util::future::BoxFuture;
-use platform_hosting::Principal;
+use platform_hosting::{
+    Principal,
+    observe::{Observation, Observers, Operation, TraceContext},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::Progress;
@@ -16,6 +19,8 @@ pub struct ToolCall {
     pub(crate) cancellation: CancellationToken,
     pub(crate) progress: Option<ProgressSink>,
     pub(crate) deadline: Option<Instant>,
+    pub(crate) trace: Option<TraceContext>,
+    pub(crate) observers: Observers,
 }
 
 impl ToolCall {
@@ -27,6 +32,19 @@ impl ToolCall {
     /// The `correlation` of this call's audit records.
     pub fn correlation(&self) -> &str {
         &self.correlation
+    }
+
+    /// The call's own span, if the host traces calls. Send it on with a request to another server.
+    pub fn trace(&self) -> Option<&TraceContext> {
+        self.trace.as_ref()
+    }
+
+    /// Has a request that the handler makes counted, and traced as a child of this call.
+    pub fn observe(&self, operation: Operation<'_>) -> Observation {
+        match &self.trace {
+            Some(parent) => self.observers.begin(&operation.with_parent(parent)),
+            None => self.observers.begin(&operation),
+        }
     }
 
     /// Completes when the caller has left or cancelled, or the call has timed out. The handler

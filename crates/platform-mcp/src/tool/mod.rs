@@ -72,6 +72,7 @@ impl Tool {
             output_schema: None,
             timeout: None,
             always_record_intent: false,
+            recorded: Vec::new(),
             attributes: BTreeSet::new(),
             authorize: Vec::new(),
             plan: None,
@@ -99,6 +100,7 @@ pub struct ToolBuilder {
     pub(crate) output_schema: Option<Value>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_record_intent: bool,
+    pub(crate) recorded: Vec<String>,
     pub(crate) location: Location,
     pub(crate) attributes: BTreeSet<String>,
     pub(crate) authorize: Vec<AssertUnwindSafe<Authorize>>,
@@ -143,6 +145,15 @@ impl ToolBuilder {
     /// Records the intent even if the tool is read-only, for when that was inferred and not promised.
     pub fn always_record_intent(self) -> Self {
         Self { always_record_intent: true, ..self }
+    }
+
+    /// Adds to the parameters that name the tool's object, and whose values its audit records hold.
+    ///
+    /// Each must be a top-level parameter that is text, a number or a boolean. Text is cut at 256
+    /// bytes. No other argument is ever recorded.
+    pub fn record(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.recorded.extend(parameters.into_iter().map(Into::into));
+        self
     }
 
     /// How long a call may run, in place of `[mcp.limits] timeout`.
@@ -206,7 +217,7 @@ impl ToolBuilder {
     }
 
     /// Where faults should point, for a tool that is written in a file. They look there for the
-    /// keys `name`, `permission`, `input_schema` and `output_schema`.
+    /// keys `name`, `permission`, `record`, `input_schema` and `output_schema`.
     pub fn written_at(self, location: Location) -> Self {
         Self { location, ..self }
     }

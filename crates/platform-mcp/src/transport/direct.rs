@@ -7,6 +7,7 @@
 use std::{fmt, marker::PhantomData};
 
 use http::{HeaderMap, HeaderName, header};
+use platform_hosting::observe::TraceContext;
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor, value::MapAccessDeserializer},
@@ -18,17 +19,25 @@ use super::{
     headers::{REVISION, SESSION},
 };
 use crate::{
-    ToolCatalogue, ToolName, sdk,
+    ToolCatalogue, ToolName,
+    pipeline::{Envelope, Transport, parent_in_meta},
+    sdk,
     wire::{Era, RequestId},
 };
 
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
+const REVISIONS: [(&str, Era); 3] = [
+    ("2026-07-28", Era::Stateless),
+    ("2025-11-25", Era::Handshake),
+    ("2025-06-18", Era::Handshake),
+];
 
 pub(super) struct Direct {
     pub(super) id: RequestId,
     pub(super) era: Era,
     pub(super) ask: Ask,
+    pub(super) envelope: Envelope,
 }
 
 pub(super) enum Ask {
@@ -63,6 +72,8 @@ struct Params<'a> {
 struct Meta<'a> {
     revision: Option<&'a str>,
     capabilities: Option<Value>,
+    traceparent: Option<Value>,
+    tracestate: Option<Value>,
     /// It asks for progress, or has a key of the protocol's that is not known here.
     is_unusual: bool,
 }
@@ -73,12 +84,8 @@ impl Direct {
         body: &[u8],
         catalogue: &ToolCatalogue,
     ) -> Option<Self> {
-        let revision = only(headers, REVISION)?;
-        let era = match revision {
-            "2025-06-18" | "2025-11-25" => Era::Handshake,
-            "2026-07-28" => Era::Stateless,
-            _ => return None,
-        };
+        let stated = only(headers, REVISION)?;
+        let (revision, era) = REVISIONS.into_iter().find(|(name, _)| *name == stated)?;
         if !has_usual_headers(headers) {
             return None;
         }
@@ -104,7 +111,15 @@ impl Direct {
             }
             _ => return None,
         };
-        Some(Self { id, era, ask })
+        let Meta { traceparent, tracestate, .. } = &params.meta;
+        let envelope = Envelope {
+            transport: Some(Transport::Http),
+            revision: Some(revision),
+            id: Some(id.clone()),
+            parent: parent_in_meta(traceparent.as_ref(), tracestate.as_ref())
+                .or_else(|| TraceContext::from_headers(headers)),
+        };
+        Some(Self { id, era, ask, envelope })
     }
 }
 
@@ -161,6 +176,8 @@ impl<'de: 'a, 'a> Visitor<'de> for Meta<'a> {
             match key.strip_prefix("io.modelcontextprotocol/") {
                 Some("protocolVersion") => self.revision = Some(members.next_value()?),
                 Some("clientCapabilities") => self.capabilities = Some(members.next_value()?),
+                None if key == "traceparent" => self.traceparent = Some(members.next_value()?),
+                None if key == "tracestate" => self.tracestate = Some(members.next_value()?),
                 of_the_protocol => {
                     // Not `IgnoredAny`, which would let pass some text that is not valid JSON.
                     members.next_value::<Value>()?;

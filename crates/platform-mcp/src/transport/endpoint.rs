@@ -79,9 +79,9 @@ impl HttpEndpoint {
         headers: &HeaderMap,
         direct: Direct,
     ) -> Response<Body> {
-        let Direct { id, era, ask } = direct;
+        let Direct { id, era, ask, envelope } = direct;
         let answered = match ask {
-            Ask::List => self.list(&caller, &id, era).await,
+            Ask::List => self.list(&caller, &id, era, envelope).await,
             Ask::Call { name, arguments } => {
                 let request = pipeline::Request {
                     caller,
@@ -91,6 +91,7 @@ impl HttpEndpoint {
                     progress: None,
                     span: Span::current(),
                     undecided: false,
+                    envelope,
                 };
                 self.call(request, headers, &id, era).await
             }
@@ -102,8 +103,14 @@ impl HttpEndpoint {
         response
     }
 
-    async fn list(&self, caller: &Principal, id: &RequestId, era: Era) -> Result<Body, RpcError> {
-        let tools = self.server.pipeline.list(caller).await?;
+    async fn list(
+        &self,
+        caller: &Principal,
+        id: &RequestId,
+        era: Era,
+        envelope: pipeline::Envelope,
+    ) -> Result<Body, RpcError> {
+        let tools = self.server.pipeline.list(caller, envelope).await?;
         Ok(self.listing(wire::list_envelope(id, era).into(), tools))
     }
 

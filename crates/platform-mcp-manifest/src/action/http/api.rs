@@ -139,7 +139,7 @@ fn headers(
     let mut headers = Vec::new();
     for (name, value) in &entry.headers {
         let at = at.child(name);
-        let value = reader.template(name, &value.0, Secrecy::Credential, &at);
+        let value = reader.header(name, &value.0, &at);
         if value
             .0
             .iter()

@@ -5,11 +5,11 @@ use http::{
     HeaderMap, HeaderValue, Method, Request, StatusCode,
     header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION},
 };
-use platform_mcp::ToolError;
+use platform_mcp::{ToolCall, ToolError};
 use platform_outbound::{Response, SendError};
 use url::Url;
 
-use super::Api;
+use super::{Api, observed::Observed};
 use crate::{action::NoOutput, media::MediaType, request::Outgoing};
 
 const MAX_REDIRECTS: usize = 5;
@@ -46,14 +46,16 @@ impl<'a> Exchange<'a> {
     }
 
     /// The last answer, which may be a redirect that was not followed.
-    pub(super) async fn complete(mut self) -> Result<Response, NoOutput> {
+    pub(super) async fn complete(mut self, call: Option<&ToolCall>) -> Result<Response, NoOutput> {
         loop {
-            let response = self
-                .api
-                .client
-                .send(self.request()?)
-                .await
-                .map_err(|error| self.unanswered(&error))?;
+            let mut request = self.request()?;
+            let observed =
+                call.map(|call| Observed::begin(call, &self.api.name, &self.url, &mut request));
+            let sent = self.api.client.send(request).await;
+            if let Some(observed) = observed {
+                observed.end(&sent);
+            }
+            let response = sent.map_err(|error| self.unanswered(&error))?;
             let Some(next) = self.next_url(&response) else { return Ok(response) };
             let as_get = match response.status().as_u16() {
                 // The write is done. Whatever became of a further request would pass for its outcome.

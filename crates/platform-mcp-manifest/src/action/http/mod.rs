@@ -6,6 +6,7 @@ mod api;
 mod by_hand;
 mod credentials;
 mod exchange;
+mod observed;
 mod plan;
 
 use std::{convert::Infallible, sync::Arc};
@@ -13,7 +14,7 @@ use std::{convert::Infallible, sync::Arc};
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
 use platform_hosting::Principal;
-use platform_mcp::ToolError;
+use platform_mcp::{ToolCall, ToolError};
 use platform_outbound::Token;
 use serde_json::{Map, Value, json};
 
@@ -104,7 +105,8 @@ impl Action for Http {
                 value.set_sensitive(true);
                 outgoing.headers.insert(AUTHORIZATION, value);
             }
-            let response = Exchange::new(&self.api, outgoing, self.writes)?.complete().await?;
+            let response =
+                Exchange::new(&self.api, outgoing, self.writes)?.complete(call.running).await?;
             if response.status() == StatusCode::UNAUTHORIZED
                 && let Some((tokens, token)) = self.api.tokens.as_ref().zip(token)
             {
@@ -117,7 +119,8 @@ impl Action for Http {
 
 impl Http {
     fn outgoing(&self, call: &Call<'_>) -> Result<Outgoing, ToolError> {
-        self.blueprint.fill(&self.api.standing, call.caller, &call.values)
+        let correlation = call.running.map_or("{call.correlation}", ToolCall::correlation);
+        self.blueprint.fill(&self.api.standing, call.caller, correlation, &call.values)
     }
 
     async fn token(&self, caller: &Principal) -> Result<Option<Token>, NoOutput> {
