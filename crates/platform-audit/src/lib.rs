@@ -1,15 +1,27 @@
 #![doc = include_str!("../README.md")]
 
+mod adopt;
+mod appender;
 mod database;
+mod filter;
 mod module;
 mod options;
 mod postgres_url;
 mod prune;
+mod reading;
+mod retention;
+mod row;
+mod sealing;
 mod sql;
 mod store;
 mod stretch;
+mod verify;
 mod writer;
 
 pub use database::StoreError;
+pub use filter::AuditFilter;
 pub use module::AuditModule;
-pub use store::{AuditFilter, AuditRecords, AuditStore};
+pub use reading::AuditRecords;
+pub use sealing::{Checkpoint, InvalidCheckpoint, KeyError, PublicKey, SigningKey};
+pub use store::AuditStore;
+pub use verify::{Flaw, Verified, VerifyError};

@@ -1,12 +1,18 @@
 //! The `[audit]` section.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use platform_hosting::{HostStartupError, Section, StartupAdvice, diagnostics::Diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::postgres_url::PostgresUrl;
+use crate::{SigningKey, postgres_url::PostgresUrl};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Where the audit trail is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -14,6 +20,72 @@ use crate::postgres_url::PostgresUrl;
 pub(crate) struct AuditOptions {
     /// A SQLite file, a "postgres://" URL, or "log". The default is "platform-audit.db".
     store: Option<String>,
+    /// The private key that seals the trail, such as "${file:audit.key}". `audit keygen` makes one.
+    signing_key: Option<String>,
+    /// How long records are kept, such as "400d". The default is for ever.
+    retention: Option<String>,
+}
+
+impl AuditOptions {
+    /// Whether a variable in it may be unset. That has been reported, and stops a server.
+    pub(crate) fn awaits_a_variable(&self) -> bool {
+        let is_unexpanded = |text: &String| text.starts_with("${");
+        self.signing_key.iter().chain(&self.retention).any(is_unexpanded)
+    }
+}
+
+pub(crate) fn signing_key(
+    section: &Section<AuditOptions>,
+) -> Result<Option<Arc<SigningKey>>, HostStartupError> {
+    let Some(text) = &section.signing_key else { return Ok(None) };
+    let key = SigningKey::from_pem(text).map_err(|why| {
+        let problem = Diagnostic::new(format!("`audit.signing_key` cannot sign: {why}"))
+            .help("write \"${file:audit.key}\", and make that file with `platform audit keygen audit.key`");
+        fault_at(section, "signing_key", problem)
+    })?;
+    Ok(Some(Arc::new(key)))
+}
+
+pub(crate) fn retention(
+    section: &Section<AuditOptions>,
+) -> Result<Option<Duration>, HostStartupError> {
+    let Some(text) = &section.retention else { return Ok(None) };
+    match humantime::parse_duration(text) {
+        Ok(retention) if retention >= Duration::from_secs(1) => Ok(Some(retention)),
+        _ => {
+            let problem =
+                Diagnostic::new("`audit.retention` is not a duration of a second or more")
+                    .help("write it like \"400d\", or remove it to keep records for ever");
+            Err(fault_at(section, "retention", problem))
+        }
+    }
+}
+
+/// "12m" is easily taken for a year.
+pub(crate) fn advice_on_retention(section: &Section<AuditOptions>) -> Option<StartupAdvice> {
+    retention(section).ok()?.filter(|retention| *retention < DAY)?;
+    let short = Diagnostic::new("`audit.retention` drops records that are less than a day old")
+        .at(section.location().child("retention"))
+        .help("`m` is minutes; write days, such as \"400d\"");
+    Some(StartupAdvice::new("short_retention", short))
+}
+
+/// For the keys that mean nothing while records go to the log.
+pub(crate) fn faults_without_a_store(section: &Section<AuditOptions>) -> Vec<HostStartupError> {
+    let mut faults = Vec::new();
+    for (key, value) in [("signing_key", &section.signing_key), ("retention", &section.retention)] {
+        if value.is_some() {
+            let problem =
+                Diagnostic::new(format!("`audit.{key}` needs a store, and that is \"log\""))
+                    .help("set `store` to a SQLite file or a postgres:// URL");
+            faults.push(fault_at(section, key, problem));
+        }
+    }
+    faults
+}
+
+fn fault_at(section: &Section<AuditOptions>, key: &str, problem: Diagnostic) -> HostStartupError {
+    HostStartupError::invalid_configuration(problem.at(section.location().child(key)))
 }
 
 /// It has no `Debug`, since a URL holds a password.
@@ -30,9 +102,7 @@ impl Address {
         if store == "log" {
             return Ok(None);
         }
-        let fault = |problem: Diagnostic| {
-            HostStartupError::invalid_configuration(problem.at(section.location().child("store")))
-        };
+        let fault = |problem| fault_at(section, "store", problem);
         if store.starts_with("postgres://") || store.starts_with("postgresql://") {
             let url = PostgresUrl::read(store, |name| std::env::var(name).ok()).map_err(fault)?;
             return Ok(Some(Self::Postgres(url)));

@@ -1,109 +1,133 @@
-//! Reading and pruning a trail, beside any servers that write to it.
+//! Reading, verifying and pruning a trail, beside any servers that write to it.
 
-use std::{collections::VecDeque, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
 
 use platform_hosting::{AuditOutcome, AuditRecord, Config, Principal};
 
 use crate::{
-    StoreError,
+    AuditFilter, AuditRecords, Checkpoint, PublicKey, SigningKey, StoreError, Verified,
+    VerifyError, adopt,
+    appender::Appender,
     database::Database,
-    options::Address,
+    options::{self, Address},
     prune,
-    sql::written,
-    stretch::{self, Stretch},
+    reading::Order,
+    row::NewRow,
+    verify,
 };
 
-/// An open audit trail. Only [`prune`](Self::prune) writes to it, or needs the right to.
+/// An open audit trail.
+///
+/// Only [`prune`](Self::prune) and [`adopt`](Self::adopt) write to it, need the right to, or read the
+/// `signing_key`.
 pub struct AuditStore {
+    config: Config,
     address: Address,
     reader: Database,
-}
-
-/// Which records to read. Every condition that is set must hold.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct AuditFilter {
-    issuer: Option<String>,
-    subject: Option<String>,
-    target: Option<String>,
-    outcome: Option<String>,
-    since: Option<SystemTime>,
-    until: Option<SystemTime>,
-}
-
-impl AuditFilter {
-    /// Every record.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Callers of this issuer.
-    pub fn issuer(self, issuer: impl Into<String>) -> Self {
-        Self { issuer: Some(issuer.into()), ..self }
-    }
-
-    /// Callers with this subject.
-    pub fn subject(self, subject: impl Into<String>) -> Self {
-        Self { subject: Some(subject.into()), ..self }
-    }
-
-    /// This target, which for a call is the tool.
-    pub fn target(self, target: impl Into<String>) -> Self {
-        Self { target: Some(target.into()), ..self }
-    }
-
-    /// This outcome.
-    pub fn outcome(self, outcome: AuditOutcome) -> Self {
-        Self { outcome: Some(outcome.to_string()), ..self }
-    }
-
-    /// At or after this time.
-    pub fn since(self, time: SystemTime) -> Self {
-        Self { since: Some(time), ..self }
-    }
-
-    /// Before this time.
-    pub fn until(self, time: SystemTime) -> Self {
-        Self { until: Some(time), ..self }
-    }
 }
 
 impl AuditStore {
     /// Opens the store under `[audit]`. It must exist: a server or a call creates it.
     pub async fn open(config: &Config) -> Result<Self, StoreError> {
-        let section = config.section("audit").map_err(StoreError::new)?;
-        let address = Address::read(&section).map_err(StoreError::new)?.ok_or_else(|| {
-            StoreError::new(
-                "`audit.store` is \"log\", so records are in the server's log and nowhere else",
-            )
-        })?;
-        Ok(Self { reader: Database::open_to_read(&address).await?, address })
+        let address = address(config)?;
+        let reader = Database::open_to_read(&address).await?;
+        Ok(Self { config: config.clone(), address, reader })
+    }
+
+    /// Creates the store under `[audit]`, or adds what it lacks, for servers that may not. On
+    /// PostgreSQL each role gets the rights on the new tables that it has on `audit_records`.
+    pub async fn migrate(config: &Config) -> Result<(), StoreError> {
+        let mut database = Database::open_or_create(&address(config)?).await?;
+        let migrated = database.migrate().await;
+        database.close().await;
+        migrated
     }
 
     /// The matching records, oldest first. They are fetched a page at a time, and only those
     /// between the filter's times are read.
     pub fn records(&mut self, filter: AuditFilter) -> AuditRecords<'_> {
-        let stretches = stretch::covering(filter.since, filter.until).into();
-        AuditRecords { store: self, filter, stretches, page: VecDeque::new() }
+        AuditRecords::new(&mut self.reader, filter, Order::OldestFirst, usize::MAX)
+    }
+
+    /// The newest matching records, up to `count` of them, newest first.
+    pub async fn latest(
+        &mut self,
+        filter: AuditFilter,
+        count: usize,
+    ) -> Result<Vec<AuditRecord>, StoreError> {
+        let mut records = AuditRecords::new(&mut self.reader, filter, Order::NewestFirst, count);
+        let mut latest = Vec::new();
+        while latest.len() < count
+            && let Some(record) = records.next().await?
+        {
+            latest.push(record);
+        }
+        Ok(latest)
+    }
+
+    /// Checks that every record is as one of `keys` sealed it, that none is missing, and that all
+    /// that the `checkpoints` saw is still there or was pruned. Servers may write meanwhile.
+    pub async fn verify(
+        &self,
+        keys: &[PublicKey],
+        checkpoints: &[Checkpoint],
+    ) -> Result<Verified, VerifyError> {
+        let mut database = Database::open_to_read(&self.address).await?;
+        let verified = verify::run(&mut database, keys, checkpoints).await;
+        database.close().await;
+        verified
+    }
+
+    /// The head of every chain. It fails if nothing is sealed.
+    pub async fn checkpoint(&self) -> Result<Checkpoint, StoreError> {
+        let mut database = Database::open_to_read(&self.address).await?;
+        let checkpoint = Checkpoint::take(&mut database).await;
+        database.close().await;
+        checkpoint
     }
 
     /// How many records [`prune`](Self::prune) would drop now.
     pub async fn count_before(&mut self, time: SystemTime) -> Result<u64, StoreError> {
-        prune::count(&mut self.reader, time).await
+        prune::count(&mut self.reader, time.min(SystemTime::now())).await
     }
 
     /// Drops the records from before `time`, and returns how many. That is recorded as `caller`'s
     /// action `audit.prune`, with an intent and an outcome that this call leaves in place.
+    ///
+    /// A sealed trail needs the `signing_key`, with which the prune marks what it has dropped.
     pub async fn prune(&mut self, time: SystemTime, caller: &Principal) -> Result<u64, StoreError> {
-        let mut writer = Database::open_to_write(&self.address).await?;
-        let dropped = prune::run(&mut writer, time, caller).await;
-        writer.close().await;
-        dropped
+        let key = self.signing_key()?;
+        prune::expect_key(&mut self.reader, key.as_deref()).await?;
+        let intent = prune::intent(caller, time);
+        let before = time.min(intent.time());
+        let mut upkeep = Upkeep::begin(&self.address, key.clone(), intent).await?;
+        let dropped = prune::run(&mut upkeep.database, key.as_deref(), before).await;
+        upkeep.end(dropped).await
+    }
+
+    /// Seals the records that have no seal, as they are now, and returns how many. `verify` counts
+    /// them apart. That is recorded as `caller`'s action `audit.adopt`.
+    pub async fn adopt(&mut self, caller: &Principal) -> Result<u64, StoreError> {
+        let key = self.signing_key()?.ok_or_else(|| {
+            StoreError::new("there is no key to sign with; set `[audit] signing_key`")
+        })?;
+        let intent = AuditRecord::new(caller, "audit.adopt", AuditOutcome::STARTED);
+        let mut upkeep = Upkeep::begin(&self.address, Some(key.clone()), intent).await?;
+        let adopted = adopt::run(&mut upkeep.database, key).await;
+        upkeep.end(adopted).await
     }
 
     /// Closes the connection, which lets SQLite tidy its side files away.
     pub async fn close(self) {
         self.reader.close().await;
+    }
+
+    fn signing_key(&self) -> Result<Option<Arc<SigningKey>>, StoreError> {
+        let section = self.config.section("audit").map_err(StoreError::new)?;
+        options::signing_key(&section).map_err(StoreError::new)
     }
 }
 
@@ -113,53 +137,52 @@ impl std::fmt::Debug for AuditStore {
     }
 }
 
-/// Records being read, from [`AuditStore::records`].
-#[derive(Debug)]
-pub struct AuditRecords<'a> {
-    store: &'a mut AuditStore,
-    filter: AuditFilter,
-    /// What is still to be read. The first begins after the last record that was given.
-    stretches: VecDeque<Stretch>,
-    page: VecDeque<String>,
+fn address(config: &Config) -> Result<Address, StoreError> {
+    let config = config.clone().without("audit", "signing_key");
+    let section = config.section("audit").map_err(StoreError::new)?;
+    Address::read(&section).map_err(StoreError::new)?.ok_or_else(|| {
+        StoreError::new(
+            "`audit.store` is \"log\", so records are in the server's log and nowhere else",
+        )
+    })
 }
 
-impl AuditRecords<'_> {
-    /// The next record, or `None` at the end.
-    pub async fn next(&mut self) -> Result<Option<AuditRecord>, StoreError> {
-        while let Some(stretch) = self.stretches.front_mut() {
-            if self.page.is_empty() {
-                self.page = page(&mut self.store.reader, stretch, &self.filter).await?.into();
-            }
-            let Some(row) = self.page.pop_front() else {
-                self.stretches.pop_front();
-                continue;
-            };
-            let record: AuditRecord = serde_json::from_str(&row).map_err(|error| {
-                StoreError::new(format!("the record after `{}` is damaged: {error}", stretch.after))
+/// A change to the trail, between its intent and its outcome.
+struct Upkeep {
+    database: Database,
+    /// A connection of its own, since a failure may leave the other one in a transaction.
+    appender: Appender,
+    intent: AuditRecord,
+    began: Instant,
+}
+
+impl Upkeep {
+    async fn begin(
+        address: &Address,
+        key: Option<Arc<SigningKey>>,
+        intent: AuditRecord,
+    ) -> Result<Self, StoreError> {
+        let mut first = Database::open_to_write(address).await?;
+        if key.is_some() && !first.has_additions() {
+            first.migrate().await.map_err(|error| {
+                StoreError::new(format!(
+                    "seals cannot be stored: {error}; run `platform audit migrate` as the owner of the tables"
+                ))
             })?;
-            record.id().clone_into(&mut stretch.after);
-            return Ok(Some(record));
         }
-        Ok(None)
+        let mut appender = Appender::new(first, key);
+        let database = Database::open_to_write(address).await?;
+        appender.append(&[&NewRow::of(&intent)]).await?;
+        Ok(Self { database, appender, intent, began: Instant::now() })
     }
-}
 
-async fn page(
-    database: &mut Database,
-    stretch: &Stretch,
-    filter: &AuditFilter,
-) -> Result<Vec<String>, StoreError> {
-    let since = filter.since.map(written);
-    let until = filter.until.map(written);
-    let parameters = [
-        Some(&*stretch.after),
-        Some(&*stretch.last),
-        filter.issuer.as_deref(),
-        filter.subject.as_deref(),
-        filter.target.as_deref(),
-        filter.outcome.as_deref(),
-        since.as_deref(),
-        until.as_deref(),
-    ];
-    database.rows(database.dialect().page, &parameters).await
+    async fn end(mut self, ended: Result<u64, StoreError>) -> Result<u64, StoreError> {
+        self.database.close().await;
+        let outcome = if ended.is_ok() { AuditOutcome::SUCCEEDED } else { AuditOutcome::FAILED };
+        let outcome = self.intent.followed_by(outcome).with_duration(self.began.elapsed());
+        let recorded = self.appender.append(&[&NewRow::of(&outcome)]).await;
+        self.appender.database.close().await;
+        let count = ended?;
+        recorded.map(|()| count)
+    }
 }

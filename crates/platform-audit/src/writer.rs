@@ -1,13 +1,19 @@
 //! Group commit: whatever arrives while one commit is syncing goes into the next.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, timeout},
 };
 
-use crate::{StoreError, database::Database, options::Address};
+use crate::{
+    SigningKey, StoreError,
+    appender::Appender,
+    database::{Cause, Database},
+    options::Address,
+    row::NewRow,
+};
 
 /// When this many records wait, their callers wait to join the queue.
 const QUEUE: usize = 1024;
@@ -18,29 +24,35 @@ const FAILURE_STANDS: Duration = Duration::from_secs(5);
 
 struct Waiting {
     /// `None` only asks whether a commit would succeed.
-    record: Option<String>,
+    record: Option<NewRow>,
     stored: oneshot::Sender<Result<(), StoreError>>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Queue(mpsc::Sender<Waiting>);
 
+/// The other end of a [`Queue`], until a writer takes it.
+pub(crate) struct Backlog(mpsc::Receiver<Waiting>);
+
 pub(crate) struct Writer {
     waiting: mpsc::Receiver<Waiting>,
     address: Address,
-    database: Option<Database>,
+    key: Option<Arc<SigningKey>>,
+    /// Whether the store had its additions at the start. It must then keep them.
+    has_additions: bool,
+    appender: Option<Appender>,
     /// Set while the latest attempt to store records is one that failed.
     failure: Option<(Instant, StoreError)>,
 }
 
-pub(crate) fn new(address: Address) -> (Queue, Writer) {
+pub(crate) fn queue() -> (Queue, Backlog) {
     let (sender, waiting) = mpsc::channel(QUEUE);
-    (Queue(sender), Writer { waiting, address, database: None, failure: None })
+    (Queue(sender), Backlog(waiting))
 }
 
 impl Queue {
     /// Returns once the record is synced.
-    pub(crate) async fn commit(&self, record: Option<String>) -> Result<(), StoreError> {
+    pub(crate) async fn commit(&self, record: Option<NewRow>) -> Result<(), StoreError> {
         let closed = || StoreError::new("the audit trail is closed");
         let (stored, answer) = oneshot::channel();
         self.0.send(Waiting { record, stored }).await.map_err(|_| closed())?;
@@ -49,9 +61,24 @@ impl Queue {
 }
 
 impl Writer {
-    pub(crate) async fn open(&mut self) -> Result<(), StoreError> {
-        self.database = Some(Database::open_or_create(&self.address).await?);
-        Ok(())
+    /// `database` is a connection to `address`.
+    pub(crate) async fn start(
+        Backlog(waiting): Backlog,
+        address: Address,
+        database: Database,
+        key: Option<Arc<SigningKey>>,
+    ) -> Result<Self, StoreError> {
+        let has_additions = database.has_additions();
+        let mut appender = Appender::new(database, key.clone());
+        if key.is_some()
+            && let Err(error) = appender.append(&[]).await
+            && error.cause != Cause::Contention
+        {
+            return Err(StoreError::new(format!(
+                "seals cannot be stored: {error}; run `platform audit migrate` as the owner of the tables"
+            )));
+        }
+        Ok(Self { waiting, address, key, has_additions, appender: Some(appender), failure: None })
     }
 
     /// Commits until `stop` completes and the queue is empty.
@@ -68,20 +95,20 @@ impl Writer {
             // Whoever gave up waiting has failed their call closed, and offers its record again.
             batch.retain(|waiting| !waiting.stored.is_closed());
             if !batch.is_empty() {
-                let records: Vec<&str> =
-                    batch.iter().filter_map(|waiting| waiting.record.as_deref()).collect();
+                let records =
+                    Vec::from_iter(batch.iter().filter_map(|waiting| waiting.record.as_ref()));
                 let committed = self.attempt(&records).await;
                 for waiting in batch.drain(..) {
                     let _ = waiting.stored.send(committed.clone());
                 }
             }
         }
-        if let Some(database) = self.database {
-            let _ = timeout(COMMIT_TIMEOUT, database.close()).await;
+        if let Some(appender) = self.appender {
+            let _ = timeout(COMMIT_TIMEOUT, appender.database.close()).await;
         }
     }
 
-    async fn attempt(&mut self, records: &[&str]) -> Result<(), StoreError> {
+    async fn attempt(&mut self, records: &[&NewRow]) -> Result<(), StoreError> {
         let committed = self.commit(records).await;
         if !records.is_empty() {
             self.failure = committed.clone().err().map(|error| (Instant::now(), error));
@@ -95,29 +122,37 @@ impl Writer {
 
     /// The old connection may have died since it was last used, so its failure earns one try on a
     /// new one. That is safe even if the first did commit, since a record is stored only once.
-    async fn commit(&mut self, records: &[&str]) -> Result<(), StoreError> {
-        if let Some(mut database) = self.database.take()
-            && database.is_alive().await
+    async fn commit(&mut self, records: &[&NewRow]) -> Result<(), StoreError> {
+        if let Some(mut appender) = self.appender.take()
+            && appender.database.is_alive().await
         {
-            let committed = in_time(self.insert(database, records)).await;
-            if self.database.is_some() {
+            let committed = in_time(self.append(appender, records)).await;
+            if self.appender.is_some() {
                 return committed;
             }
         }
         in_time(async {
             let database = Database::open_to_write(&self.address).await?;
-            self.insert(database, records).await
+            if self.has_additions && !database.has_additions() {
+                let replaced = "the store is now of an older format; run `platform audit migrate`";
+                return Err(StoreError::new(replaced));
+            }
+            self.append(Appender::new(database, self.key.clone()), records).await
         })
         .await
     }
 
     /// Keeps the connection if it has shown itself sound.
-    async fn insert(&mut self, mut database: Database, records: &[&str]) -> Result<(), StoreError> {
-        let inserted = database.insert(records).await;
-        if inserted.as_ref().err().is_none_or(|error| error.is_contention) {
-            self.database = Some(database);
+    async fn append(
+        &mut self,
+        mut appender: Appender,
+        records: &[&NewRow],
+    ) -> Result<(), StoreError> {
+        let appended = appender.append(records).await;
+        if appended.as_ref().err().is_none_or(|error| error.cause == Cause::Contention) {
+            self.appender = Some(appender);
         }
-        inserted
+        appended
     }
 }
 

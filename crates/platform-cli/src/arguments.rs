@@ -91,7 +91,7 @@ pub(crate) enum Command {
     #[cfg(feature = "identity")]
     #[command(subcommand)]
     Key(crate::commands::key::Command),
-    /// Read or prune the audit trail
+    /// Read, verify or prune the audit trail
     #[cfg(feature = "audit")]
     #[command(subcommand)]
     Audit(crate::commands::audit::Command),

@@ -1,16 +1,12 @@
 //! One connection to either database, on which a commit means that the data is synced.
 
+mod format;
 mod postgres;
 mod sqlite;
 
 use std::time::Duration;
 
-use platform_hosting::AuditRecord;
-
-use crate::{
-    options::Address,
-    sql::{self, Dialect},
-};
+use crate::{options::Address, sql::Dialect};
 use postgres::Postgres;
 use sqlite::Sqlite;
 
@@ -21,13 +17,31 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 #[error("{message}")]
 pub struct StoreError {
     message: String,
-    /// The database itself gave up waiting, so the connection is sound and another would wait too.
-    pub(crate) is_contention: bool,
+    pub(crate) cause: Cause,
+}
+
+/// After the first two, nothing was stored and the connection is sound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cause {
+    /// The database itself gave up waiting, so another connection would wait too.
+    Contention,
+    /// A row with that key is there.
+    Duplicate,
+    Other,
 }
 
 impl StoreError {
     pub(crate) fn new(error: impl std::fmt::Display) -> Self {
-        Self { message: error.to_string(), is_contention: false }
+        Self { message: error.to_string(), cause: Cause::Other }
+    }
+
+    fn of_driver(error: &sqlx::Error, is_contention: bool) -> Self {
+        let cause = match error.as_database_error() {
+            _ if is_contention => Cause::Contention,
+            Some(error) if error.is_unique_violation() => Cause::Duplicate,
+            _ => Cause::Other,
+        };
+        Self { message: error.to_string(), cause }
     }
 }
 
@@ -39,22 +53,36 @@ enum Access {
     Create,
 }
 
-/// The values of `$1`, `$2` and so on.
-pub(crate) type Parameters<'a> = &'a [Option<&'a str>];
+/// A transaction of several round trips. After an error its connection must be closed.
+#[derive(Clone, Copy)]
+pub(crate) enum Transaction {
+    /// It sees the store as it was at its first read, and holds no writer up.
+    Snapshot,
+    /// Pruning or adopting. No two overlap.
+    Upkeep,
+    /// No two overlap.
+    Migration,
+}
 
-pub(crate) enum Database {
+/// The values of `$1`, `$2` and so on.
+pub(crate) type Parameters<'a> = &'a [&'a str];
+
+pub(crate) struct Database {
+    connection: Connection,
+    has_additions: bool,
+}
+
+enum Connection {
     Sqlite(Sqlite),
     Postgres(Postgres),
 }
 
 impl Database {
-    /// Creates the store if need be, and brings its format up to date. Only a starting server does.
+    /// Creates the store if need be. Only a starting server and `audit migrate` do.
     pub(crate) async fn open_or_create(address: &Address) -> Result<Self, StoreError> {
         let mut database = Self::connect(address, Access::Create).await?;
-        // A role that may only insert can still use a store that is up to date.
-        if database.version().await.ok() != Some(database.dialect().migrations.len()) {
-            database.migrate().await?;
-        }
+        format::create(&mut database).await?;
+        database.has_additions = format::has_additions(&mut database).await?;
         Ok(database)
     }
 
@@ -70,114 +98,98 @@ impl Database {
 
     async fn open(address: &Address, access: Access) -> Result<Self, StoreError> {
         let mut database = Self::connect(address, access).await?;
-        let unreadable = |why: &dyn std::fmt::Display| {
-            StoreError::new(format!("no audit trail can be read there: {why}"))
-        };
-        match database.version().await.map_err(|error| unreadable(&error))? {
-            0 => Err(unreadable(&"it has no format yet; start a server on it first")),
-            version => database.pending_after(version).map(|_| database),
-        }
+        format::expect(&mut database).await?;
+        database.has_additions = format::has_additions(&mut database).await?;
+        Ok(database)
     }
 
     async fn connect(address: &Address, access: Access) -> Result<Self, StoreError> {
-        Ok(match address {
-            Address::Sqlite(path) => Self::Sqlite(Sqlite::connect(path, access).await?),
-            Address::Postgres(url) => Self::Postgres(Postgres::connect(url).await?),
-        })
+        let connection = match address {
+            Address::Sqlite(path) => Connection::Sqlite(Sqlite::connect(path, access).await?),
+            Address::Postgres(url) => Connection::Postgres(Postgres::connect(url).await?),
+        };
+        Ok(Self { connection, has_additions: false })
     }
 
-    async fn version(&mut self) -> Result<usize, StoreError> {
-        self.rows(sql::VERSION, &[]).await?.concat().parse().map_err(StoreError::new)
+    /// Whether the store has the columns and tables that format 1 lacks.
+    pub(crate) fn has_additions(&self) -> bool {
+        self.has_additions
     }
 
-    fn pending_after(&self, version: usize) -> Result<&'static [&'static str], StoreError> {
-        let migrations = self.dialect().migrations;
-        migrations.get(version..).ok_or_else(|| {
-            let known = migrations.len();
-            StoreError::new(format!(
-                "the audit trail has format version {version}, and this release knows {known}; use a newer release"
-            ))
-        })
-    }
-
-    /// After an error the connection is dropped, which rolls the transaction back.
-    async fn migrate(&mut self) -> Result<(), StoreError> {
-        self.script(self.dialect().begin_migration).await?;
-        self.script(sql::CREATE_VERSIONS).await?;
-        let version = self.version().await?;
-        for (version, migration) in (version + 1..).zip(self.pending_after(version)?) {
-            self.script(migration).await?;
-            self.write(sql::SET_VERSION, &[Some(&version.to_string())]).await?;
+    /// Adds them. After a failure the connection serves as before.
+    pub(crate) async fn migrate(&mut self) -> Result<(), StoreError> {
+        let added = format::add(self).await;
+        match added {
+            Ok(()) => self.has_additions = true,
+            Err(_) => drop(self.rows("ROLLBACK", &[]).await),
         }
-        self.script("COMMIT").await
+        added
     }
 
-    pub(crate) fn dialect(&self) -> &'static Dialect {
-        match self {
-            Self::Sqlite(_) => &sql::SQLITE,
-            Self::Postgres(_) => &sql::POSTGRES,
+    pub(crate) fn dialect(&self) -> Dialect {
+        match self.connection {
+            Connection::Sqlite(_) => Dialect::Sqlite,
+            Connection::Postgres(_) => Dialect::Postgres,
         }
     }
 
-    /// Stores records, each from [`encode`], in one commit.
-    pub(crate) async fn insert(&mut self, records: &[&str]) -> Result<(), StoreError> {
-        let list = format!("[{}]", records.join(","));
-        self.write(self.dialect().insert, &[Some(&list)]).await.map(drop)
-    }
-
-    /// Runs one statement, and says how many rows it changed.
+    /// Runs statements as one transaction, in one round trip.
     pub(crate) async fn write(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
-    ) -> Result<u64, StoreError> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.write(sql, parameters).await,
-            Self::Postgres(postgres) => postgres.write(sql, parameters).await,
+    ) -> Result<(), StoreError> {
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.write(sql, parameters).await,
+            Connection::Postgres(postgres) => postgres.write(sql, parameters).await,
         }
     }
 
+    /// Runs statements, and gives the first column of what they return.
     pub(crate) async fn rows(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<String>, StoreError> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.rows(sql, parameters).await,
-            Self::Postgres(postgres) => postgres.rows(sql, parameters).await,
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.rows(sql, parameters).await,
+            Connection::Postgres(postgres) => postgres.rows(sql, parameters).await,
         }
     }
 
-    async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.script(sql).await,
-            Self::Postgres(postgres) => postgres.rows(sql, &[]).await.map(drop),
+    /// How many rows follow from these words after `FROM`.
+    pub(crate) async fn count(
+        &mut self,
+        from: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<u64, StoreError> {
+        let sql = format!("SELECT CAST(COUNT(*) AS TEXT) FROM {from}");
+        self.rows(&sql, parameters).await?.concat().parse().map_err(StoreError::new)
+    }
+
+    pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.begin(transaction).await,
+            Connection::Postgres(postgres) => postgres.begin(transaction).await,
         }
+    }
+
+    pub(crate) async fn commit(&mut self) -> Result<(), StoreError> {
+        self.rows("COMMIT", &[]).await.map(drop)
     }
 
     /// False for a connection that the network has dropped in silence while it was idle.
     pub(crate) async fn is_alive(&mut self) -> bool {
-        match self {
-            Self::Sqlite(_) => true,
-            Self::Postgres(postgres) => postgres.is_alive().await,
+        match &mut self.connection {
+            Connection::Sqlite(_) => true,
+            Connection::Postgres(postgres) => postgres.is_alive().await,
         }
     }
 
     pub(crate) async fn close(self) {
-        match self {
-            Self::Sqlite(sqlite) => sqlite.close().await,
-            Self::Postgres(postgres) => postgres.close().await,
+        match self.connection {
+            Connection::Sqlite(sqlite) => sqlite.close().await,
+            Connection::Postgres(postgres) => postgres.close().await,
         }
-    }
-}
-
-pub(crate) fn encode(record: &AuditRecord) -> String {
-    let json = serde_json::to_string(record).expect("a record is plain JSON");
-    // PostgreSQL cannot hold NUL, and one such subject would fail everybody's commit. Escaped
-    // backslashes are set aside first, so that only a real escape is replaced.
-    if json.contains("\\u0000") {
-        json.replace("\\\\", "\\u005c").replace("\\u0000", "\\ufffd")
-    } else {
-        json
     }
 }

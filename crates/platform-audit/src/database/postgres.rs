@@ -9,14 +9,23 @@ use std::time::Duration;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row};
 use tokio::time::{Instant, timeout};
 
-use super::{CONNECT_TIMEOUT, Parameters, StoreError};
-use crate::{postgres_url::PostgresUrl, sql};
+use super::{CONNECT_TIMEOUT, Parameters, StoreError, Transaction};
+use crate::postgres_url::PostgresUrl;
 
 /// A connection that has been idle for this long is tried before a commit is entrusted to it.
 const DOUBTFUL_AFTER: Duration = Duration::from_millis(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The SQLSTATEs of `lock_timeout` and `statement_timeout`.
 const TIMED_OUT: [&str; 2] = ["55P03", "57014"];
+
+/// The server gives up before the writer would, so no backend is left waiting behind a lock.
+const WRITE_LIMITS: &str = "SET LOCAL lock_timeout = 3000; SET LOCAL statement_timeout = 3500";
+/// The server may be set to acknowledge a commit before that is on disk. Stricter settings are kept.
+const SYNCED: &str = "SELECT WHERE set_config('synchronous_commit',
+    COALESCE(NULLIF(current_setting('synchronous_commit'), 'off'), 'on'), true) IS NULL";
+/// The advisory lock of migrations is "platform" in ASCII.
+const MIGRATION_LOCK: i64 = 8_100_956_982_295_360_109;
+const UPKEEP_LOCK: i64 = MIGRATION_LOCK + 1;
 
 pub(crate) struct Postgres {
     connection: PgConnection,
@@ -36,7 +45,8 @@ impl Postgres {
         let mut postgres = Self { connection, answered_at: Instant::now() };
 
         // One subject that cannot be converted would fail everybody's commit.
-        let encoding = postgres.rows(sql::POSTGRES_ENCODING, &[]).await?.concat();
+        let encoding =
+            postgres.rows("SELECT current_setting('server_encoding')", &[]).await?.concat();
         if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
             return Err(StoreError::new(format!(
                 "the PostgreSQL database has the encoding {encoding}, which cannot hold every name; create it with `ENCODING 'UTF8'`"
@@ -47,23 +57,41 @@ impl Postgres {
 
     pub(super) async fn write(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
-    ) -> Result<u64, StoreError> {
-        let transaction = format!("{}; {}", sql::POSTGRES_WRITE_SETTINGS, filled(sql, parameters));
-        let done = self.connection.execute(sqlx::raw_sql(AssertSqlSafe(transaction))).await;
-        Ok(self.answered(done)?.rows_affected())
+    ) -> Result<(), StoreError> {
+        self.rows(&format!("{WRITE_LIMITS}; {SYNCED}; {sql}"), parameters).await.map(drop)
     }
 
     pub(super) async fn rows(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<String>, StoreError> {
         let rows =
             self.connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(filled(sql, parameters)))).await;
         let rows = self.answered(rows)?;
         rows.iter().map(|row| row.try_get_unchecked(0).map_err(StoreError::new)).collect()
+    }
+
+    pub(super) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
+        let sql = match transaction {
+            // Compiling a statement would take longer than running it.
+            Transaction::Snapshot => {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off".to_owned()
+            }
+            // A process that hangs or is cut off must not keep the lock.
+            Transaction::Upkeep => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 60000;
+                SET LOCAL idle_in_transaction_session_timeout = 30000; {SYNCED};
+                SELECT pg_advisory_xact_lock({UPKEEP_LOCK})"
+            ),
+            Transaction::Migration => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = warning;
+                SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+            ),
+        };
+        self.rows(&sql, &[]).await.map(drop)
     }
 
     pub(super) async fn is_alive(&mut self) -> bool {
@@ -82,21 +110,20 @@ impl Postgres {
         answer.map_err(|error| {
             let code = error.as_database_error().and_then(|error| error.code());
             let is_contention = code.is_some_and(|code| TIMED_OUT.contains(&&*code));
-            StoreError { is_contention, ..StoreError::new(error) }
+            StoreError::of_driver(&error, is_contention)
         })
     }
 }
 
-/// `sql` with a literal for each of `$1` to `$9`. What a literal holds is not looked at again.
-fn filled(sql: &'static str, parameters: Parameters<'_>) -> String {
+/// `sql` with a literal for each of `$1`, `$2` and so on. What a literal holds is not looked at again.
+fn filled(sql: &str, parameters: Parameters<'_>) -> String {
     let mut pieces = sql.split('$');
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let (number, rest) = piece.split_at(1);
-        let number: usize = number.parse().expect("a digit follows each `$` of a statement");
-        match parameters[number - 1] {
-            Some(text) => filled += &literal(text),
-            None => filled += "NULL",
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
+        match piece[..piece.len() - rest.len()].parse::<usize>() {
+            Ok(number) => filled += &literal(parameters[number - 1]),
+            Err(_) => filled += "$",
         }
         filled += rest;
     }
@@ -114,10 +141,11 @@ fn literal(text: &str) -> String {
 mod tests {
     #[test]
     fn a_parameter_stays_text() {
-        let parameters = [Some("\\'; DROP TABLE t; -- $2\0"), None];
+        let mut parameters = ["\\'; DROP TABLE t; -- $2\0"; 10];
+        parameters[9] = "ten";
         assert_eq!(
-            super::filled("SELECT $1::text, $2", &parameters),
-            "SELECT E'\\\\''; DROP TABLE t; -- $2\u{fffd}'::text, NULL"
+            super::filled("SELECT $1::text, $10, $$a$$", &parameters),
+            "SELECT E'\\\\''; DROP TABLE t; -- $2\u{fffd}'::text, E'ten', $$a$$"
         );
     }
 }

@@ -7,13 +7,12 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, Connection, Executor, SqliteConnection,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+    AssertSqlSafe, ConnectOptions, Connection, SqliteConnection,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteLockingMode, SqliteSynchronous},
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Access, CONNECT_TIMEOUT, Parameters, StoreError};
-use crate::sql;
+use super::{Access, CONNECT_TIMEOUT, Parameters, StoreError, Transaction};
 
 /// How long another process may hold the write lock before a write fails.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,7 +40,7 @@ impl Sqlite {
             file_identity(path)?;
         }
         // A new file would discard the log of the old one.
-        let log = log_of(path);
+        let log = beside(path, "-wal");
         if log.metadata().is_ok_and(|log| log.len() > 0) && !path.exists() {
             let remedy =
                 "put the file back, or move the log beside it; delete the log to give them up";
@@ -67,36 +66,37 @@ impl Sqlite {
 
     pub(super) async fn write(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
-    ) -> Result<u64, StoreError> {
+    ) -> Result<(), StoreError> {
         self.ensure_unmoved().await?;
-        let mut query = sqlx::query(sql);
-        for parameter in parameters {
-            query = query.bind(*parameter);
+        let written = self.rows(&format!("BEGIN IMMEDIATE; {sql}; COMMIT"), parameters).await;
+        if written.is_err() {
+            // It fails in turn if the transaction never began.
+            let _ = self.rows("ROLLBACK", &[]).await;
         }
-        let done = query.execute(&mut self.connection).await;
-        let done = done.map_err(|error| StoreError {
-            is_contention: is_busy(&error),
-            ..StoreError::new(error)
-        })?;
-        Ok(done.rows_affected())
+        written.map(drop)
     }
 
     pub(super) async fn rows(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<String>, StoreError> {
-        let mut query = sqlx::query_scalar(sql);
+        let mut query = sqlx::query_scalar(AssertSqlSafe(sql));
         for parameter in parameters {
             query = query.bind(*parameter);
         }
-        query.fetch_all(&mut self.connection).await.map_err(StoreError::new)
+        let rows = query.fetch_all(&mut self.connection).await;
+        rows.map_err(|error| StoreError::of_driver(&error, is_busy(&error)))
     }
 
-    pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
-        self.connection.execute(sqlx::raw_sql(sql)).await.map(drop).map_err(StoreError::new)
+    pub(super) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
+        if let Transaction::Snapshot = transaction {
+            return self.rows("BEGIN", &[]).await.map(drop);
+        }
+        self.ensure_unmoved().await?;
+        self.rows("BEGIN IMMEDIATE", &[]).await.map(drop)
     }
 
     /// SQLite would go on writing to a file that has been moved or deleted, and report success. It
@@ -105,7 +105,8 @@ impl Sqlite {
         if file_identity(&self.path).ok() == Some(self.identity) {
             return Ok(());
         }
-        self.script(sql::SQLITE_CHECKPOINT).await?;
+        let checkpoint = sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)");
+        checkpoint.execute(&mut self.connection).await.map_err(StoreError::new)?;
         Err(StoreError::new(format!(
             "the audit trail {} was moved or deleted",
             self.path.display()
@@ -132,23 +133,29 @@ fn options(path: &Path, access: Access) -> SqliteConnectOptions {
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "on");
     }
-    if log_of(path).exists() {
-        // A server has the file open, or had when it died. Its log is read, and left as it is.
-        options.read_only(true)
-    } else if may_write(path) && path.parent().is_some_and(may_write) {
-        // Reading makes side files, which only a connection that could write removes again.
-        options.pragma("query_only", "on")
-    } else {
-        // Side files cannot be made, or would be ones that a server could not write to.
-        options.read_only(true).immutable(true)
+    let may_make_side_files = may_write(path) && path.parent().is_some_and(may_write);
+    if !beside(path, "-wal").exists() {
+        return if may_make_side_files {
+            // Reading makes side files, which only a connection that could write removes again.
+            options.pragma("query_only", "on")
+        } else {
+            // They cannot be made, or would be ones that a server could not write to.
+            options.read_only(true).immutable(true)
+        };
     }
+    if cfg!(unix) && !may_make_side_files && !beside(path, "-shm").exists() {
+        // A copy, with its log. With no locks to share, SQLite keeps the log's index in memory.
+        return options.read_only(true).vfs("unix-none").locking_mode(SqliteLockingMode::Exclusive);
+    }
+    // A server has the file open, or had when it died. Its log is read, and left as it is.
+    options.read_only(true)
 }
 
-fn log_of(path: &Path) -> PathBuf {
-    // SQLite keeps it beside the file that a link leads to.
-    let mut log = path.canonicalize().unwrap_or(path.to_owned()).into_os_string();
-    log.push("-wal");
-    log.into()
+/// The write-ahead log, or its index. SQLite keeps them beside the file that a link leads to.
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut side_file = path.canonicalize().unwrap_or(path.to_owned()).into_os_string();
+    side_file.push(suffix);
+    side_file.into()
 }
 
 fn is_busy(error: &sqlx::Error) -> bool {

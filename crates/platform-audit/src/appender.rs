@@ -1,0 +1,94 @@
+//! A connection that adds records, and seals them if there is a key.
+//!
+//! Each connection has a chain of its own. One that fails is not used again, so nothing is ever built
+//! on a seal that may not have been stored, and a commit that lands late ends a sound chain.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    SigningKey, StoreError,
+    database::{Cause, Database},
+    row::{self, NewRow, Row},
+    sealing::{Chain, Seal, StoredSeal},
+};
+
+pub(crate) struct Appender {
+    pub(crate) database: Database,
+    chain: Option<Chain>,
+    /// It takes the rows of records, and with a chain those of seals.
+    statement: String,
+}
+
+impl Appender {
+    /// With a key, the store must have its additions.
+    pub(crate) fn new(database: Database, key: Option<Arc<SigningKey>>) -> Self {
+        let dialect = database.dialect();
+        let records = dialect.insert("audit_records", row::columns(&database), "$1");
+        let statement = match key {
+            Some(_) => format!("{records}; {}", StoredSeal::insert(dialect, "$2")),
+            None => format!("{records} ON CONFLICT (id) DO NOTHING"),
+        };
+        Self { database, chain: key.map(|key| Chain::new(key, Seal::WRITTEN)), statement }
+    }
+
+    /// Stores records in one commit. One that is already there is skipped, so a retry is safe.
+    pub(crate) async fn append(&mut self, records: &[&NewRow]) -> Result<(), StoreError> {
+        let Some(chain) = &mut self.chain else {
+            let mut rows = String::new();
+            for record in records {
+                record.push_to(&mut rows, "null,null");
+            }
+            return self.database.write(&self.statement, &[&format!("[{rows}]")]).await;
+        };
+
+        // A seal must list exactly the records that its commit adds. So a duplicate fails the commit,
+        // which is then made again without it.
+        let mut seen = HashSet::new();
+        let mut records =
+            Vec::from_iter(records.iter().copied().filter(|record| seen.insert(&record.entry.id)));
+        loop {
+            let mut longer = chain.clone();
+            let [rows, seals] = seal(&mut longer, &records);
+            match self.database.write(&self.statement, &[&rows, &seals]).await {
+                Ok(()) => {
+                    *chain = longer;
+                    return Ok(());
+                }
+                Err(error) if error.cause == Cause::Duplicate => {
+                    if !leave_out_stored(&mut self.database, &mut records).await? {
+                        return Err(error);
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// The rows of the records, and those of their seals.
+fn seal(chain: &mut Chain, records: &[&NewRow]) -> [String; 2] {
+    let mut rows = String::new();
+    let mut seals = Vec::new();
+    for group in records.chunks(Chain::RECORDS_IN_A_SEAL) {
+        let stored = chain.seal(group.iter().map(|record| &record.entry));
+        let place = format!("\"{}\",{}", stored.seal.chain, stored.seal.number);
+        for record in group {
+            record.push_to(&mut rows, &place);
+        }
+        seals.push(stored);
+    }
+    [format!("[{rows}]"), StoredSeal::rows(&seals)]
+}
+
+/// Says whether there was any.
+async fn leave_out_stored(
+    database: &mut Database,
+    records: &mut Vec<&NewRow>,
+) -> Result<bool, StoreError> {
+    let ids = Vec::from_iter(records.iter().map(|record| &*record.entry.id));
+    let stored = Row::look_up(database, ids).await?;
+    let stored = HashSet::<&str>::from_iter(stored.iter().map(Row::id));
+    let before = records.len();
+    records.retain(|record| !stored.contains(&*record.entry.id));
+    Ok(records.len() < before)
+}

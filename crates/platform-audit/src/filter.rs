@@ -1,0 +1,163 @@
+//! Which records to read.
+
+use std::time::SystemTime;
+
+use platform_hosting::{AuditOutcome, AuditRecord, Principal};
+use serde_json::Value;
+
+use crate::{
+    database::Database,
+    sql::{self, written},
+};
+
+/// Which records to read. Every condition that is set must hold.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct AuditFilter {
+    issuer: Option<String>,
+    subject: Option<String>,
+    caller: Option<String>,
+    tenant: Option<String>,
+    correlation: Option<String>,
+    target: Option<String>,
+    outcomes: Option<Vec<AuditOutcome>>,
+    arguments: Vec<(String, String)>,
+    pub(crate) since: Option<SystemTime>,
+    pub(crate) until: Option<SystemTime>,
+}
+
+impl AuditFilter {
+    /// Every record.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Callers of this issuer.
+    pub fn issuer(self, issuer: impl Into<String>) -> Self {
+        Self { issuer: Some(issuer.into()), ..self }
+    }
+
+    /// Callers with this subject.
+    pub fn subject(self, subject: impl Into<String>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    /// Callers with this subject, or whose `issuer:subject` this is, as it is or as it is displayed.
+    pub fn caller(self, caller: impl Into<String>) -> Self {
+        Self { caller: Some(caller.into()), ..self }
+    }
+
+    /// Callers of this tenant.
+    pub fn tenant(self, tenant: impl Into<String>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
+    }
+
+    /// The records of one action.
+    pub fn correlation(self, correlation: impl Into<String>) -> Self {
+        Self { correlation: Some(correlation.into()), ..self }
+    }
+
+    /// This target, which for a call is the tool.
+    pub fn target(self, target: impl Into<String>) -> Self {
+        Self { target: Some(target.into()), ..self }
+    }
+
+    /// This outcome.
+    pub fn outcome(self, outcome: AuditOutcome) -> Self {
+        self.outcomes([outcome])
+    }
+
+    /// Any of these outcomes.
+    pub fn outcomes(self, outcomes: impl IntoIterator<Item = AuditOutcome>) -> Self {
+        Self { outcomes: Some(outcomes.into_iter().collect()), ..self }
+    }
+
+    /// Also this recorded argument. `42` finds the number and the text alike, and a long value is cut
+    /// as it would have been when it was recorded.
+    pub fn argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let mut value = value.into();
+        value.truncate(value.floor_char_boundary(AuditRecord::MAX_ARGUMENT_BYTES));
+        self.arguments.push((name.into(), value));
+        self
+    }
+
+    /// At or after this time.
+    pub fn since(self, time: SystemTime) -> Self {
+        Self { since: Some(time), ..self }
+    }
+
+    /// Before this time.
+    pub fn until(self, time: SystemTime) -> Self {
+        Self { until: Some(time), ..self }
+    }
+
+    /// What the database can decide. A record that it gives must still be [admitted](Self::admits).
+    pub(crate) fn conditions(&self, database: &Database) -> Conditions {
+        let dialect = database.dialect();
+        let mut conditions = Conditions::default();
+        if !database.has_additions() && (self.tenant.is_some() || !self.arguments.is_empty()) {
+            conditions.clauses.push("false".to_owned());
+            return conditions;
+        }
+        let comparisons = [
+            ("issuer =", &self.issuer),
+            ("subject =", &self.subject),
+            ("tenant =", &self.tenant),
+            ("correlation =", &self.correlation),
+            ("target =", &self.target),
+            ("time >=", &self.since.map(written)),
+            ("time <", &self.until.map(written)),
+        ];
+        for (comparison, value) in comparisons {
+            if let Some(value) = value {
+                conditions.add(value, |value| format!("{comparison} {value}"));
+            }
+        }
+        // A backslash may begin an escape, which only `admits` can compare.
+        if let Some(caller) = self.caller.as_ref().filter(|caller| !caller.contains('\\')) {
+            conditions
+                .add(caller, |caller| format!("{caller} IN (subject, issuer || ':' || subject)"));
+        }
+        if let Some(outcomes) = &self.outcomes {
+            let names = sql::list(outcomes.iter().map(AuditOutcome::as_str));
+            conditions.add(&names, |names| dialect.is_among("outcome", names));
+        }
+        for (_, value) in &self.arguments {
+            // Between its quotes, the JSON of a text is also that of a number which is spelt alike.
+            let quoted = Value::from(&**value).to_string();
+            conditions
+                .add(&quoted[1..quoted.len() - 1], |part| dialect.contains("arguments", part));
+        }
+        conditions
+    }
+
+    pub(crate) fn admits(&self, record: &AuditRecord) -> bool {
+        let is_caller = |caller: &str| {
+            let (issuer, subject) = (record.issuer(), record.subject());
+            caller == subject
+                || caller == format!("{issuer}:{subject}")
+                || caller == Principal::new(issuer, subject).to_string()
+        };
+        let has = |(name, wanted): &(String, String)| match record.arguments()?.get(name)? {
+            Value::String(text) => Some(text == wanted),
+            other => Some(serde_json::to_string(other).ok()? == *wanted),
+        };
+        self.caller.as_deref().is_none_or(is_caller)
+            && self.arguments.iter().all(|argument| has(argument) == Some(true))
+    }
+}
+
+/// The clauses of a `WHERE`, and their parameters.
+#[derive(Default)]
+pub(crate) struct Conditions {
+    pub(crate) clauses: Vec<String>,
+    pub(crate) parameters: Vec<String>,
+}
+
+impl Conditions {
+    /// `clause` is given the placeholder that stands for `value`.
+    pub(crate) fn add(&mut self, value: &str, clause: impl FnOnce(&str) -> String) {
+        self.parameters.push(value.to_owned());
+        self.clauses.push(clause(&format!("${}", self.parameters.len())));
+    }
+}

@@ -1,0 +1,111 @@
+//! Checks a trail against its seals, in one snapshot and a page at a time.
+
+mod flaw;
+mod heads;
+mod links;
+mod records;
+
+pub use flaw::{Flaw, VerifyError};
+
+use crate::{
+    Checkpoint, PublicKey,
+    database::{Database, Transaction},
+    sealing::{Mark, Marks, Signed, StoredSeal},
+    sql,
+};
+use links::Links;
+
+const SEALS_IN_A_PAGE: usize = 256;
+const CHAINS_IN_A_PAGE: usize = 1000;
+
+/// What a sound trail holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verified {
+    /// Records that were sealed as they were written.
+    pub sealed: u64,
+    /// Records that were sealed later, as they were found.
+    pub adopted: u64,
+    /// The chains that their seals are in.
+    pub chains: u64,
+}
+
+pub(crate) async fn run(
+    database: &mut Database,
+    keys: &[PublicKey],
+    checkpoints: &[Checkpoint],
+) -> Result<Verified, VerifyError> {
+    database.begin(Transaction::Snapshot).await?;
+    let mut verified = Verified::default();
+    if database.has_additions() {
+        check_marks(database, keys).await?;
+        check_seals(database, keys, &mut verified).await?;
+    }
+    for checkpoint in checkpoints {
+        heads::check(database, keys, checkpoint).await?;
+    }
+    records::check_for_others(database, verified.sealed + verified.adopted).await?;
+    Ok(verified)
+}
+
+async fn check_marks(database: &mut Database, keys: &[PublicKey]) -> Result<(), VerifyError> {
+    let dialect = database.dialect();
+    let marked = format!(
+        "SELECT DISTINCT CAST(chain AS TEXT), chain FROM audit_marks WHERE chain > $1
+        ORDER BY audit_marks.chain LIMIT {CHAINS_IN_A_PAGE}"
+    );
+    let of_chains = format!("{} WHERE {}", Mark::select(dialect), dialect.is_among("chain", "$1"));
+    let mut after = String::new();
+    let mut checked = 0;
+    loop {
+        let mut chains = database.rows(&marked, &[&after]).await?;
+        let list = sql::list(chains.iter().map(String::as_str));
+        let rows = database.rows(&of_chains, &[&list]).await?;
+        for mark in rows.iter().filter_map(|row| Mark::parse(row)) {
+            mark.check(keys).map_err(|why| Flaw::unsigned_mark(&mark, &why))?;
+            checked += 1;
+        }
+        match chains.pop() {
+            Some(last) if !rows.is_empty() && last > after => after = last,
+            _ => break,
+        }
+    }
+    // What could not even be read was not signed.
+    if checked != database.count("audit_marks", &[]).await? {
+        return Err(Flaw::damaged_mark().into());
+    }
+    Ok(())
+}
+
+async fn check_seals(
+    database: &mut Database,
+    keys: &[PublicKey],
+    verified: &mut Verified,
+) -> Result<(), VerifyError> {
+    let select = StoredSeal::select(database.dialect());
+    let order = format!("ORDER BY chain, number LIMIT {SEALS_IN_A_PAGE}");
+    let further = format!("{select} WHERE (chain, number) > ($1, CAST($2 AS BIGINT)) {order}");
+    let mut links = Links::new(keys);
+    let mut rows = database.rows(&format!("{select} {order}"), &[]).await?;
+    loop {
+        let page = Vec::from_iter(rows.iter().map_while(|row| StoredSeal::parse(row)));
+        let mut chains = Vec::from_iter(page.iter().map(|stored| &*stored.seal.chain));
+        chains.dedup();
+        let marks = Marks::of(database, chains).await?;
+
+        // The records before a broken seal come first, so that the first thing wrong is named.
+        let broken = links.follow(&page, &marks).err();
+        let sound = &page[..broken.as_ref().map_or(page.len(), |broken| broken.index)];
+        records::check(database, sound, &marks, verified).await?;
+        if let Some(broken) = broken {
+            return Err(broken.flaw.into());
+        }
+        if page.len() < rows.len() {
+            return Err(Flaw::damaged_seal(links.last()).into());
+        }
+        let Some(last) = page.last() else { break };
+        rows = database.rows(&further, &[&last.seal.chain, &last.seal.number.to_string()]).await?;
+    }
+    verified.chains = links.chains();
+    Ok(())
+}

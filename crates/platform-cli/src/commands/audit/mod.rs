@@ -1,0 +1,100 @@
+mod evidence;
+mod list;
+mod prune;
+
+use std::{path::PathBuf, time::SystemTime};
+
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use platform_audit::{AuditStore, StoreError};
+use platform_hosting::Principal;
+
+use crate::{
+    Cli,
+    output::{Failure, Outcome, counted, print},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    #[command(flatten)]
+    OnStore(OnStore),
+    /// Write a new key to seal the trail with, and its public half to FILE.pub
+    Keygen {
+        /// Where the private key goes; it must not exist
+        file: PathBuf,
+    },
+    /// Create or extend the store's tables, for servers whose role may not
+    Migrate,
+}
+
+/// The commands that need the store to exist.
+#[derive(clap::Subcommand)]
+pub(crate) enum OnStore {
+    /// Print records, oldest first; as JSON, one on each line
+    List(Box<list::Arguments>),
+    /// Check that no record was changed, inserted or removed
+    Verify {
+        /// A public key that the trail is sealed with; may be repeated
+        #[arg(long, required = true, value_name = "FILE.pub")]
+        key: Vec<PathBuf>,
+        /// What `audit checkpoint` printed earlier; may be repeated
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Vec<PathBuf>,
+    },
+    /// Print the signed head of every chain, to keep elsewhere
+    Checkpoint,
+    /// Seal the records that were written without a key, as they now are
+    Adopt,
+    /// Drop old records, and record that
+    Prune {
+        /// Such as 2026-01-31 (midnight, UTC) or 2026-01-31T12:00:00+01:00
+        #[arg(long, value_name = "DATE", value_parser = date)]
+        before: SystemTime,
+        /// Only say how many records would be dropped
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+fn date(text: &str) -> Result<SystemTime, &'static str> {
+    let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
+    let time = text.parse::<Timestamp>().or_else(in_utc).ok().and_then(|time| time.try_into().ok());
+    time.ok_or("write it like 2026-01-31 or 2026-01-31T12:00:00Z")
+}
+
+fn records(count: u64) -> String {
+    counted(count as usize, "record")
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+pub(super) async fn run(cli: &Cli, command: Command) -> Outcome {
+    match command {
+        Command::Keygen { file } => evidence::keygen(&file),
+        Command::Migrate => {
+            AuditStore::migrate(&cli.config()?).await?;
+            print("The audit trail is up to date")
+        }
+        Command::OnStore(command) => {
+            let mut store = AuditStore::open(&cli.config()?).await?;
+            let outcome = run_on(&mut store, command).await;
+            store.close().await;
+            outcome
+        }
+    }
+}
+
+async fn run_on(store: &mut AuditStore, command: OnStore) -> Outcome {
+    match command {
+        OnStore::List(arguments) => list::run(store, *arguments).await,
+        OnStore::Verify { key, checkpoint } => evidence::verify(store, &key, &checkpoint).await,
+        OnStore::Checkpoint => print(store.checkpoint().await?),
+        OnStore::Adopt => {
+            print(format_args!("Adopted {}", records(store.adopt(&Principal::local()).await?)))
+        }
+        OnStore::Prune { before, dry_run } => prune::run(store, before, dry_run).await,
+    }
+}
