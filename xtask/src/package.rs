@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::{Run, cargo_outside, command, root, target_dir};
 
-const PUBLISHED: [&str; 8] = [
+const PUBLISHED: [&str; 9] = [
     "platform-permissions",
     "platform-hosting",
     "platform-outbound",
@@ -20,10 +20,12 @@ const PUBLISHED: [&str; 8] = [
     "platform-mcp-manifest",
     "platform-identity",
     "platform-audit",
+    "platform-telemetry",
     "platform-cli",
 ];
-/// A product with code tools alone compiles no SQL driver, HTTP client or YAML parser.
-const HEAVY: [&str; 6] = ["sqlx", "sqlite", "reqwest", "rustls", "saphyr", "yaml"];
+/// A product with code tools alone compiles no SQL driver, HTTP client, YAML parser or exporter.
+const HEAVY: [&str; 8] =
+    ["opentelemetry", "prometheus", "sqlx", "sqlite", "reqwest", "rustls", "saphyr", "yaml"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(crate) fn run() -> Result<()> {

@@ -140,8 +140,12 @@ impl Cli {
         let host = host.module(platform_audit::AuditModule::new());
         #[cfg(feature = "identity")]
         let host = host.module(platform_identity::IdentityModule::new());
-        let (host, handle) =
-            (self.additions.into_iter().fold(host, |host, add| add(host)), self.mcp.handle());
+        let host = self.additions.into_iter().fold(host, |host, add| add(host));
+        // After the product's modules, one of which may have a `[telemetry]` section of its own.
+        #[cfg(feature = "telemetry")]
+        let host = host
+            .module(platform_telemetry::TelemetryModule::new().service(self.name, self.version));
+        let handle = self.mcp.handle();
         (host.module(self.mcp), handle)
     }
 }

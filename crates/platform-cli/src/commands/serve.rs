@@ -1,4 +1,4 @@
-use platform_hosting::{Host, Principal};
+use platform_hosting::{Host, LogFormat, Principal};
 use platform_mcp::McpHandle;
 use serde_json::json;
 
@@ -13,11 +13,10 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     if let Some(address) = listen {
         config = config.listen(address);
     }
+    let log_format = config.log_format();
     let (host, mcp) = cli.into_host(config);
     let host = host.start().await?;
-    tell_advice(host.advice());
-    tell_warnings(host.warnings());
-    warn_of_empty_list(&host, &mcp, stdio).await;
+    report(&host, why_the_list_is_empty(&host, &mcp, stdio).await, log_format);
     let serving = async {
         if stdio {
             mcp.serve_stdio(host).await.map_err(|error| error.to_string().into())
@@ -71,17 +70,35 @@ fn how_to_connect(name: &str, url: &str, needs_key: bool) -> String {
     lines.join("\n")
 }
 
+/// Whatever reads a JSON log gets these as lines of it.
+fn report(host: &Host, empty_list: Option<String>, log_format: LogFormat) {
+    if log_format == LogFormat::Text {
+        tell_advice(host.advice());
+        tell_warnings(host.warnings());
+        if let Some(why) = empty_list {
+            tell(format_args!("warning: {why}"));
+        }
+        return;
+    }
+    for advice in host.advice() {
+        tracing::info!(code = advice.code(), "{}", advice.diagnostic().message());
+    }
+    for warning in host.warnings() {
+        tracing::warn!(code = warning.code(), "{}", warning.diagnostic().message());
+    }
+    if let Some(why) = empty_list {
+        tracing::warn!("{why}");
+    }
+}
+
 /// An empty list is the commonest surprise of a server that offers nothing by default.
-async fn warn_of_empty_list(host: &Host, mcp: &McpHandle, stdio: bool) {
+async fn why_the_list_is_empty(host: &Host, mcp: &McpHandle, stdio: bool) -> Option<String> {
     let caller = if stdio { Principal::local() } else { Principal::anonymous() };
     if mcp.catalogue().is_empty() {
-        tell("warning: no tool is exposed; list the ones to offer in `[mcp] exposed`");
-    } else if (stdio || !host.authenticates())
-        && mcp.list(&caller).await.is_ok_and(|tools| tools.is_empty())
-    {
-        tell(format_args!(
-            "warning: clients will see no tool; add a grant with issuer = \"{}\"",
-            caller.issuer()
-        ));
+        return Some("no tool is exposed; list the ones to offer in `[mcp] exposed`".to_owned());
     }
+    let is_empty = (stdio || !host.authenticates())
+        && mcp.list(&caller).await.is_ok_and(|tools| tools.is_empty());
+    let issuer = caller.issuer();
+    is_empty.then(|| format!("clients will see no tool; add a grant with issuer = \"{issuer}\""))
 }

@@ -67,6 +67,11 @@ impl Declare<'_> {
         self.config.decode(name, self.findings)
     }
 
+    /// Whether an earlier module has claimed this section.
+    pub fn is_claimed(&self, section: &str) -> bool {
+        self.registries.sections.contains(section)
+    }
+
     /// Declares a permission.
     #[track_caller]
     pub fn permission(&mut self, name: &str, description: &str) {

@@ -1,0 +1,54 @@
+# Alert rules for Prometheus. List this file under `rule_files`, and set the thresholds to your traffic.
+groups:
+  - name: platform
+    rules:
+      # A series appears with its first event, which `increase` does not see. So a new one counts in full.
+      - record: platform:denials:increase5m
+        expr: >-
+          (platform_calls_total{outcome="denied"} unless platform_calls_total{outcome="denied"} offset 5m)
+          or increase(platform_calls_total{outcome="denied"}[5m])
+      - record: platform:upstream_requests:increase5m
+        expr: >-
+          (platform_upstream_requests_total unless platform_upstream_requests_total offset 5m)
+          or increase(platform_upstream_requests_total[5m])
+
+      - alert: PlatformDenialBurst
+        expr: sum by (job) (platform:denials:increase5m) > 20
+        labels: { severity: warning }
+        annotations:
+          summary: More than 20 calls were denied in five minutes.
+          description: "`platform audit list --outcome denied --since 10m` shows who called what."
+
+      # A 401 means that the API refuses the server's own credential. Other 4xx are the caller's.
+      - alert: PlatformApiFailing
+        expr: >-
+          (sum by (job, upstream) (platform:upstream_requests:increase5m{status=~"5..|401|429|unreachable|no_answer|timed_out"}) >= 5)
+          / sum by (job, upstream) (platform:upstream_requests:increase5m) > 0.25
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: More than a quarter of the requests to the API {{ $labels.upstream }} fail.
+          description: The `status` label of platform_upstream_requests_total says how.
+
+      # A client that signs in with OAuth always begins with no credential, so `missing` is left out.
+      - alert: PlatformCredentialsRefused
+        expr: sum by (job, reason) (increase(platform_refused_credentials_total{reason!="missing"}[5m])) > 20
+        labels: { severity: warning }
+        annotations:
+          summary: More than 20 credentials were {{ $labels.reason }} in five minutes.
+          description: The server's log gives the reasons. `unchecked` means that an issuer cannot be reached.
+
+      - alert: PlatformAuditBehind
+        expr: platform_audit_owed > 0 or platform_audit_waiting > 500
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The audit trail of {{ $labels.instance }} is behind.
+          description: Calls are refused while the store fails. Mend it before a restart, which loses what is owed.
+
+      - alert: PlatformAuditRecordsGivenUp
+        expr: increase(platform_audit_given_up_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has audit records that will never be stored."
+          description: Keep its log, which has them.

@@ -1,0 +1,197 @@
+//! What Prometheus scrapes. Every label is a word of ours, a status, or a name from the configuration.
+
+use std::{
+    sync::{Arc, OnceLock, atomic::Ordering},
+    time::Instant,
+};
+
+use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
+use platform_hosting::{
+    AuditTrail,
+    observe::{CredentialRefusal, Observer, Operation, OperationKind, Watch},
+    web::Body,
+};
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::{Registry, Unit},
+};
+use tokio::sync::Mutex;
+
+use crate::{TOOLS_CALL, rpc_code};
+
+/// In seconds, as OpenTelemetry's conventions for MCP give them.
+const BUCKETS: [f64; 14] =
+    [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    series: Arc<Series>,
+    /// Locked while it is encoded, so that many scrapers keep only one core busy.
+    registry: Arc<Mutex<Registry>>,
+}
+
+struct Series {
+    calls: Family<Labels, Counter>,
+    running: Gauge,
+    duration: Family<Labels, Histogram, fn() -> Histogram>,
+    refused_credentials: Family<Labels, Counter>,
+    upstream_requests: Family<Labels, Counter>,
+    trail: OnceLock<AuditTrail>,
+    waiting: Gauge,
+    owed: Gauge,
+    given_up: Counter,
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let series = Series {
+            calls: Family::default(),
+            running: Gauge::default(),
+            duration: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
+            refused_credentials: Family::default(),
+            upstream_requests: Family::default(),
+            trail: OnceLock::new(),
+            waiting: Gauge::default(),
+            owed: Gauge::default(),
+            given_up: Counter::default(),
+        };
+        // Prometheus sees no increase in a series that begins above zero.
+        for reason in ["missing", "invalid", "unchecked"] {
+            series.refused_credentials.get_or_create_owned(&labels([("reason", Some(reason))]));
+        }
+        let registry = Arc::new(Mutex::new(series.registry()));
+        Self { series: Arc::new(series), registry }
+    }
+
+    pub(crate) fn watch(&self, trail: &AuditTrail) {
+        self.series.trail.get_or_init(|| trail.clone());
+    }
+
+    pub(crate) async fn scrape(self) -> Response<Body> {
+        let registry = self.registry.lock_owned().await;
+        let backlog = self.series.trail.get().map(AuditTrail::backlog).unwrap_or_default();
+        self.series.waiting.set(backlog.waiting as i64);
+        self.series.owed.set(backlog.owed as i64);
+        self.series.given_up.inner().store(backlog.given_up, Ordering::Relaxed);
+
+        let encoding = tokio::task::spawn_blocking(move || {
+            let mut text = String::new();
+            prometheus_text::encode(&mut text, &registry).map(|()| text)
+        });
+        let mut response = Response::new(Body::default());
+        if let Ok(Ok(text)) = encoding.await {
+            *response.body_mut() = text.into();
+            let media_type = HeaderValue::from_static(prometheus_text::CONTENT_TYPE);
+            response.headers_mut().insert(CONTENT_TYPE, media_type);
+        } else {
+            *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
+        }
+        response
+    }
+}
+
+impl Series {
+    fn registry(&self) -> Registry {
+        let mut registry = Registry::default();
+        registry.register_with_unit(
+            "mcp_server_operation_duration",
+            "Time from reading an MCP request to its answer",
+            Unit::Seconds,
+            self.duration.clone(),
+        );
+        let own = registry.sub_registry_with_prefix("platform");
+        own.register("calls", "Tool calls that have ended", self.calls.clone());
+        own.register("calls_running", "Tool calls under way", self.running.clone());
+        own.register(
+            "refused_credentials",
+            "Requests that were turned away before they had a caller",
+            self.refused_credentials.clone(),
+        );
+        own.register("upstream_requests", "Requests to APIs", self.upstream_requests.clone());
+        own.register("audit_waiting", "Audit records that are being stored", self.waiting.clone());
+        own.register("audit_owed", "Audit records that could not be stored yet", self.owed.clone());
+        own.register(
+            "audit_given_up",
+            "Audit records that only the log has",
+            self.given_up.clone(),
+        );
+        registry
+    }
+}
+
+/// Those that have a value.
+fn labels<const N: usize>(pairs: [(&'static str, Option<&str>); N]) -> Labels {
+    pairs.into_iter().filter_map(|(name, value)| Some((name, value?.to_owned()))).collect()
+}
+
+impl Observer for Metrics {
+    fn began(&self, operation: &Operation<'_>) -> Option<Box<dyn Watch>> {
+        let series = self.series.clone();
+        let target = operation.target().map(str::to_owned);
+        match operation.kind() {
+            OperationKind::Served => {
+                let method = operation.method().to_owned();
+                if method == TOOLS_CALL {
+                    series.running.inc();
+                }
+                Some(Box::new(Serving { series, method, target, began: Instant::now() }))
+            }
+            OperationKind::HttpRequest => Some(Box::new(Requesting { series, upstream: target })),
+            _ => None,
+        }
+    }
+
+    fn refused_credential(&self, refusal: CredentialRefusal) {
+        let reason = match refusal {
+            CredentialRefusal::Missing => "missing",
+            CredentialRefusal::Unchecked => "unchecked",
+            _ => "invalid",
+        };
+        self.series.refused_credentials.get_or_create(&labels([("reason", Some(reason))])).inc();
+    }
+}
+
+struct Serving {
+    series: Arc<Series>,
+    method: String,
+    target: Option<String>,
+    began: Instant,
+}
+
+impl Watch for Serving {
+    fn ended(self: Box<Self>, outcome: &str, error: Option<&str>) {
+        let is_call = self.method == TOOLS_CALL;
+        let tool = self.target.as_deref().filter(|_| is_call);
+        let of_duration = labels([
+            ("mcp_method_name", Some(&self.method)),
+            ("gen_ai_operation_name", is_call.then_some("execute_tool")),
+            ("gen_ai_tool_name", tool),
+            ("error_type", error),
+            ("rpc_response_status_code", rpc_code(error)),
+        ]);
+        self.series
+            .duration
+            .get_or_create(&of_duration)
+            .observe(self.began.elapsed().as_secs_f64());
+        if is_call {
+            let of_call = labels([("tool", Some(tool.unwrap_or(""))), ("outcome", Some(outcome))]);
+            self.series.calls.get_or_create(&of_call).inc();
+            self.series.running.dec();
+        }
+    }
+}
+
+struct Requesting {
+    series: Arc<Series>,
+    upstream: Option<String>,
+}
+
+impl Watch for Requesting {
+    fn ended(self: Box<Self>, status: &str, _: Option<&str>) {
+        let labels = labels([("upstream", self.upstream.as_deref()), ("status", Some(status))]);
+        self.series.upstream_requests.get_or_create(&labels).inc();
+    }
+}
