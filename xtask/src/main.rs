@@ -44,6 +44,12 @@ enum Task {
         /// Also measure the TypeScript SDK and FastMCP
         #[arg(long)]
         peers: bool,
+        /// Measure the audit commands instead, on ten million records or on 100,000 chains
+        #[arg(long, value_parser = ["records", "chains"], conflicts_with = "peers")]
+        trail: Option<String>,
+        /// An empty store for that, in place of a temporary SQLite file
+        #[arg(long, requires = "trail")]
+        store: Option<String>,
     },
     /// Package the crates, then install and build on them from outside the checkout
     Package,
@@ -59,7 +65,7 @@ fn main() -> ExitCode {
         Task::Graph { manifest_path } => Workspace::load(manifest_path)
             .map(|workspace| print!("{}", diagram::mermaid(&workspace))),
         Task::Interop => interop::run(),
-        Task::Bench { format, peers } => interop::bench(&format, peers),
+        Task::Bench { format, peers, trail, store } => interop::bench(&format, peers, trail, store),
         Task::Package => package::run(),
         Task::Compat => compat::run(),
     };

@@ -3,6 +3,7 @@
 mod load;
 mod servers;
 mod subjects;
+mod trail;
 
 use std::{path::PathBuf, process::Command, time::Duration};
 
@@ -22,10 +23,13 @@ const WARM_UP_ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(400);
 const STARTS: usize = 7;
 /// Each ratio, with its subject and its baseline.
-const RATIOS: [(&str, &str, &str); 9] = [
+const RATIOS: [(&str, &str, &str); 12] = [
     ("call_vs_sdk", "call", "sdk_call"),
     ("ruled_call_vs_sdk", "ruled_call", "sdk_call"),
     ("audited_call_vs_sdk", "audited_call", "sdk_call"),
+    ("sealed_call_vs_sdk", "sealed_call", "sdk_call"),
+    ("metered_call_vs_call", "metered_call", "call"),
+    ("traced_call_vs_call", "traced_call", "call"),
     ("list_vs_sdk", "list", "sdk_list"),
     ("call_10000_vs_10", "call_among_10000", "call"),
     ("call_10000_callers_vs_1", "call_by_10000", "call"),
@@ -56,17 +60,11 @@ fn main() -> Result<()> {
     if let Some(server) = option("--serve") {
         return servers::serve(server);
     }
-    // Servers get core 0, so the load keeps to core 1.
-    if !Command::new("taskset")
-        .args(["-p", "2", &std::process::id().to_string()])
-        .output()?
-        .status
-        .success()
-    {
-        return Err("cannot pin the load to core 1".into());
-    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let report = runtime.block_on(measure(option("--peers").map(PathBuf::from)))?;
+    let report = match option("--trail") {
+        Some(shape) => runtime.block_on(trail::measure(shape, option("--store")))?,
+        None => runtime.block_on(measure(option("--peers").map(PathBuf::from)))?,
+    };
     if option("--format").is_some_and(|format| format == "json") {
         println!("{report:#}");
         return Ok(());
@@ -90,6 +88,12 @@ fn rounded(figure: f64) -> Value {
 }
 
 async fn measure(python: Option<PathBuf>) -> Result<Value> {
+    // Servers get core 0, so the load keeps to core 1.
+    let pinned =
+        Command::new("taskset").args(["-p", "2", &std::process::id().to_string()]).output()?;
+    if !pinned.status.success() {
+        return Err("cannot pin the load to core 1".into());
+    }
     let lab = Lab::new()?;
     let mut trials = trials(&lab, python)?;
     run_in_turns(&mut trials).await?;
@@ -131,8 +135,12 @@ fn trials(lab: &Lab, python: Option<PathBuf>) -> Result<Vec<Trial>> {
     let mut trials = vec![
         trial("sdk_call", lab.bare_sdk(10)?, Work::Call(1)),
         trial("audited_call", lab.product(10, 1, "audit.db")?, Work::Call(1)),
+        trial("sealed_call", lab.sealed_product()?, Work::Call(1)),
         trial("call_by_10000", lab.product(10, 10_000, "log")?, Work::Call(10_000)),
         trial("call", lab.product(10, 1, "log")?, Work::Call(1)),
+        trial("metered_call", lab.observed_product("metrics = '127.0.0.1:0'")?, Work::Call(1)),
+        // Nothing listens there, so this is a collector that is down.
+        trial("traced_call", lab.observed_product("otlp = 'http://127.0.0.1:1'")?, Work::Call(1)),
         trial("ruled_call", lab.ruled_product()?, Work::RuledCall),
         trial("call_among_10000", lab.product(10_000, 1, "log")?, Work::Call(1)),
         trial("sdk_list", lab.bare_sdk(1000)?, Work::List(1000)),

@@ -5,9 +5,10 @@ use platform_audit::AuditModule;
 use platform_hosting::{AuditRecord, AuditSink, BoxError, Config, Host};
 use platform_identity::IdentityModule;
 use platform_mcp::{McpModule, Tool, ToolCall, ToolTable};
+use platform_telemetry::TelemetryModule;
 use serde_json::Value;
 
-use crate::Result;
+use crate::{Result, subjects::USUAL_TOOLS};
 
 pub(crate) const PERMISSIONS: usize = 10;
 pub(crate) const DESCRIPTION: &str = "Add two whole numbers, and give their sum as text.";
@@ -37,7 +38,7 @@ impl AuditSink for Discard {
     }
 }
 
-/// `which` is `echo`, `ruled`, or the number of tools of a product that reads `platform.toml`.
+/// `which` is `echo`, `ruled`, `recording`, or the number of tools of a product that reads `platform.toml`.
 #[tokio::main]
 pub(crate) async fn serve(which: &str) -> Result<()> {
     if which == "echo" {
@@ -61,10 +62,12 @@ pub(crate) async fn serve(which: &str) -> Result<()> {
             },
         ));
     } else {
-        for index in 0..which.parse()? {
+        let (count, recorded) =
+            if which == "recording" { (USUAL_TOOLS, Some("a")) } else { (which.parse()?, None) };
+        for index in 0..count {
+            let tool = add(index).record(recorded);
             tools = tools.tool(
-                add(index)
-                    .handler(async |_: ToolCall, Terms { a, b }: Terms| Ok((a + b).to_string())),
+                tool.handler(async |_: ToolCall, Terms { a, b }: Terms| Ok((a + b).to_string())),
             );
         }
     }
@@ -73,6 +76,7 @@ pub(crate) async fn serve(which: &str) -> Result<()> {
     let host = (0..PERMISSIONS)
         .fold(Host::builder(config), |host, index| host.permission(format!("p{index}"), "Add"));
     let host = host.audit_sink(Discard).module(AuditModule::new()).module(IdentityModule::new());
+    let host = host.module(TelemetryModule::new());
     let listening = host.module(McpModule::new().producer(tools)).start().await?.bind().await?;
     println!("{}/mcp", listening.url());
     listening.serve().await;

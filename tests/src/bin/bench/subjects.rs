@@ -20,6 +20,8 @@ use crate::{
 
 /// Each caller holds this many of the permissions, so a listing has something to filter out.
 const HELD: usize = 8;
+/// So many tools give a caller ten.
+pub(crate) const USUAL_TOOLS: usize = 10 * PERMISSIONS / HELD;
 
 pub(crate) struct Lab {
     /// Beside the binaries, since the temporary folder may be in memory, where a sync is free.
@@ -107,6 +109,22 @@ impl Lab {
         self.start(&self.binary, &["--serve", "ruled"], &[("platform.toml", configuration)])
     }
 
+    /// As the product with a SQLite trail, but sealed, and with one recorded argument.
+    pub(crate) fn sealed_product(&self) -> Result<Subject> {
+        let configuration = configuration(USUAL_TOOLS, 1, "audit.db")
+            .replace("[audit]", "[audit]\nsigning_key = '${file:audit.key}'");
+        let key = platform_audit::SigningKey::generate()?.expose_pem();
+        let files = [("platform.toml", configuration), ("audit.key", key)];
+        self.start(&self.binary, &["--serve", "recording"], &files)
+    }
+
+    /// As the product with no store, and with this under `[telemetry]`.
+    pub(crate) fn observed_product(&self, telemetry: &str) -> Result<Subject> {
+        let configuration = configuration(USUAL_TOOLS, 1, "log") + "[telemetry]\n" + telemetry;
+        let arguments = ["--serve", &USUAL_TOOLS.to_string()];
+        self.start(&self.binary, &arguments, &[("platform.toml", configuration)])
+    }
+
     /// The `platform` program, with a manifest of this many tools.
     pub(crate) fn platform(&self, tools: usize) -> Result<Subject> {
         let permissions =
@@ -174,15 +192,19 @@ impl Lab {
 }
 
 impl Subject {
-    /// A memory figure of the process, such as `VmRSS`.
     pub(crate) fn mib(&self, field: &str) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let kib = status
-            .lines()
-            .find(|line| line.starts_with(field))
-            .and_then(|line| line.split_whitespace().nth(1));
-        Ok(kib.ok_or("no such figure")?.parse::<f64>()? / 1024.0)
+        mib(&self.child, field)
     }
+}
+
+/// A memory figure of a process, such as `VmRSS`.
+pub(crate) fn mib(process: &Child, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
+    let kib = status
+        .lines()
+        .find(|line| line.starts_with(field))
+        .and_then(|line| line.split_whitespace().nth(1));
+    Ok(kib.ok_or("no such figure")?.parse::<f64>()? / 1024.0)
 }
 
 impl Drop for Subject {
