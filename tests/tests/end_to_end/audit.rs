@@ -55,7 +55,9 @@ fn records_are_listed_filtered_and_pruned(store: &Store) {
             "action",
             "target",
             "outcome",
-            "duration_ms"
+            "duration_ms",
+            "grant",
+            "policy"
         ]
     );
     let brief = |record: &Value| {

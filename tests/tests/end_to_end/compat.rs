@@ -6,7 +6,7 @@ use std::{
     thread,
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{gitea::Gitea, harness::*, sample::repository_with_a_commit};
 
@@ -120,15 +120,42 @@ fn share(empty_store: fn() -> Store) {
         assert_eq!(old.records(&["--subject", "new"]).len(), 50);
         assert_eq!(new.records(&["--subject", "old"]).len(), 50);
         let records = old.records(&[]);
-        assert_eq!(new.records(&[]), records);
+        assert_eq!(as_released(new.records(&[])), records);
         let middle = records[50]["time"].as_str().unwrap();
         for bound in ["--since", "--until"] {
-            assert_eq!(new.records(&[bound, middle]), old.records(&[bound, middle]));
+            assert_eq!(as_released(new.records(&[bound, middle])), old.records(&[bound, middle]));
         }
 
         // What the new release has done to the store does not keep the old one from starting.
         new.run(&["audit", "prune", "--before", middle]).success();
         ok(old.call("say", json!({})));
-        assert_eq!(new.records(&[]), old.records(&[]));
+        assert_eq!(as_released(new.records(&[])), old.records(&[]));
+
+        // The manual's steps: seal beside the release, and adopt once that has stopped.
+        let sealed = new
+            .run_by(binary("platform"))
+            .with("released.toml", &new.read("platform.toml"))
+            .sealed();
+        ok(sealed.call("say", json!({})));
+        for (name, server) in &servers {
+            ok(server.client().bearer(&format!("key-of-{name}")).call("say", json!({})));
+        }
+        assert_has(&sealed.verify(&[]).stderr, &["unsealed_record"]);
+        drop(servers);
+        sealed.run(&["audit", "adopt"]).success();
+        let records = old.records(&["--config", "released.toml"]);
+        assert_has(
+            &sealed.verify(&[]).success(),
+            &[&format!("Verified {} records", records.len())],
+        );
+        assert_eq!(as_released(sealed.records(&[])), records);
     }
+}
+
+/// Without the fields that the release does not know.
+fn as_released(mut records: Vec<Value>) -> Vec<Value> {
+    for record in &mut records {
+        record.as_object_mut().unwrap().retain(|field, _| field != "grant" && field != "policy");
+    }
+    records
 }

@@ -5,7 +5,10 @@ use platform_mcp::{McpHandle, McpModule, Tool, ToolCall, ToolResult, ToolTable};
 use platform_mcp_manifest::Manifest;
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{
+    harness::*,
+    telemetry::{Collector, METRICS},
+};
 
 struct Spec {
     name: &'static str,
@@ -201,7 +204,13 @@ fn no_tool_code_runs_before_authentication_authorisation_and_validation() {
 }
 
 #[test]
-fn marked_secrets_appear_in_no_log_record_or_message() {
+fn marked_secrets_appear_in_no_record_log_line_metric_span_or_message() {
+    for log_format in ["text", "json"] {
+        no_marked_secret_appears(log_format);
+    }
+}
+
+fn no_marked_secret_appears(log_format: &str) {
     let api = Api::new(|request| {
         Reply::typed(
             403,
@@ -216,19 +225,27 @@ apis:
 tools:
   - { name: up, description: d, permission: read, input_schema: &q { properties: { q: {} } }, http: { api: up, path: /x } }
   - { name: down, description: d, permission: read, input_schema: *q, http: { api: down, path: '/{q}' } }";
-    let project =
-        Project::fixture(&["echo", "panic", "up", "down"], "[manifest]\nfiles = ['tools.yaml']")
-            .configured(&api_key("MARK-key", &["read"]).replace("'MARK-key'", "'ci'"))
-            .with("tools.yaml", manifest)
-            .env("API", &api.url)
-            .env("API_TOKEN", "MARK-variable")
-            .env("RUST_LOG", "trace,rmcp=trace,hyper_util=trace,sqlx=trace");
+    let collector = Collector::new();
+    let exposed = ["echo", "panic", "named", "up", "down"];
+    let project = Project::fixture(&exposed, "[manifest]\nfiles = ['tools.yaml']")
+        .configured(&api_key("MARK-key", &["read"]).replace("'MARK-key'", "'ci'"))
+        .configured(&format!(
+            "[host]\nlog_format = '{log_format}'\n[telemetry]\n{METRICS}\n[audit]\n"
+        ))
+        .with("tools.yaml", manifest)
+        .env("API", &api.url)
+        .env("API_TOKEN", "MARK-variable")
+        .env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=MARK-collector")
+        .env("RUST_LOG", "trace,rmcp=trace,hyper_util=trace,sqlx=trace");
+    let project = collector.receiving(project).sealed();
     let (server, mut pipe) = (project.serve(), project.stdio(LATEST));
     let mut client = server.client().bearer("key-of-MARK-key").header("x-private", "MARK-header");
     let mut said = String::new();
     for wire in [&mut client as &mut dyn Wire, &mut pipe] {
         ok(wire.call("echo", json!({ "value": "MARK-valid" })));
         said += &refused(wire.call("echo", json!({ "count": "MARK-invalid", "MARK in a key": 1 })));
+        ok(wire.call("named", json!({ "name": "ticket-42", "note": "MARK-unrecorded" })));
+        said += &refused(wire.call("named", json!({ "name": ["MARK-no-scalar"] })));
         said += &refused(wire.call("panic", json!({ "value": "MARK-panic" })));
         said += &refused(wire.call("up", json!({ "q": "MARK-argument" })));
         said += &refused(wire.call("down", json!({ "q": "MARK-argument" })));
@@ -244,16 +261,29 @@ tools:
         .text()
         .unwrap();
     let records = project.records(&[]);
-    assert_eq!(records.iter().filter(|record| record["outcome"] != "started").count(), 12);
+    assert_eq!(records.iter().filter(|record| record["outcome"] != "started").count(), 16);
+    let observed = server.metrics() + &json!(collector.spans(20)).to_string();
+    assert_has(&observed, &["tool=\"named\"", "tools/call named"]);
+    assert!(!observed.contains("ticket-42"));
     let unreachable =
         Project::fixture(&[], "[audit]\nstore = 'postgres://user:MARK-database@127.0.0.1:1/db'")
             .env("RUST_LOG", "trace");
     let failed = unreachable.run(&["serve", "--stdio"]);
 
-    let everything =
-        [said, server.process.log(), pipe.process.log(), json!(records).to_string(), failed.stderr]
-            .concat();
-    assert_has(&everything, &["DEBUG", "panicked", "[redacted]", "cannot connect to PostgreSQL"]);
+    let everything = [
+        said,
+        server.process.log(),
+        pipe.process.log(),
+        json!(records).to_string(),
+        observed,
+        failed.stderr,
+    ]
+    .concat();
+    assert_has(
+        &everything,
+        &["DEBUG", "panicked", "[redacted]", "cannot connect to PostgreSQL", "ticket-42"],
+    );
+    assert!(!everything.contains(project.read("audit.key").lines().nth(1).unwrap()));
     assert_eq!(Vec::from_iter(everything.lines().filter(|line| line.contains("MARK"))), [""; 0]);
     assert_eq!(api.last().headers["authorization"], "Bearer MARK-variable");
     assert!(api.received().iter().all(|request| !format!("{request:?}").contains("MARK-key")

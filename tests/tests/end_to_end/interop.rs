@@ -79,6 +79,28 @@ fn the_official_clients_list_and_call_on_both_transports_in_both_eras() {
 
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
+fn the_trace_of_an_official_client_runs_through_us_to_an_api() {
+    let (api, collector) = (crate::telemetry::api(), Api::silent());
+    let project = crate::telemetry::project(&api, &format!("otlp = '{}'", collector.url));
+    let mut server = project.serve();
+    let call = ["call", &server.url("/mcp"), "fetch", r#"{"status": 204}"#];
+    let client = Ran::of(python("traced.py").args(call)).json();
+    server.process.signal(rustix::process::Signal::TERM);
+    server.process.exit_code();
+
+    let exported =
+        Vec::from_iter(collector.received().into_iter().flat_map(|request| request.bytes));
+    fs::write(project.path("exported"), exported).unwrap();
+    let spans = Ran::of(python("traced.py").arg("decode").arg(project.path("exported"))).json();
+    let (ours, request) = (&spans["tools/call fetch"], &spans["GET"]);
+    assert_eq!([&ours["trace"], &ours["parent"]], [&client["trace"], &client["id"]]);
+    assert_eq!([&request["trace"], &request["parent"]], [&client["trace"], &ours["id"]]);
+    let [trace, id] = ["trace", "id"].map(|part| request[part].as_str().unwrap());
+    assert_eq!(api.last().headers["traceparent"], format!("00-{trace}-{id}-01"));
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
 fn a_client_of_march_2025_reads_every_kind_of_content() {
     let tools = ["echo", "test_audio_content", "test_multiple_content_types"];
     let project = Project::fixture(&tools, "");

@@ -89,6 +89,53 @@ fn a_role_needs_no_more_rights_than_its_job() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL: see tests/README.md"]
+fn a_role_that_may_only_insert_serves_as_before_until_more_is_configured() {
+    let store = Store::postgres();
+    let owner = project(&store);
+    owner.run(&["audit", "migrate"]).success();
+    let name = format!("platform_inserter_{}", std::process::id());
+    store.execute(&format!(
+        r#"DROP TABLE audit_additions, audit_seals, audit_marks;
+        ALTER TABLE audit_records DROP arguments, DROP tenant, DROP trace, DROP "grant", DROP policy, DROP chain, DROP seal;
+        DROP ROLE IF EXISTS {name}; CREATE ROLE {name};
+        GRANT SELECT, INSERT ON audit_records, audit_migrations TO {name}"#
+    ));
+    let as_role = |project: Project| project.env("PGOPTIONS", &format!("-c role={name}"));
+    let plain = as_role(project(&store));
+    let running = plain.serve();
+    ok(running.client().call("whoami", json!({})));
+    assert_eq!(owner.records(&[])[0].get("policy"), None);
+    assert_eq!(owner.records(&["--tenant", "acme"]).len(), 0);
+    assert_eq!(store.count("pg_tables WHERE tablename = 'audit_additions'"), 0);
+
+    let sealed = as_role(project(&store).sealed());
+    let recording = as_role(project(&store));
+    recording.replace("platform.toml", "\"whoami\"", "\"whoami\", \"named\"");
+    for (project, need) in [(&sealed, "`signing_key`"), (&recording, "`record`")] {
+        assert_has(
+            &project.run(&["call", "whoami"]).stderr,
+            &[need, "run `platform audit migrate`"],
+        );
+    }
+
+    owner.run(&["audit", "migrate"]).success();
+    ok(running.client().call("whoami", json!({})));
+    ok(recording.call("named", json!({ "name": "a" })));
+    ok(sealed.call("whoami", json!({})));
+    sealed.run_by(binary("fixture")).env("PGOPTIONS", "").run(&["audit", "adopt"]).success();
+    assert_has(&sealed.verify(&[]).success(), &["3 adopted"]);
+
+    sealed.replace("platform.toml", "[audit]\n", "[audit]\nretention = '400d'\n");
+    assert_has(&sealed.run(&["call", "whoami"]).stderr, &["`retention`", "grant DELETE"]);
+    store.execute(&format!("GRANT DELETE ON audit_records TO {name}"));
+    owner.run(&["audit", "migrate"]).success();
+    ok(sealed.call("whoami", json!({})));
+    sealed.run(&["audit", "prune", "--before", "2999-01-01"]).success();
+    sealed.verify(&[]).success();
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and PgBouncer: see tests/README.md"]
 fn through_pgbouncer_every_commit_is_synced_and_no_setting_is_left_behind() {
     for (mode, backends) in [("session", 8), ("transaction", 1)] {
@@ -98,7 +145,7 @@ fn through_pgbouncer_every_commit_is_synced_and_no_setting_is_left_behind() {
         );
         let pooler =
             Pooler::start(&store, &format!("pool_mode = {mode}\ndefault_pool_size = {backends}"));
-        let project = project(&store).env("STORE", &pooler.url);
+        let project = project(&store).env("STORE", &pooler.url).sealed();
         let servers = [project.serve(), project.serve()];
         // A deferred trigger runs as part of the commit.
         store.execute(
@@ -113,6 +160,7 @@ fn through_pgbouncer_every_commit_is_synced_and_no_setting_is_left_behind() {
         assert_eq!(project.records(&["--since", "2020-01-01"]).len(), 40, "{mode}");
         let pruned = project.run(&["audit", "prune", "--before", "2999-01-01"]).success();
         assert_eq!(pruned, "Dropped 40 records\n");
+        project.verify(&[]).success();
         pooler.execute(
             "DO $$ BEGIN ASSERT current_setting('synchronous_commit') = 'off';
                  ASSERT current_setting('lock_timeout') = '0'; END $$",

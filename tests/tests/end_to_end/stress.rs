@@ -9,20 +9,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn peak_mib(process: &Process) -> usize {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
-    status
-        .split("VmHWM:")
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap()
-        .parse::<usize>()
-        .unwrap()
-        / 1024
-}
-
 /// Starts a daemon that lives for as long as `run.sh` is there, and waits until it has left the group.
 const LEAVE_A_DAEMON: &str = "setsid sh -c 'touch left; while [ -e run.sh ]; do sleep 0.1; done' &
 until [ -e left ]; do sleep 0.01; done; rm left";
@@ -73,7 +59,7 @@ fn oversized_and_malformed_messages_are_refused_on_both_transports() {
     for wire in [&mut server.client() as &mut dyn Wire, &mut pipe] {
         ok(wire.call("hold", json!({ "value": deepest })));
     }
-    assert!(peak_mib(&server.process).max(peak_mib(&pipe.process)) < 128);
+    assert!(server.process.peak_mib().max(pipe.process.peak_mib()) < 128);
 }
 
 #[test]
@@ -96,7 +82,7 @@ fn endless_programs_and_apis_are_cut_off() {
     );
     assert_has(&refused(server.client().call("never", json!({}))), &["timed out"]);
     assert_has(&ok(server.client().call("endless", json!({}))), &["was cut"]);
-    assert!(peak_mib(&server.process) < 128);
+    assert!(server.process.peak_mib() < 128);
 }
 
 #[test]
@@ -163,8 +149,8 @@ fn heavy_abandoned_handshakes_hold_no_memory() {
     (0..20_000)
         .for_each(|_| assert!(client.rpc("initialize", hello.clone())["result"].is_object()));
     ok(client.call("whoami", json!({})));
-    println!("peak after 20,000 handshakes: {} MiB", peak_mib(&server.process));
-    assert!(peak_mib(&server.process) < 128);
+    println!("peak after 20,000 handshakes: {} MiB", server.process.peak_mib());
+    assert!(server.process.peak_mib() < 128);
 }
 
 #[test]
@@ -185,8 +171,8 @@ fn heavy_64_largest_legal_messages_stay_under_a_gibibyte() {
             });
         }
     });
-    println!("peak with 64 largest messages: {} MiB", peak_mib(&server.process));
-    assert!(peak_mib(&server.process) < 1024);
+    println!("peak with 64 largest messages: {} MiB", server.process.peak_mib());
+    assert!(server.process.peak_mib() < 1024);
 }
 
 #[test]
@@ -207,8 +193,8 @@ fn unread_listings_share_their_bytes() {
         connection.peek(&mut [0]).unwrap();
     }
     assert_eq!(server.client().names().len(), 60);
-    println!("peak with 80 unread listings: {} MiB", peak_mib(&server.process));
-    assert!(peak_mib(&server.process) < 128);
+    println!("peak with 80 unread listings: {} MiB", server.process.peak_mib());
+    assert!(server.process.peak_mib() < 128);
 }
 
 #[test]

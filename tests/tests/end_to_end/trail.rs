@@ -14,10 +14,14 @@ on_both_stores!(
 );
 
 /// Stores a record for each id, of this time.
-fn plant(store: &Store, ids: impl IntoIterator<Item = String>, time: &str) {
+pub(crate) fn plant(store: &Store, ids: impl IntoIterator<Item = String>, time: &str) {
     let rows =
         ids.into_iter().map(|id| format!("('{id}', '{time}', 'c', 'i', 's', 'a', NULL, 'o', 1)"));
-    store.execute(&format!("INSERT INTO audit_records VALUES {}", Vec::from_iter(rows).join(",")));
+    store.execute(&format!(
+        "INSERT INTO audit_records (id, time, correlation, issuer, subject, action, target, outcome, duration_ms)
+         VALUES {}",
+        Vec::from_iter(rows).join(",")
+    ));
 }
 
 fn a_dry_run_counts_and_changes_nothing(store: &Store) {

@@ -7,6 +7,7 @@ mod issuer;
 mod pooler;
 mod server;
 mod store;
+mod writer;
 
 use std::{
     collections::BTreeMap,
@@ -27,6 +28,7 @@ pub(crate) use server::{Process, Server};
 use sha2::{Digest, Sha256};
 pub(crate) use store::{Store, on_both_stores};
 use tempfile::TempDir;
+pub(crate) use writer::Writer;
 
 /// The user for programs that must not run as root.
 pub(crate) const NOBODY: u32 = 65534;
@@ -278,6 +280,17 @@ impl Project {
             .iter()
             .map(|record| record["outcome"].as_str().unwrap().to_owned())
             .collect()
+    }
+
+    /// Makes `audit.key`, and seals with it. The configuration must have an `[audit]` section.
+    pub(crate) fn sealed(self) -> Self {
+        self.run(&["audit", "keygen", "audit.key"]).success();
+        self.replace("platform.toml", "[audit]\n", "[audit]\nsigning_key = '${file:audit.key}'\n");
+        self
+    }
+
+    pub(crate) fn verify(&self, more: &[&str]) -> Ran {
+        self.run(&[&["audit", "verify", "--key", "audit.key.pub"], more].concat())
     }
 
     pub(crate) fn serve(&self) -> Server {

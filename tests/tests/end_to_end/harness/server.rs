@@ -46,6 +46,13 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn peak_mib(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+        kib.parse::<usize>().unwrap() / 1024
+    }
+
     pub(crate) fn exit_code(&mut self) -> Option<i32> {
         eventually(|| self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().code()
@@ -86,6 +93,18 @@ impl Server {
     pub(crate) fn get(&self, path: &str) -> (u16, Value) {
         let response = self.client().http.get(self.url(path)).send().unwrap();
         (response.status().as_u16(), serde_json::from_str(&response.text().unwrap()).unwrap())
+    }
+
+    /// Where it offers metrics, which it logs before it listens.
+    pub(crate) fn metrics_address(&self) -> String {
+        eventually(|| self.process.log().contains("/metrics"));
+        let log = self.process.log();
+        log.split("also serving http://").nth(1).unwrap().split('/').next().unwrap().to_owned()
+    }
+
+    pub(crate) fn metrics(&self) -> String {
+        let url = format!("http://{}/metrics", self.metrics_address());
+        self.client().http.get(url).send().unwrap().error_for_status().unwrap().text().unwrap()
     }
 
     /// Sends the head of a POST and some of its body, and leaves the connection open.

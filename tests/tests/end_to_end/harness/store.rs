@@ -138,21 +138,26 @@ impl Store {
 
     /// How many rows follow from these words after `FROM`.
     pub(crate) fn count(&self, from: &str) -> i64 {
-        let sql = AssertSqlSafe(format!("SELECT COUNT(*) FROM {from}"));
+        self.texts("COUNT(*)", from)[0].parse().unwrap()
+    }
+
+    /// The text of one expression, for each row that follows from these words after `FROM`.
+    pub(crate) fn texts(&self, expression: &str, from: &str) -> Vec<String> {
+        let sql = AssertSqlSafe(format!("SELECT CAST({expression} AS TEXT) AS shown FROM {from}"));
         let url = self.url();
-        let counted = Runtime::new().unwrap().block_on(async {
+        let read = Runtime::new().unwrap().block_on(async {
             match self {
                 Self::Sqlite(_) => {
                     sqlx::query_scalar(sql)
-                        .fetch_one(&mut SqliteConnection::connect(&url).await?)
+                        .fetch_all(&mut SqliteConnection::connect(&url).await?)
                         .await
                 }
                 Self::Postgres { .. } => {
-                    sqlx::query_scalar(sql).fetch_one(&mut PgConnection::connect(&url).await?).await
+                    sqlx::query_scalar(sql).fetch_all(&mut PgConnection::connect(&url).await?).await
                 }
             }
         });
-        counted.unwrap()
+        read.unwrap()
     }
 
     /// Runs `sql` in a PostgreSQL session that lasts until the result is dropped.
