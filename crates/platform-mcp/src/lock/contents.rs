@@ -1,44 +1,65 @@
 //! What a lock file holds. It is the same on every run and machine, and in whatever order things are written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use platform_permissions::{Callers, Grant, Never, Permission};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::{Review, ToolCatalogue};
+use crate::{Review, ToolCatalogue, ToolDefinition, catalogue::Entry};
 
 /// The definitions of the exposed tools, with their permissions.
 pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
-    let entries = catalogue.iter().map(|definition| {
-        let mut entry = json!(definition);
-        entry["permission"] = definition.permission().as_str().into();
-        entry.as_object_mut().map(|entry| entry.remove("name"));
-        (definition.name().to_string(), entry)
-    });
+    let entries = catalogue.iter().map(|tool| (tool.name().to_string(), definition(tool)));
     json!({ "version": 1, "tools": sorted(entries.collect::<Map<_, _>>().into()) })
 }
 
+fn definition(definition: &ToolDefinition) -> Value {
+    let mut entry = json!(definition);
+    entry["permission"] = definition.permission().as_str().into();
+    entry.as_object_mut().map(|entry| entry.remove("name"));
+    entry
+}
+
 /// Also who may call them, what they do, and what is recorded of that.
-pub(super) fn second_format(review: &Review) -> Value {
-    let mut tools = first_format(review.catalogue())["tools"].take();
-    for tool in review.catalogue().entries() {
-        if let Some(plan) = &tool.plan {
-            tools[tool.definition.name().as_str()]["does"] = plan.behaviour();
-        }
-        if !tool.recorded.is_empty() {
-            tools[tool.definition.name().as_str()]["record"] =
-                json!(BTreeSet::from_iter(&tool.recorded));
-        }
+pub(super) fn second_format(review: &Review) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Lock<'a> {
+        #[serde(flatten)]
+        rules: Value,
+        tools: Tools<'a>,
     }
     let rules = review.rules();
-    json!({
+    let rules = json!({
         "version": 2,
         "instructions": review.instructions.as_deref(),
         "roles": Map::from_iter(rules.roles().map(|(role, permissions)| (role.to_owned(), names(permissions.iter())))),
         "grants": in_order(rules.grants().map(|one| grant(one))),
         "never": sorted(Map::from_iter(rules.never().map(|one| (one.name().to_owned(), never(one)))).into()),
-        "tools": sorted(tools),
-    })
+    });
+    Lock { rules, tools: Tools(review.catalogue()) }
+}
+
+/// They are described one at a time, since every startup takes the digest of them all.
+struct Tools<'a>(&'a ToolCatalogue);
+
+impl Serialize for Tools<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let by_name = self.0.entries().map(|tool| (tool.definition.name().as_str(), tool));
+        let by_name = BTreeMap::from_iter(by_name);
+        serializer.collect_map(by_name.into_iter().map(|(name, one)| (name, tool(one))))
+    }
+}
+
+fn tool(tool: &Entry) -> Value {
+    let mut entry = definition(&tool.definition);
+    if let Some(plan) = &tool.plan {
+        entry["does"] = plan.behaviour();
+    }
+    if !tool.recorded.is_empty() {
+        entry["record"] = json!(BTreeSet::from_iter(&tool.recorded));
+    }
+    sorted(entry)
 }
 
 fn grant(grant: &Grant) -> Value {

@@ -62,7 +62,10 @@ pub(crate) fn update(review: &Review, existing: Option<&str>, upgrade: bool) -> 
 
 /// The SHA-256 of the text that a lock file of version 2 would have.
 pub(crate) fn digest(review: &Review) -> String {
-    hex::encode(Sha256::digest(format!("{:#}\n", contents::second_format(review))))
+    let text = serde_json::to_vec_pretty(&contents::second_format(review));
+    hex::encode(
+        Sha256::new_with_prefix(text.expect("it is plain JSON")).chain_update("\n").finalize(),
+    )
 }
 
 fn version_of(lock: &Value) -> u64 {
@@ -73,7 +76,7 @@ fn current(review: &Review, version: u64) -> Value {
     if version == 1 {
         contents::first_format(review.catalogue())
     } else {
-        contents::second_format(review)
+        serde_json::json!(contents::second_format(review))
     }
 }
 
