@@ -1,7 +1,7 @@
 //! The ids of records, which hold their time.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -9,10 +9,11 @@ use uuid::{ContextV7, Timestamp, Uuid};
 
 /// A version 7 UUID of this moment, and the time that it holds. While the clock runs forward, each
 /// is above the one before.
-pub(super) fn now() -> (String, SystemTime) {
+pub(super) fn now() -> (Arc<str>, SystemTime) {
     let uuid = next();
     let (seconds, nanos) = uuid.get_timestamp().map_or((0, 0), |time| time.to_unix());
-    (uuid.into(), SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos))
+    let text = Arc::from(&*uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()));
+    (text, SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos))
 }
 
 fn next() -> Uuid {

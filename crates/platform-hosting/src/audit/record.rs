@@ -16,14 +16,14 @@ use crate::Principal;
 /// It serialises as one line of `platform audit list --format json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditRecord {
-    id: String,
+    id: Arc<str>,
     #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
     time: SystemTime,
-    correlation: String,
-    issuer: String,
-    subject: String,
+    correlation: Arc<str>,
+    issuer: Arc<str>,
+    subject: Arc<str>,
     action: Cow<'static, str>,
-    target: Option<String>,
+    target: Option<Arc<str>>,
     outcome: AuditOutcome,
     duration_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -49,8 +49,8 @@ impl AuditRecord {
             correlation: id.clone(),
             id,
             time,
-            issuer: caller.issuer().to_owned(),
-            subject: caller.subject().to_owned(),
+            issuer: caller.issuer().into(),
+            subject: caller.subject().into(),
             action: action.into(),
             target: None,
             outcome,
@@ -73,13 +73,13 @@ impl AuditRecord {
     /// Ties the record to an earlier one of the same action.
     #[must_use]
     pub fn with_correlation(self, correlation: impl Into<String>) -> Self {
-        Self { correlation: correlation.into(), ..self }
+        Self { correlation: correlation.into().into(), ..self }
     }
 
     /// Names what was acted on.
     #[must_use]
     pub fn with_target(self, target: impl Into<String>) -> Self {
-        Self { target: Some(target.into()), ..self }
+        Self { target: Some(target.into().into()), ..self }
     }
 
     /// Says how long the action took.

@@ -7,6 +7,7 @@ mod throttle;
 
 use std::{
     collections::HashMap,
+    fmt::{self, Write},
     sync::{Arc, PoisonError, RwLock},
 };
 
@@ -91,11 +92,23 @@ fn init(markers: SecretMarkers, format: LogFormat) {
 
 fn as_text(secret_fields: Arc<SecretFields>) -> impl for<'w> FormatFields<'w> {
     let fields = debug_fn(move |writer, field, value| match field.name() {
-        "message" => writer.write_str(&printable(&format!("{value:?}"))),
+        "message" => write!(Printable(writer), "{value:?}"),
         name if secret_fields.contains(name) => write!(writer, "{name}={REDACTED}"),
-        name => write!(writer, "{name}={}", printable(&format!("{value:?}"))),
+        name => write!(Printable(writer), "{name}={value:?}"),
     });
     fields.delimited(" ")
+}
+
+/// Escapes control characters on their way to a line.
+struct Printable<W>(W);
+
+impl<W: fmt::Write> fmt::Write for Printable<W> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if text.contains(char::is_control) {
+            return self.0.write_str(&printable(text));
+        }
+        self.0.write_str(text)
+    }
 }
 
 /// Which field names are secret-shaped. Every call has a span, so each name is judged only once.
