@@ -128,11 +128,7 @@ fn each_kind_of_tampering_is_found_and_named(store: &Store) {
             &["forged_seal: seal 6", "moved"],
         ),
         (
-            format!(
-                "UPDATE audit_marks SET number = 2, hash = (SELECT previous FROM audit_seals WHERE {})
-                 WHERE kind = 'cut'; {}",
-                seal(3), drop_seal(2)
-            ),
+            format!("UPDATE audit_marks SET number = 2 WHERE kind = 'cut'; {}", drop_seal(2)),
             &["forged_mark: the prune mark at seal 2", long],
         ),
         ("DELETE FROM audit_marks WHERE kind = 'thin'".to_owned(), &["missing_record", &id(2020, 3)]),
@@ -161,7 +157,11 @@ fn each_kind_of_tampering_is_found_and_named(store: &Store) {
     trail.change("SELECT 1");
     assert_has(
         &trail.project.verify(&["--checkpoint", "checkpoint"]).success(),
-        &["Verified 13 records in 5 chains", "11 sealed when written, and 2 adopted"],
+        &[
+            "Verified 13 records in 5 chains",
+            "11 sealed when written, and 2 adopted",
+            "before 2021-01-01T00:00:00.000Z may have been pruned",
+        ],
     );
     store.execute("DROP TABLE audit_additions");
     trail.assert_flaw(&[], &["unsealed_record", "13 in all"]);
@@ -204,7 +204,7 @@ const SHAPES: [Table; 3] = [
     Table {
         name: "audit_marks",
         key: &["chain", "number", "kind", "older_than"],
-        others: &["hash", "key", "signature"],
+        others: &["last_seal", "key", "signature"],
     },
 ];
 

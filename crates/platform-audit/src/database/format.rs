@@ -38,7 +38,7 @@ fn additions(dialect: Dialect) -> String {
         );
         CREATE INDEX audit_seals_by_age ON audit_seals (latest, number);
         CREATE TABLE audit_marks (
-            chain {sorted} NOT NULL, number BIGINT NOT NULL, kind TEXT NOT NULL, hash TEXT NOT NULL,
+            chain {sorted} NOT NULL, number BIGINT NOT NULL, kind TEXT NOT NULL, last_seal TEXT NOT NULL,
             older_than {sorted} NOT NULL, key TEXT NOT NULL, signature TEXT NOT NULL,
             PRIMARY KEY (chain, number, kind, older_than)
         );

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Entry, Seal, Signed, SigningKey};
+use super::{Entry, Seal, Signed, SigningKey, sha256};
 use crate::{
     StoreError,
     database::Database,
@@ -13,7 +13,7 @@ const COLUMNS: [Column; 7] = [
     Column::Text("chain"),
     Column::Integer("number"),
     Column::Text("kind"),
-    Column::Text("hash"),
+    Column::Text("last_seal"),
     Column::Text("older_than"),
     Column::Text("key"),
     Column::Text("signature"),
@@ -25,8 +25,9 @@ pub(crate) struct Mark {
     pub(crate) chain: String,
     pub(crate) number: i64,
     kind: String,
-    /// For a cut, that of the last seal that was dropped.
-    pub(crate) hash: String,
+    /// For a cut, the [text](Seal::text) of the last seal that was dropped. The next seal hashes it,
+    /// so not even a holder of the key can understate how far the cut went.
+    last_seal: String,
     pub(crate) older_than: String,
     key: String,
     signature: String,
@@ -35,7 +36,7 @@ pub(crate) struct Mark {
 impl Mark {
     /// The seals up to `last` are gone, with their records.
     pub(crate) fn cut(last: &Seal, older_than: &str, key: &SigningKey) -> Self {
-        Self::signed(&last.chain, last.number, CUT, last.hash(), older_than, key)
+        Self::signed(&last.chain, last.number, CUT, last.text(), older_than, key)
     }
 
     /// The seals up to `number` stay, and those of their records that are older are gone.
@@ -47,7 +48,7 @@ impl Mark {
         chain: &str,
         number: i64,
         kind: &str,
-        hash: String,
+        last_seal: String,
         older_than: &str,
         key: &SigningKey,
     ) -> Self {
@@ -55,7 +56,7 @@ impl Mark {
             chain: chain.to_owned(),
             number,
             kind: kind.to_owned(),
-            hash,
+            last_seal,
             older_than: older_than.to_owned(),
             key: key.public_key().id().to_owned(),
             signature: String::new(),
@@ -64,15 +65,34 @@ impl Mark {
         mark
     }
 
+    /// For a cut, what the chain's first seal now has as `previous`.
+    pub(crate) fn hash(&self) -> String {
+        sha256(&self.last_seal)
+    }
+
+    /// False for a cut that has dropped records which were not older than it says.
+    pub(crate) fn is_truthful(&self) -> bool {
+        self.kind != CUT
+            || Seal::latest_in(&self.last_seal).is_some_and(|latest| *latest < *self.older_than)
+    }
+
     /// The start of a query for rows to [`parse`](Self::parse).
     pub(crate) fn select(dialect: Dialect) -> String {
         format!("SELECT {} FROM audit_marks", dialect.row(&COLUMNS))
     }
 
     pub(crate) fn parse(row: &str) -> Option<Self> {
-        let [chain, number, kind, hash, older_than, key, signature]: [String; 7] =
+        let [chain, number, kind, last_seal, older_than, key, signature]: [String; 7] =
             serde_json::from_str(row).ok()?;
-        Some(Self { chain, number: number.parse().ok()?, kind, hash, older_than, key, signature })
+        Some(Self {
+            chain,
+            number: number.parse().ok()?,
+            kind,
+            last_seal,
+            older_than,
+            key,
+            signature,
+        })
     }
 
     /// Stores marks, and drops the earlier ones of their chains that then say nothing more.
@@ -81,8 +101,8 @@ impl Mark {
             return Ok(());
         }
         let rows = marks.iter().map(|mark| {
-            let Self { chain, number, kind, hash, older_than, key, signature } = mark;
-            (chain, number, kind, hash, older_than, key, signature)
+            let Self { chain, number, kind, last_seal, older_than, key, signature } = mark;
+            (chain, number, kind, last_seal, older_than, key, signature)
         });
         let rows = serde_json::to_string(&Vec::from_iter(rows)).expect("a mark is plain JSON");
         let chains = sql::list(marks.iter().map(|mark| &*mark.chain));
@@ -105,7 +125,8 @@ impl Mark {
 
 impl Signed for Mark {
     fn statement(&self) -> String {
-        let Self { chain, number, kind, hash, older_than, key, .. } = self;
+        let Self { chain, number, kind, older_than, key, .. } = self;
+        let hash = self.hash();
         format!("platform audit mark 1\n{chain}\n{number}\n{kind}\n{hash}\n{older_than}\n{key}\n")
     }
 
@@ -155,5 +176,21 @@ impl Marks {
     pub(crate) fn excuse_record(&self, seal: &Seal, entry: &Entry) -> bool {
         self.in_chain(&seal.chain, THIN)
             .any(|mark| seal.number <= mark.number && entry.time < mark.older_than)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sealing::Chain;
+
+    #[test]
+    fn a_cut_cannot_claim_less_than_it_dropped() {
+        let key = std::sync::Arc::new(SigningKey::generate().unwrap());
+        let entry = Entry { id: "a".into(), time: "2026".into(), digest: "b".into() };
+        let last = Chain::new(key.clone(), Seal::WRITTEN).seal([&entry].into_iter()).seal;
+        let truthful =
+            ["2025", "2026", "2027"].map(|time| Mark::cut(&last, time, &key).is_truthful());
+        assert_eq!(truthful, [false, false, true]);
     }
 }

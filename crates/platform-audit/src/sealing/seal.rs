@@ -51,8 +51,18 @@ impl Seal {
     /// Its records were signed as they were found.
     pub(crate) const ADOPTED: &str = "adopted";
 
+    /// Its statement and its signature.
+    pub(crate) fn text(&self) -> String {
+        format!("{}{}\n", self.statement(), self.signature)
+    }
+
+    /// The `latest` in such a text.
+    pub(crate) fn latest_in(text: &str) -> Option<&str> {
+        text.lines().nth(4)
+    }
+
     pub(crate) fn hash(&self) -> String {
-        sha256(format!("{}{}\n", self.statement(), self.signature))
+        sha256(self.text())
     }
 }
 

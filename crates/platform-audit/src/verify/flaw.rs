@@ -71,12 +71,16 @@ impl Flaw {
     }
 
     pub(super) fn unsigned_mark(mark: &Mark, why: &Unsigned) -> Self {
-        let what = format!(
-            "the prune mark at seal {} of chain {}",
-            mark.number,
-            mark.chain.escape_debug()
+        Self::unsigned("forged_mark", &place_of_mark(mark), mark, why)
+    }
+
+    pub(super) fn understated_mark(mark: &Mark) -> Self {
+        let message = format!(
+            "{} has dropped records from {} or later, and says that it has not",
+            place_of_mark(mark),
+            mark.older_than.escape_debug()
         );
-        Self::unsigned("forged_mark", &what, mark, why)
+        Self::new("forged_mark", message)
     }
 
     pub(super) fn unsigned_head(head: &Seal, why: &Unsigned) -> Self {
@@ -157,6 +161,10 @@ impl Flaw {
 
 fn place(seal: &Seal) -> String {
     format!("seal {} of chain {}", seal.number, seal.chain.escape_debug())
+}
+
+fn place_of_mark(mark: &Mark) -> String {
+    format!("the prune mark at seal {} of chain {}", mark.number, mark.chain.escape_debug())
 }
 
 fn record(entry: &Entry) -> String {

@@ -52,7 +52,7 @@ impl<'a> Links<'a> {
             (Some(last), _) if last.chain == *chain => (last.number, last.hash()),
             (_, cut) => {
                 self.chains += 1;
-                cut.map_or((0, NO_SEAL.to_owned()), |cut| (cut.number, cut.hash.clone()))
+                cut.map_or((0, NO_SEAL.to_owned()), |cut| (cut.number, cut.hash()))
             }
         };
         for (index, StoredSeal { seal, .. }) in run.iter().enumerate() {

@@ -5,6 +5,8 @@ mod heads;
 mod links;
 mod records;
 
+use std::time::SystemTime;
+
 pub use flaw::{Flaw, VerifyError};
 
 use crate::{
@@ -28,6 +30,8 @@ pub struct Verified {
     pub adopted: u64,
     /// The chains that their seals are in.
     pub chains: u64,
+    /// The latest time that any prune went up to. Records from before it may be gone.
+    pub pruned_before: Option<SystemTime>,
 }
 
 pub(crate) async fn run(
@@ -38,7 +42,7 @@ pub(crate) async fn run(
     database.begin(Transaction::Snapshot).await?;
     let mut verified = Verified::default();
     if database.has_additions() {
-        check_marks(database, keys).await?;
+        verified.pruned_before = check_marks(database, keys).await?;
         check_seals(database, keys, &mut verified).await?;
     }
     for checkpoint in checkpoints {
@@ -48,7 +52,11 @@ pub(crate) async fn run(
     Ok(verified)
 }
 
-async fn check_marks(database: &mut Database, keys: &[PublicKey]) -> Result<(), VerifyError> {
+/// Gives the latest time that one of them goes up to.
+async fn check_marks(
+    database: &mut Database,
+    keys: &[PublicKey],
+) -> Result<Option<SystemTime>, VerifyError> {
     let dialect = database.dialect();
     let marked = format!(
         "SELECT DISTINCT CAST(chain AS TEXT), chain FROM audit_marks WHERE chain > $1
@@ -57,24 +65,31 @@ async fn check_marks(database: &mut Database, keys: &[PublicKey]) -> Result<(), 
     let of_chains = format!("{} WHERE {}", Mark::select(dialect), dialect.is_among("chain", "$1"));
     let mut after = String::new();
     let mut checked = 0;
+    let mut latest = None;
     loop {
         let mut chains = database.rows(&marked, &[&after]).await?;
         let list = sql::list(chains.iter().map(String::as_str));
         let rows = database.rows(&of_chains, &[&list]).await?;
         for mark in rows.iter().filter_map(|row| Mark::parse(row)) {
             mark.check(keys).map_err(|why| Flaw::unsigned_mark(&mark, &why))?;
-            checked += 1;
+            if !mark.is_truthful() {
+                return Err(Flaw::understated_mark(&mark).into());
+            }
+            if let Ok(time) = humantime::parse_rfc3339(&mark.older_than) {
+                latest = latest.max(Some(time));
+                checked += 1;
+            }
         }
         match chains.pop() {
             Some(last) if !rows.is_empty() && last > after => after = last,
             _ => break,
         }
     }
-    // What could not even be read was not signed.
+    // No prune wrote what cannot even be read.
     if checked != database.count("audit_marks", &[]).await? {
         return Err(Flaw::damaged_mark().into());
     }
-    Ok(())
+    Ok(latest)
 }
 
 async fn check_seals(

@@ -85,16 +85,23 @@ pub(super) async fn verify(
         )?);
     }
 
-    let Verified { sealed, adopted, chains, .. } = match store.verify(&keys, &checkpoints).await {
-        Ok(verified) => verified,
-        Err(VerifyError::Flawed(flaw)) => return Err(format!("{}: {flaw}", flaw.code()).into()),
-        Err(other) => return Err(other.to_string().into()),
-    };
+    let Verified { sealed, adopted, chains, pruned_before, .. } =
+        match store.verify(&keys, &checkpoints).await {
+            Ok(verified) => verified,
+            Err(VerifyError::Flawed(flaw)) => return Err(format!("{}: {flaw}", flaw.code()).into()),
+            Err(other) => return Err(other.to_string().into()),
+        };
     let chains = counted(chains as usize, "chain");
     print(format_args!("Verified {} in {chains}", records(sealed + adopted)))?;
     if adopted > 0 {
         print(format_args!(
             "{sealed} sealed when written, and {adopted} adopted, which are proved only since then"
+        ))?;
+    }
+    if let Some(time) = pruned_before {
+        print(format_args!(
+            "Records from before {} may have been pruned",
+            humantime::format_rfc3339_millis(time)
         ))?;
     }
     print(if checkpoints.is_empty() {
