@@ -20,6 +20,7 @@ tools:
       type: object
       properties:
         name: { type: string, description: Whom to greet., default: world }
+    record: [name] # the audit trail keeps no other argument
     command:
       # No shell is involved: one element is one argument, whatever the value holds.
       program: echo

@@ -176,6 +176,8 @@ fn the_worked_example_runs_against_a_real_gitea() {
         client.call("close_issue", json!({ "repo": "site", "index": 4 }))["structuredContent"],
         json!({ "number": 4, "state": "closed" })
     );
+    let closing = project.records(&["--tool", "close_issue", "--argument", "index=4"]);
+    assert_eq!([&closing[1]["subject"], &closing[1]["outcome"]], ["triage-bot", "succeeded"]);
 
     assert_has(
         &refused(client.call("list_issues", json!({ "repo": "infra" }))),

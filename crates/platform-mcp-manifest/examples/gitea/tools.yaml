@@ -31,23 +31,27 @@ tools:
     annotations: { read_only: true }
     http: { api: gitea, operation: repoGetRawFile, slashes: [filepath] }
     rename: { filepath: path }
+    record: [repo, path]
 
   - name: open_issue
     description: Open an issue.
     permission: forge.write
     http: { api: gitea, operation: issueCreateIssue }
     only: [repo, title, body]
+    record: [repo]
     reply: { select: [number, title, user.login] }
 
   - name: comment_on_issue
     permission: forge.write
     http: { api: gitea, operation: issueCreateComment }
+    record: [repo, index]
     reply: { select: [id, body, user.login] }
 
   - name: label_issue
     description: Add labels to an issue, by name.
     permission: forge.write
     http: { api: gitea, operation: issueAddLabel }
+    record: [repo, index]
     reply: { select: [name] }
 
   - name: close_issue
@@ -56,4 +60,5 @@ tools:
     http: { api: gitea, operation: issueEditIssue }
     fixed: { state: closed }
     only: [repo, index]
+    record: [repo, index]
     reply: { select: [number, state] }
