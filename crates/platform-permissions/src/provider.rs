@@ -104,7 +104,8 @@ impl std::fmt::Debug for PermissionRequest<'_> {
     }
 }
 
-/// One provider's answer. Reasons are for operators, and never reach the caller.
+/// One provider's answer. Reasons are for operators, and never reach the caller or the audit trail.
+/// They are logged at the level `debug`, so quote no argument in one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict(pub(crate) Stance);
 

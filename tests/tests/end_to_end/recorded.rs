@@ -67,6 +67,10 @@ fn a_record_names_the_object_the_grant_and_the_policy(store: &Store) {
     assert_has(records[4]["grant"].as_str().unwrap(), &["grant 1", "local"]);
     assert_eq!((records[4].get("tenant"), records[4].get("trace")), (None, None));
 
+    let lock: Value = serde_json::from_str(&project.read("platform.lock")).unwrap();
+    assert_has(records[4]["grant"].as_str().unwrap(), &["grant 1 (4 in the lock), to"]);
+    assert_eq!(lock["grants"][3]["issuer"], "local");
+
     let policy = hex::encode(Sha256::digest(project.read("platform.lock")));
     assert!(records.iter().all(|record| record["policy"] == policy));
     project.replace("platform.toml", "maximum = 100", "maximum = 101");

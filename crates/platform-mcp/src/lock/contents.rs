@@ -62,6 +62,13 @@ fn tool(tool: &Entry) -> Value {
     sorted(entry)
 }
 
+/// The place of each of these grants in a lock, from 1.
+pub(crate) fn places_of_grants<'a>(grants: impl Iterator<Item = &'a Grant>) -> Vec<usize> {
+    let texts = Vec::from_iter(grants.map(|one| grant(one).to_string()));
+    let in_lock = Vec::from_iter(BTreeSet::from_iter(&texts));
+    texts.iter().map(|text| in_lock.partition_point(|other| *other < text) + 1).collect()
+}
+
 fn grant(grant: &Grant) -> Value {
     let mut entry = callers(grant.callers());
     entry["permissions"] = names(grant.permissions());

@@ -1,19 +1,22 @@
 //! From the rules as they are written to a [`Rulebook`], with all that is wrong with them.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use platform_hosting::{
     HostStartupError, Prepare, StartupAdvice, Written,
     diagnostics::{Diagnostic, Location, closest},
 };
-use platform_permissions::Never;
+use platform_permissions::{Grant, Never};
 use serde_json::{Map, Value};
 
 use super::{
     Conditions, Proof, Rulebook, RuledGrant, RuledNever, address, condition::Compiler, proof,
     reading::Owner,
 };
-use crate::checks::Built;
+use crate::{checks::Built, lock};
 
 pub(super) fn invalid_rule(tool: Option<&str>, diagnostic: Diagnostic) -> HostStartupError {
     HostStartupError::custom("invalid_rule", tool, diagnostic)
@@ -24,12 +27,13 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
     let written = prepare.rules().clone();
     let mut book = Rulebook::default();
     let mut compiler = Compiler::default();
+    let places = lock::places_of_grants(written.grants().map(|rule| &**rule));
     for (number, rule) in (1..).zip(written.grants()) {
         if let Some(conditions) =
             conditions(Owner::Grant, rule.conditions(), rule.location(), &mut compiler, prepare)
         {
             book.by_address.insert(address(rule), book.grants.len());
-            let label = format!("grant {number}, to {}", rule.callers()).into();
+            let label = label(number, places[number - 1], rule);
             book.grants.push(RuledGrant { number, label, rule: rule.clone(), conditions });
         }
     }
@@ -51,6 +55,15 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
         }
     }
     Rulebook { written, ..book }
+}
+
+/// A record's `policy` names a lock, in which the grants are sorted.
+fn label(number: usize, place_in_lock: usize, grant: &Grant) -> Arc<str> {
+    let mut label = format!("grant {number}");
+    if place_in_lock != number {
+        label += &format!(" ({place_in_lock} in the lock)");
+    }
+    format!("{label}, to {}", grant.callers()).into()
 }
 
 fn conditions(
