@@ -44,6 +44,13 @@ async fn seal(
     let rows = Row::look_up(database, ids.iter().map(String::as_str)).await?;
     let mut entries =
         Vec::from_iter(rows.iter().filter(|row| row.chain().is_none()).map(Row::entry));
+    // A time becomes one line of what is signed.
+    if let Some(entry) = entries.iter().find(|entry| entry.time.contains('\n')) {
+        return Err(StoreError::new(format!(
+            "no server wrote the record `{}`, whose time holds a line break; correct or delete it",
+            entry.id.escape_debug()
+        )));
+    }
     entries.sort_by(|one, other| one.id.cmp(&other.id));
 
     let dialect = database.dialect();

@@ -12,7 +12,7 @@ use platform_hosting::{AuditOutcome, AuditRecord, Principal};
 use crate::{
     SigningKey, StoreError,
     database::{Database, Transaction},
-    sealing::{Mark, StoredSeal},
+    sealing::{Mark, Seal, StoredSeal},
     sql::{self, Column, written},
     stretch::{self, Stretch},
 };
@@ -60,6 +60,7 @@ pub(crate) async fn expect_key(
     database: &mut Database,
     key: Option<&SigningKey>,
 ) -> Result<(), StoreError> {
+    database.look_for_additions().await?;
     if key.is_none() && is_sealed(database).await { Err(needs_key()) } else { Ok(()) }
 }
 
@@ -125,14 +126,30 @@ async fn drop_seals(
         }
         let marks = Vec::from_iter(last_of_chain.values().map(|last| Mark::cut(last, before, key)));
         Mark::store(database, &marks).await?;
-        let same = format!(
-            "DELETE FROM audit_seals WHERE (chain, number) IN (SELECT chain, number FROM audit_seals {oldest})"
-        );
-        database.rows(&same, &[before]).await?;
-        dropped += delete(database, sql::list(entries.iter().map(|entry| &*entry.id))).await?;
+        let ids = sql::list(entries.iter().map(|entry| &*entry.id));
+        dropped += delete_with_records(database, &seals, &ids, before).await?;
         finish_batch(database, began).await?;
         limit = (limit * BATCH / entries.len().max(1)).clamp(FEWEST, MOST);
     }
+}
+
+/// A record that one of them lists stays if it is not old, or is now under another seal.
+async fn delete_with_records(
+    database: &mut Database,
+    seals: &[StoredSeal],
+    ids: &str,
+    before: &str,
+) -> Result<u64, StoreError> {
+    let dialect = database.dialect();
+    let places = Seal::places(seals.iter().map(|stored| &stored.seal));
+    let of_seals = format!("DELETE FROM audit_seals WHERE {}", dialect.is_at("number", "$1"));
+    database.rows(&of_seals, &[&places]).await?;
+    let of_records = format!(
+        "DELETE FROM audit_records WHERE {} AND {} AND time < $3 RETURNING ''",
+        dialect.is_among("id", "$1"),
+        dialect.is_at("seal", "$2"),
+    );
+    Ok(database.rows(&of_records, &[ids, &places, before]).await?.len() as u64)
 }
 
 /// Drops the old records that are left: those with no seal, and those whose seal must stay.
@@ -182,7 +199,10 @@ fn thin_marks(
 ) -> Result<Vec<Mark>, StoreError> {
     let mut last_of_chain = BTreeMap::new();
     for Old { chain, seal, .. } in old {
-        if let (Some(chain), Some(Ok(number))) = (chain, seal.as_deref().map(str::parse::<i64>)) {
+        // Anybody may have written these two columns, and other text must not get into a signature.
+        if let Some(chain) = chain.as_deref().filter(|chain| uuid::Uuid::try_parse(chain).is_ok())
+            && let Some(Ok(number)) = seal.as_deref().map(str::parse::<i64>)
+        {
             let last = last_of_chain.entry(chain).or_insert(number);
             *last = number.max(*last);
         }

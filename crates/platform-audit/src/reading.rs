@@ -60,6 +60,7 @@ impl<'a> AuditRecords<'a> {
                 }
             }
             let Some(stretch) = self.stretches.front() else { return Ok(None) };
+            self.database.look_for_additions().await?;
             let (sql, parameters) = self.query(stretch);
             let parameters = Vec::from_iter(parameters.iter().map(String::as_str));
             self.page = self.database.rows(&sql, &parameters).await?.into();

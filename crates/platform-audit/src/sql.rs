@@ -92,6 +92,17 @@ impl Dialect {
         }
     }
 
+    /// Whether a chain and the number in `column` are among the pairs in the JSON of `parameter`.
+    pub(crate) fn is_at(self, column: &str, parameter: &str) -> String {
+        let pairs = match self {
+            Self::Sqlite => format!("json_each({parameter})"),
+            Self::Postgres => format!("json_array_elements({parameter}::json)"),
+        };
+        format!(
+            "(chain, {column}) IN (SELECT value ->> 0, CAST(value ->> 1 AS BIGINT) FROM {pairs})"
+        )
+    }
+
     /// Whether one text holds another. Unlike in `LIKE`, no character is special.
     pub(crate) fn contains(self, whole: &str, part: &str) -> String {
         let function = if self == Self::Sqlite { "instr" } else { "strpos" };

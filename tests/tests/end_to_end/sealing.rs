@@ -169,6 +169,14 @@ fn a_record_that_is_offered_again_is_sealed_once(store: &Store) {
     project.run(&["audit", "prune", "--before", "2021-01-01"]).success();
     writers[1].commit([(2020, 1)]);
     assert_whole(&project);
+
+    // The seal that first listed it is cut, while the one that lists it now must stay.
+    let others = [project.writer(), project.writer()];
+    others[0].commit([(2019, 2), (2022, 2)]);
+    project.run(&["audit", "prune", "--before", "2020-01-01"]).success();
+    others[1].commit([(2019, 2), (2025, 1)]);
+    project.run(&["audit", "prune", "--before", "2023-01-01"]).success();
+    assert_whole(&project);
 }
 
 fn a_prune_drops_exactly_the_old_records_whatever_the_clock_did(store: &Store) {

@@ -14,6 +14,7 @@ on_both_stores!(
     each_kind_of_tampering_is_found_and_named,
     every_random_change_is_found,
     a_prune_does_not_launder_tampering,
+    a_line_feed_from_the_store_is_never_signed,
     a_holder_of_the_key_cannot_rewrite_what_a_checkpoint_saw,
 );
 
@@ -326,15 +327,35 @@ fn a_prune_does_not_launder_tampering(store: &Store) {
         "UPDATE audit_records SET id = '0', time = '2001-01-01T00:00:00.000Z' WHERE id = '{}'",
         id(2024, 9)
     );
+    let recent = format!("audit_records WHERE id IN ('{}', '{}')", id(2024, 8), id(2024, 20));
     for (sql, flaw) in [
         (old, "missing_record"),
         (age(long, 4), "misplaced_seal"),
         (age(short, 1), "missing_chain"),
     ] {
         trail.change(&sql);
-        let pruned = trail.project.run(&["audit", "prune", "--before", "2021-06-01"]).success();
-        assert_ne!(pruned, "Dropped 0 records\n");
+        trail.project.run(&["audit", "prune", "--before", "2021-06-01"]).success();
         trail.assert_flaw(&["--checkpoint", "checkpoint"], &[flaw]);
+        assert_eq!(store.count(&recent), 2, "a recent record was dropped");
+    }
+}
+
+/// Otherwise one signature could be read as two statements.
+fn a_line_feed_from_the_store_is_never_signed(store: &Store) {
+    let trail = Trail::new(store);
+    let prune = ["audit", "prune", "--before", "2023-01-01"];
+    trail.change(&format!("UPDATE audit_records SET chain = 'a\nb' WHERE id = '{}'", id(2022, 5)));
+    trail.project.run(&prune).success();
+    assert_eq!(store.count("audit_marks WHERE chain = 'a\nb'"), 0);
+
+    trail.change("UPDATE audit_seals SET chain = 'a\nb' WHERE kind = 'adopted'");
+    assert_has(&trail.project.run(&prune).stderr, &["a seal is damaged"]);
+
+    if let Store::Sqlite(_) = store {
+        trail.change("SELECT 1");
+        plant(store, ["odd".to_owned()], "2022\n1");
+        let adopting = trail.project.run(&["audit", "adopt"]);
+        assert_has(&adopting.stderr, &["`odd`", "line break"]);
     }
 }
 

@@ -82,7 +82,7 @@ impl Database {
     pub(crate) async fn open_or_create(address: &Address) -> Result<Self, StoreError> {
         let mut database = Self::connect(address, Access::Create).await?;
         format::create(&mut database).await?;
-        database.has_additions = format::has_additions(&mut database).await?;
+        database.look_for_additions().await?;
         Ok(database)
     }
 
@@ -99,7 +99,7 @@ impl Database {
     async fn open(address: &Address, access: Access) -> Result<Self, StoreError> {
         let mut database = Self::connect(address, access).await?;
         format::expect(&mut database).await?;
-        database.has_additions = format::has_additions(&mut database).await?;
+        database.look_for_additions().await?;
         Ok(database)
     }
 
@@ -114,6 +114,14 @@ impl Database {
     /// Whether the store has the columns and tables that format 1 lacks.
     pub(crate) fn has_additions(&self) -> bool {
         self.has_additions
+    }
+
+    /// Another process may add them at any time.
+    pub(crate) async fn look_for_additions(&mut self) -> Result<(), StoreError> {
+        if !self.has_additions {
+            self.has_additions = format::has_additions(self).await?;
+        }
+        Ok(())
     }
 
     /// Adds them. After a failure the connection serves as before.

@@ -3,7 +3,7 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use sqlx::{
@@ -22,7 +22,12 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     identity: u64,
     access: Access,
+    /// For a file that is read without locks, how it was when it was opened.
+    unlocked: Option<Stamp>,
 }
+
+/// The size of a file, and when it was last written.
+type Stamp = (u64, SystemTime);
 
 impl Sqlite {
     pub(super) async fn connect(path: &Path, access: Access) -> Result<Self, StoreError> {
@@ -50,7 +55,8 @@ impl Sqlite {
             );
             return Err(io::Error::other(orphaned).into());
         }
-        let options = options(path, access);
+        let (options, is_locked) = options(path, access);
+        let unlocked = if is_locked { None } else { Some(stamp(path)?) };
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         let connection = loop {
             match options.connect().await {
@@ -61,7 +67,8 @@ impl Sqlite {
                 connected => break connected?,
             }
         };
-        Ok(Self { connection, path: path.to_owned(), identity: file_identity(path)?, access })
+        let identity = file_identity(path)?;
+        Ok(Self { connection, path: path.to_owned(), identity, access, unlocked })
     }
 
     pub(super) async fn write(
@@ -88,6 +95,13 @@ impl Sqlite {
             query = query.bind(*parameter);
         }
         let rows = query.fetch_all(&mut self.connection).await;
+        // What was read may then be part old and part new, which would look like tampering.
+        if self.unlocked.is_some() && stamp(&self.path).ok() != self.unlocked {
+            return Err(StoreError::new(format!(
+                "the audit trail {} was written to while it was read; try again, or read a copy",
+                self.path.display()
+            )));
+        }
         rows.map_err(|error| StoreError::of_driver(&error, is_busy(&error)))
     }
 
@@ -121,34 +135,42 @@ impl Sqlite {
     }
 }
 
-fn options(path: &Path, access: Access) -> SqliteConnectOptions {
+/// Also says whether the connection shares locks with writers.
+fn options(path: &Path, access: Access) -> (SqliteConnectOptions, bool) {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .busy_timeout(BUSY_TIMEOUT)
         .disable_statement_logging();
     if access != Access::Read {
-        return options
+        let writing = options
             .create_if_missing(access == Access::Create)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "on");
+        return (writing, true);
     }
     let may_make_side_files = may_write(path) && path.parent().is_some_and(may_write);
     if !beside(path, "-wal").exists() {
         return if may_make_side_files {
             // Reading makes side files, which only a connection that could write removes again.
-            options.pragma("query_only", "on")
+            (options.pragma("query_only", "on"), true)
         } else {
             // They cannot be made, or would be ones that a server could not write to.
-            options.read_only(true).immutable(true)
+            (options.read_only(true).immutable(true), false)
         };
     }
+    let options = options.read_only(true);
     if cfg!(unix) && !may_make_side_files && !beside(path, "-shm").exists() {
         // A copy, with its log. With no locks to share, SQLite keeps the log's index in memory.
-        return options.read_only(true).vfs("unix-none").locking_mode(SqliteLockingMode::Exclusive);
+        return (options.vfs("unix-none").locking_mode(SqliteLockingMode::Exclusive), false);
     }
     // A server has the file open, or had when it died. Its log is read, and left as it is.
-    options.read_only(true)
+    (options, true)
+}
+
+fn stamp(path: &Path) -> io::Result<Stamp> {
+    let file = path.metadata()?;
+    Ok((file.len(), file.modified()?))
 }
 
 /// The write-ahead log, or its index. SQLite keeps them beside the file that a link leads to.
@@ -177,4 +199,25 @@ fn file_identity(path: &Path) -> io::Result<u64> {
     return Ok(std::os::unix::fs::MetadataExt::ino(&path.metadata()?));
     #[cfg(not(unix))]
     path.metadata().map(|_| 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_changes_while_it_is_read_without_locks_gives_no_rows() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let path = folder.path().join("audit.db");
+        Sqlite::connect(&path, Access::Create).await.unwrap().close().await;
+        let mut reader = Sqlite::connect(&path, Access::Read).await.unwrap();
+        // Permissions would bring this about, except for root.
+        reader.unlocked = Some(stamp(&path).unwrap());
+        assert_eq!(reader.rows("SELECT 'a'", &[]).await.unwrap(), ["a"]);
+
+        let file = std::fs::File::options().write(true).open(&path).unwrap();
+        file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let error = reader.rows("SELECT 'a'", &[]).await.unwrap_err();
+        assert!(error.to_string().contains("was written to while it was read"), "{error}");
+    }
 }

@@ -51,6 +51,12 @@ impl Seal {
     /// Its records were signed as they were found.
     pub(crate) const ADOPTED: &str = "adopted";
 
+    /// A parameter for [`Dialect::is_at`].
+    pub(crate) fn places<'a>(seals: impl IntoIterator<Item = &'a Self>) -> String {
+        let places = Vec::from_iter(seals.into_iter().map(|seal| (&seal.chain, seal.number)));
+        serde_json::json!(places).to_string()
+    }
+
     /// Its statement and its signature.
     pub(crate) fn text(&self) -> String {
         format!("{}{}\n", self.statement(), self.signature)
@@ -100,6 +106,11 @@ impl StoredSeal {
         let [chain, number, kind, latest, previous, key, signature, list]: [String; 8] =
             serde_json::from_str(row).ok()?;
         let number = number.parse().ok()?;
+        // Each is one line of what is signed and hashed.
+        if [&chain, &kind, &latest, &previous, &key, &signature].iter().any(|it| it.contains('\n'))
+        {
+            return None;
+        }
         let records = sha256(&list);
         let seal = Seal { chain, number, kind, latest, previous, key, records, signature };
         Some(Self { seal, list })

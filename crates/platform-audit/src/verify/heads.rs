@@ -7,7 +7,6 @@ use crate::{
     Checkpoint, PublicKey,
     database::Database,
     sealing::{Marks, Seal, Signed, StoredSeal},
-    sql::Dialect,
 };
 
 pub(super) async fn check(
@@ -18,17 +17,9 @@ pub(super) async fn check(
     if !database.has_additions() {
         return Err(Flaw::missing_chain(&checkpoint.heads[0]).into());
     }
-    let wanted = match database.dialect() {
-        Dialect::Sqlite => "json_each($1)",
-        Dialect::Postgres => "json_array_elements($1::json)",
-    };
-    let wanted = format!(
-        "WHERE (chain, number) IN (SELECT value ->> 0, CAST(value ->> 1 AS BIGINT) FROM {wanted})"
-    );
+    let wanted = format!("WHERE {}", database.dialect().is_at("number", "$1"));
     for heads in checkpoint.heads.chunks(SEALS_IN_A_PAGE) {
-        let places = Vec::from_iter(heads.iter().map(|head| (&head.chain, head.number)));
-        let stored =
-            StoredSeal::read(database, &wanted, &serde_json::json!(places).to_string()).await?;
+        let stored = StoredSeal::read(database, &wanted, &Seal::places(heads)).await?;
         let stored = HashMap::<(&str, i64), &Seal>::from_iter(
             stored.iter().map(|StoredSeal { seal, .. }| ((&*seal.chain, seal.number), seal)),
         );
