@@ -99,7 +99,7 @@ impl Decision {
         if let Answer::Allowed(grant) = &self.answer { grant.as_ref() } else { None }
     }
 
-    /// If the caller holds the permission only under conditions: the grants, one of which must admit
+    /// If the caller holds the permission only under conditions or with approval: the grants, one of which must admit
     /// the whole of a call. Otherwise it is empty.
     pub fn conditional_grants(&self) -> &[Arc<Grant>] {
         if let Answer::Conditional(grants) = &self.answer { grants } else { &[] }
@@ -118,9 +118,7 @@ impl Decision {
     pub fn reason(&self) -> &str {
         match (&self.grounds, &self.answer) {
             (Some((_, reason)), _) => reason,
-            (None, Answer::Conditional(_)) => {
-                "each grant for this caller has conditions on arguments"
-            }
+            (None, Answer::Conditional(_)) => "each grant for this caller has conditions",
             (None, _) => "nothing grants this permission",
         }
     }

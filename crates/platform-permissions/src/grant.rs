@@ -1,6 +1,6 @@
 use serde_json::{Map, Value};
 
-use crate::{Callers, Permission, Principal};
+use crate::{Approval, Callers, Permission, Principal};
 
 /// Gives permissions to some callers of one issuer, perhaps only for certain arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -9,6 +9,7 @@ pub struct Grant {
     /// Each with the role that it comes through.
     pub(crate) permissions: Vec<(Permission, Option<String>)>,
     conditions: Map<String, Value>,
+    approval: Option<Approval>,
 }
 
 impl Grant {
@@ -19,7 +20,7 @@ impl Grant {
 
     /// A grant to these callers.
     pub fn to(callers: Callers) -> Self {
-        Self { callers, permissions: Vec::new(), conditions: Map::new() }
+        Self { callers, permissions: Vec::new(), conditions: Map::new(), approval: None }
     }
 
     /// Only this subject.
@@ -63,6 +64,30 @@ impl Grant {
     pub fn when(mut self, parameter: impl Into<String>, condition: impl Into<Value>) -> Self {
         self.conditions.insert(parameter.into(), condition.into());
         self
+    }
+
+    /// Holds each call until somebody else, who has this permission, approves it. Like
+    /// [`when`](Self::when), it works only in a grant that the host is given.
+    #[must_use]
+    pub fn approved_by(self, permission: Permission) -> Self {
+        Self { approval: Some(Approval::By(permission)), ..self }
+    }
+
+    /// Holds each call until the caller confirms it. Of this and [`approved_by`](Self::approved_by),
+    /// the latter counts.
+    #[must_use]
+    pub fn confirm(self) -> Self {
+        Self { approval: self.approval.or(Some(Approval::Confirmation)), ..self }
+    }
+
+    /// Who must agree to a call under it.
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
+    }
+
+    /// Whether it has no condition on arguments, and needs nobody to agree.
+    pub fn is_outright(&self) -> bool {
+        self.conditions.is_empty() && self.approval.is_none()
     }
 
     /// Whom it is for.

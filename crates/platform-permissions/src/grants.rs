@@ -31,7 +31,7 @@ struct Holding {
 }
 
 impl Holding {
-    /// The grant, if it has conditions on arguments.
+    /// The grant, if it does not allow outright.
     fn conditional(&self) -> Option<&Arc<Grant>> {
         match &self.verdict.0 {
             Stance::AllowUnder(grants) => grants.first(),
@@ -91,7 +91,7 @@ impl Grants {
                 let reason = format!("grant {number}{}", through.unwrap_or_default());
                 let by_issuer = index.0.entry(permission.clone()).or_default();
                 let holders = by_issuer.entry(grant.callers.issuer.clone()).or_default();
-                let verdict = if grant.conditions().is_empty() {
+                let verdict = if grant.is_outright() {
                     Verdict(Stance::Allow(reason.into(), Some(grant.clone())))
                 } else {
                     Verdict(Stance::AllowUnder([grant.clone()].into()))

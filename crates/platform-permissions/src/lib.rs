@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod approval;
 mod authorizer;
 mod callers;
 mod catalogue;
@@ -10,6 +11,7 @@ mod permission;
 mod principal;
 mod provider;
 
+pub use approval::Approval;
 pub use authorizer::{Authorizer, Decision, Undecided};
 pub use callers::Callers;
 pub use catalogue::{DuplicatePermission, PermissionCatalogue, PermissionCatalogueBuilder};

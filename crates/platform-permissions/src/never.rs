@@ -22,6 +22,7 @@ pub struct Never {
     conditions: Map<String, Value>,
     exceptions: Vec<Callers>,
     overrides_grants: bool,
+    yields_to_approval: bool,
 }
 
 impl Never {
@@ -34,6 +35,7 @@ impl Never {
             conditions: Map::new(),
             exceptions: Vec::new(),
             overrides_grants: false,
+            yields_to_approval: false,
         }
     }
 
@@ -70,6 +72,18 @@ impl Never {
     #[must_use]
     pub fn overriding_grants(self) -> Self {
         Self { overrides_grants: true, ..self }
+    }
+
+    /// Lets a call through under a grant that has it [approved by](crate::Grant::approved_by) somebody
+    /// else. The caller's own confirmation does not count.
+    #[must_use]
+    pub fn unless_approved(self) -> Self {
+        Self { yields_to_approval: true, ..self }
+    }
+
+    /// Whether it holds only [unless a call is approved](Self::unless_approved).
+    pub fn yields_to_approval(&self) -> bool {
+        self.yields_to_approval
     }
 
     /// Its name.
