@@ -137,6 +137,11 @@ impl AuthenticationError {
     pub fn unavailable(cause: impl Into<BoxError>) -> Self {
         Self(Failure::Unavailable(cause.into()))
     }
+
+    /// Whether trying again may help.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.0, Failure::Unavailable(_))
+    }
 }
 
 type Answer<'a> = BoxFuture<'a, Result<Option<Principal>, AuthenticationError>>;

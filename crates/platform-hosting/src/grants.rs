@@ -52,6 +52,11 @@ pub(crate) struct GrantOptions {
     /// Only calls whose arguments meet these, by parameter: a value, a list of values, or a JSON Schema.
     #[serde(default, rename = "where")]
     conditions: Map<String, Value>,
+    /// Holds each call until somebody else, who has this permission, approves it.
+    approved_by: Option<String>,
+    /// Holds each call until the caller confirms it.
+    #[serde(default)]
+    confirm: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,6 +73,9 @@ struct NeverOptions {
     /// Only calls whose arguments match all of these, by parameter.
     #[serde(default, rename = "where")]
     conditions: Map<String, Value>,
+    /// Lets a call through that somebody else has approved, under a grant with `approved_by`.
+    #[serde(default)]
+    unless_approved: bool,
     /// Callers whom it leaves out.
     #[serde(default)]
     except: Vec<ExceptionOptions>,
@@ -165,6 +173,7 @@ pub(crate) fn resolve(
         for (parameter, condition) in &options.conditions {
             grant = grant.when(parameter, condition.clone());
         }
+        let grant = with_approval(grant, options, catalogue, &at, findings);
         rules.grants.push(Written::new(grant, at));
     }
     for (index, options) in section.never.iter().enumerate() {
@@ -209,6 +218,30 @@ fn with_roles(
     grant
 }
 
+fn with_approval(
+    grant: Grant,
+    options: &GrantOptions,
+    catalogue: &PermissionCatalogue,
+    at: &Location,
+    findings: &mut Findings,
+) -> Grant {
+    let Some(name) = &options.approved_by else {
+        return if options.confirm { grant.confirm() } else { grant };
+    };
+    if options.confirm {
+        findings.fault(HostStartupError::invalid_configuration(
+            Diagnostic::new("a grant has both `approved_by` and `confirm`")
+                .at(at.child("confirm").key())
+                .help("keep `approved_by` if somebody else must agree, or `confirm` if the caller will do"),
+        ));
+    }
+    match findings.permission(catalogue, name, "`approved_by`", None, at.child("approved_by")) {
+        Some(permission) => grant.approved_by(permission),
+        // It gives nothing, so that `check` never takes it for one that needs no approval.
+        None => options.holders(),
+    }
+}
+
 fn never(
     options: &NeverOptions,
     catalogue: &PermissionCatalogue,
@@ -233,6 +266,9 @@ fn never(
     }
     for ExceptionOptions { issuer, subject, group, scope } in &options.except {
         never = never.except(callers(issuer, subject, group, scope));
+    }
+    if options.unless_approved {
+        never = never.unless_approved();
     }
     if options.overrides_grants { never.overriding_grants() } else { never }
 }

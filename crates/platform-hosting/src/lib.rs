@@ -6,7 +6,9 @@ mod config;
 pub mod diagnostics;
 mod fault;
 mod grants;
+mod guarded;
 mod health;
+pub mod hold;
 mod host;
 mod logging;
 mod module;
@@ -14,10 +16,15 @@ pub mod observe;
 mod options;
 mod rules;
 mod secrets;
+pub mod sign_in;
 mod startup;
+mod state_key;
 pub mod web;
 
-pub use audit::{AuditBacklog, AuditError, AuditOutcome, AuditRecord, AuditSink, AuditTrail};
+pub use audit::{
+    AuditBacklog, AuditError, AuditOutcome, AuditQuery, AuditReader, AuditRecord, AuditSearch,
+    AuditSink, AuditTrail,
+};
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
 pub use config::{Config, Section};
 pub use fault::{HostStartupError, StartupAdvice, StartupFailure, StartupWarning};
@@ -28,3 +35,4 @@ pub use platform_permissions::{self as permissions, BoxError, Principal};
 pub use rules::{Rules, Written};
 pub use secrets::{SecretMarkers, ValueShape};
 pub use startup::{HostBuilder, PreparedHost};
+pub use state_key::StateKey;

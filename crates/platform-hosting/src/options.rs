@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Config, HostStartupError, LogFormat,
+    Config, HostStartupError, LogFormat, StateKey,
     diagnostics::{Diagnostic, Location},
     startup::findings::Findings,
 };
@@ -32,6 +32,9 @@ pub(crate) struct HostOptions {
     allowed_origins: Vec<String>,
     /// How long running calls may take to finish at shutdown. The default is "30s".
     shutdown_timeout: Option<String>,
+    /// A secret of 32 bytes or more that signs cookies and confirmations, such as "${file:state.key}".
+    /// Replicas must share it. The default is random for each process.
+    state_key: Option<String>,
     /// How lines are logged: "text", which is the default, or "json".
     pub(crate) log_format: Option<LogFormat>,
     /// Words that make a name secret-shaped, beside the built-in ones.
@@ -48,6 +51,7 @@ pub(crate) struct HostSettings {
     pub(crate) allowed_hosts: Vec<String>,
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) shutdown_timeout: Duration,
+    pub(crate) state_key: StateKey,
     /// The setting that makes the host reachable from other machines, if one does.
     pub(crate) reachable: Option<(&'static str, Option<Location>)>,
 }
@@ -60,6 +64,7 @@ impl HostSettings {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             shutdown_timeout: Duration::from_secs(30),
+            state_key: StateKey::random(),
             reachable: None,
         };
         let Some(section) = config.decode::<HostOptions>("host", findings) else { return settings };
@@ -119,6 +124,16 @@ impl HostSettings {
                     "write scheme and host only, like \"https://app.example.com\"; there is no wildcard",
                 ),
             }
+        }
+        if let Some(key) = &section.state_key {
+            if key.len() < StateKey::SHORTEST {
+                fault(
+                    Some(at("/state_key")),
+                    "`host.state_key` is shorter than 32 bytes",
+                    "write \"${file:state.key}\", and make that file with `openssl rand -hex 32`",
+                );
+            }
+            settings.state_key = StateKey::configured(key);
         }
         match section.shutdown_timeout.as_deref().map(humantime::parse_duration) {
             Some(Ok(timeout)) => settings.shutdown_timeout = timeout,

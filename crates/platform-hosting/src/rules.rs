@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
-use platform_permissions::{Grant, Grants, Never, Permission, PermissionCatalogue};
+use platform_permissions::{Approval, Grant, Grants, Never, Permission, PermissionCatalogue};
 
 use crate::{diagnostics::Location, startup::findings::Findings};
 
@@ -38,7 +38,8 @@ impl Rules {
         findings: &mut Findings,
     ) {
         for grant in &from_code.grants {
-            for permission in grant.permissions() {
+            let of_approver = grant.approval().and_then(Approval::permission);
+            for permission in grant.permissions().chain(of_approver) {
                 findings.permission(
                     catalogue,
                     permission.as_str(),

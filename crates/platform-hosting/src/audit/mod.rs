@@ -2,11 +2,13 @@
 
 mod id;
 mod outcome;
+mod reader;
 mod record;
 mod sink;
 mod trail;
 
 pub use outcome::AuditOutcome;
+pub use reader::{AuditQuery, AuditReader, AuditSearch};
 pub use record::AuditRecord;
 pub use sink::AuditSink;
 pub(crate) use sink::DynSink;

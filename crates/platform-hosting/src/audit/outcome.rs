@@ -28,6 +28,32 @@ impl AuditOutcome {
     pub const CANCELLED: Self = Self(Cow::Borrowed("cancelled"));
     /// The server was full or stopping, or a provider or the store could not answer.
     pub const UNAVAILABLE: Self = Self(Cow::Borrowed("unavailable"));
+    /// The call is held until a person agrees. It did not run.
+    pub const APPROVAL_REQUIRED: Self = Self(Cow::Borrowed("approval_required"));
+    /// The client was asked a question, and is to repeat the call with the answer.
+    pub const INPUT_REQUIRED: Self = Self(Cow::Borrowed("input_required"));
+    /// A person agreed to a held call.
+    pub const APPROVED: Self = Self(Cow::Borrowed("approved"));
+    /// A person refused a held call, or that call was repeated afterwards.
+    pub const DECLINED: Self = Self(Cow::Borrowed("declined"));
+
+    /// Those that this release writes.
+    pub const KNOWN: &[Self] = &[
+        Self::STARTED,
+        Self::SUCCEEDED,
+        Self::FAILED,
+        Self::DENIED,
+        Self::UNKNOWN_TOOL,
+        Self::INVALID_ARGUMENTS,
+        Self::RATE_LIMITED,
+        Self::TIMED_OUT,
+        Self::CANCELLED,
+        Self::UNAVAILABLE,
+        Self::APPROVAL_REQUIRED,
+        Self::INPUT_REQUIRED,
+        Self::APPROVED,
+        Self::DECLINED,
+    ];
 
     /// An outcome of any name.
     pub fn new(name: impl Into<Cow<'static, str>>) -> Self {

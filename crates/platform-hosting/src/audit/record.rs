@@ -36,6 +36,10 @@ pub struct AuditRecord {
     grant: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     policy: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    approval: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    approver: Option<Arc<str>>,
 }
 
 impl AuditRecord {
@@ -60,6 +64,8 @@ impl AuditRecord {
             trace: None,
             grant: None,
             policy: None,
+            approval: None,
+            approver: None,
         }
     }
 
@@ -114,6 +120,24 @@ impl AuditRecord {
     #[must_use]
     pub fn with_policy(self, digest: impl Into<Arc<str>>) -> Self {
         Self { policy: Some(digest.into()), ..self }
+    }
+
+    /// Names the request for approval that the action made, decided or ran under.
+    #[must_use]
+    pub fn with_approval(self, id: impl Into<Arc<str>>) -> Self {
+        Self { approval: Some(id.into()), ..self }
+    }
+
+    /// Says who agreed to the action, as `issuer:subject`.
+    #[must_use]
+    pub fn with_approver(self, approver: impl Into<Arc<str>>) -> Self {
+        Self { approver: Some(approver.into()), ..self }
+    }
+
+    /// Files it under the tenant that was acted on, in place of the caller's.
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<Arc<str>>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
     }
 
     /// Unique, and in the order of [`time`](Self::time): a version 7 UUID that holds that time.
@@ -184,6 +208,16 @@ impl AuditRecord {
     /// The digest of the rules that were in force.
     pub fn policy(&self) -> Option<&str> {
         self.policy.as_deref()
+    }
+
+    /// The id of the request for approval that it belongs to.
+    pub fn approval(&self) -> Option<&str> {
+        self.approval.as_deref()
+    }
+
+    /// Who agreed to it, as `issuer:subject`.
+    pub fn approver(&self) -> Option<&str> {
+        self.approver.as_deref()
     }
 }
 

@@ -85,6 +85,18 @@ impl AuditTrail {
         Ok(())
     }
 
+    /// For a record that the sink at this index already has.
+    pub(crate) async fn record_beside(
+        &self,
+        index: usize,
+        record: &AuditRecord,
+    ) -> Result<(), AuditError> {
+        for (_, sink) in self.0.sinks.iter().enumerate().filter(|(other, _)| *other != index) {
+            store(&**sink, record).await.map_err(AuditError)?;
+        }
+        Ok(())
+    }
+
     /// Keeps a record that cannot be stored now: it is logged at once, and stored when the sinks
     /// answer again. Beyond 100,000 such records, the log alone has it.
     pub fn record_later(&self, record: AuditRecord) {
@@ -177,6 +189,8 @@ fn log(record: &AuditRecord) -> Receipt {
             trace = record.trace(),
             grant = record.grant(),
             policy = record.policy(),
+            approval = record.approval(),
+            approver = record.approver(),
             "audit",
         );
     })

@@ -235,7 +235,12 @@ impl Config {
 /// What a reviewer reads in a rule is what holds, so no variable is expanded there.
 fn is_in_a_rule(path: &str) -> bool {
     path.starts_with("permissions.never")
-        || path.starts_with("permissions.grants") && path.contains(".where")
+        || path.starts_with("permissions.grants")
+            && (path.contains(".where") || is_about_approval(path))
+}
+
+fn is_about_approval(path: &str) -> bool {
+    path.ends_with(".approved_by") || path.ends_with(".confirm")
 }
 
 impl std::fmt::Debug for Config {

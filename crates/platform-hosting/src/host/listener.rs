@@ -32,6 +32,7 @@ impl ListeningHost {
         });
         match bound.and_then(|bound| host.side_listeners.open().map(|()| bound)) {
             Ok((address, listener)) => {
+                host.own_url.set_direct(format!("http://{address}"));
                 let max_connections = descriptors::for_connections(descriptors::raise_limit());
                 Ok(Self { host, listener, address, signals: Signals::listen(), max_connections })
             }
@@ -49,8 +50,7 @@ impl ListeningHost {
 
     /// The URL that clients should use: `public_url`, or else the bound address.
     pub fn url(&self) -> String {
-        let public = self.host.router.settings().public_url.clone();
-        public.unwrap_or_else(|| format!("http://{}", self.address))
+        self.host.own_url.get()
     }
 
     /// Serves until SIGTERM or Ctrl-C, then shuts down. A second signal cuts the drain short.

@@ -22,7 +22,7 @@ use crate::{
     diagnostics::Diagnostic,
     logging,
     module::DynModule,
-    web::{HostService, router::Router},
+    web::{HostService, OwnUrl, router::Router},
 };
 
 const SHUTTING_DOWN: &str = "shutting down once running calls end; a further signal cancels them";
@@ -37,6 +37,7 @@ pub struct Host {
     pub(crate) modules: Vec<Box<dyn DynModule>>,
     pub(crate) audit: AuditTrail,
     pub(crate) router: Arc<Router>,
+    pub(crate) own_url: OwnUrl,
     pub(crate) side_listeners: SideListeners,
     pub(crate) warnings: Vec<StartupWarning>,
     pub(crate) advice: Vec<StartupAdvice>,
@@ -91,6 +92,7 @@ impl Host {
             return Err(HostStartupError::AuthenticationRequired { diagnostic }.into());
         }
         self.side_listeners.open()?;
+        self.own_url.set_direct(String::new());
         Ok(HostService(self.router.clone()))
     }
 

@@ -13,18 +13,20 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    AuditSink, Authenticator, BoxError, Config, HostStartupError, Principal, Rules, SecretMarkers,
-    Section, StartupAdvice, StartupWarning, Written,
+    AuditReader, AuditSearch, AuditSink, Authenticator, BoxError, Config, HostStartupError,
+    Principal, Rules, SecretMarkers, Section, StartupAdvice, StartupWarning, Written,
     audit::DynSink,
     authenticator::DynAuthenticator,
     config::variables::{Unexpanded, read_secret, unreadable},
     diagnostics::{Diagnostic, Location},
     health::HealthCheck,
+    hold::{DeclaredStore, HoldStore},
     host::SideRoute,
     observe::Observer,
     options::HostSettings,
+    sign_in::{DynSignIn, SignIn},
     startup::findings::Findings,
-    web::{Body, router::Route},
+    web::{Body, Site, router::Route},
 };
 
 /// What modules have contributed so far.
@@ -39,6 +41,10 @@ pub(crate) struct Registries {
     pub(crate) rules: Rules,
     pub(crate) authenticators: Vec<Box<dyn DynAuthenticator>>,
     pub(crate) sinks: Vec<Box<dyn DynSink>>,
+    pub(crate) reader: Option<AuditSearch>,
+    pub(crate) hold_store: Option<DeclaredStore>,
+    pub(crate) hold_page: Option<String>,
+    pub(crate) sign_ins: Vec<Box<dyn DynSignIn>>,
     pub(crate) observers: Vec<Box<dyn Observer>>,
     pub(crate) routes: BTreeMap<String, Route>,
     pub(crate) side_routes: Vec<SideRoute>,
@@ -141,6 +147,35 @@ impl Declare<'_> {
         self.registries.sinks.push(Box::new(sink));
     }
 
+    /// Adds the way to search the trail. There is one at most.
+    pub fn audit_reader(&mut self, reader: impl AuditReader) {
+        if self.registries.reader.replace(AuditSearch(Arc::new(reader))).is_some() {
+            self.claimed_twice("reading the audit trail");
+        }
+    }
+
+    /// Adds an [audit sink](Self::audit_sink) that also keeps held calls. There is one at most.
+    pub fn hold_store(&mut self, store: impl HoldStore) {
+        let declared = DeclaredStore::among(&mut self.registries.sinks, store);
+        if self.registries.hold_store.replace(declared).is_some() {
+            self.claimed_twice("keeping held calls");
+        }
+    }
+
+    /// Says where a person decides a held call: at this path of the host, or this URL, followed by the
+    /// hold's id. If several are declared, the first counts.
+    pub fn hold_page(&mut self, path_or_url: &str) {
+        self.registries.hold_page.get_or_insert_with(|| path_or_url.to_owned());
+    }
+
+    /// Adds a way for people to sign in to pages. There is one of each type at most.
+    pub fn sign_in(&mut self, way: impl SignIn) {
+        if self.registries.sign_ins.iter().any(|other| other.kind() == way.kind()) {
+            self.claimed_twice(&format!("signing in with `{}`", way.kind()));
+        }
+        self.registries.sign_ins.push(Box::new(way));
+    }
+
     /// Adds something that counts or traces what the host does.
     pub fn observer(&mut self, observer: impl Observer) {
         self.registries.observers.push(Box::new(observer));
@@ -177,6 +212,19 @@ impl Declare<'_> {
     {
         let handler = Arc::new(move |caller, request| Box::pin(handler(caller, request)) as _);
         self.add_route(path, Route::Protected(handler));
+    }
+
+    /// Serves this path and all below it to browsers, and leaves signing in to the handler. No CORS
+    /// header is sent, and a request that may change something must come from the host's own origin.
+    pub fn pages<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Site, Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        let handler = Arc::new(move |site, request| Box::pin(handler(site, request)) as _);
+        self.add_route(path, Route::Pages(handler));
     }
 
     /// Serves exactly this path to anyone, on a listener of its own whose address is written at `at`.

@@ -6,6 +6,7 @@ mod phases;
 use futures_util::future::BoxFuture;
 
 pub use declare::Declare;
+pub(crate) use phases::Needs;
 pub use phases::{Drain, Prepare, Start, Stop};
 
 use crate::BoxError;

@@ -6,10 +6,17 @@ use platform_permissions::{Authorizer, Grants, Permission, PermissionCatalogue};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    AuditTrail, HostStartupError, Principal, Rules, SecretMarkers, StartupAdvice, StartupWarning,
-    authenticator::DynAuthenticator, diagnostics::Location, observe::Observers,
-    startup::findings::Findings,
+    AuditSearch, AuditTrail, HostStartupError, Principal, Rules, SecretMarkers, StartupAdvice,
+    StartupWarning, StateKey, authenticator::DynAuthenticator, diagnostics::Location, hold::Holds,
+    observe::Observers, sign_in::SignIns, startup::findings::Findings,
 };
+
+/// What modules have said that they will ask of the audit store.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    arguments: bool,
+    pub(crate) holds: bool,
+}
 
 /// The second phase: check, against registries that no longer change.
 pub struct Prepare<'a> {
@@ -22,7 +29,10 @@ pub struct Prepare<'a> {
     pub(crate) sole_grants: Option<&'a Grants>,
     pub(crate) markers: &'a SecretMarkers,
     pub(crate) findings: &'a mut Findings,
-    pub(crate) records_arguments: &'a mut bool,
+    pub(crate) needs: &'a mut Needs,
+    pub(crate) has_hold_store: bool,
+    pub(crate) sign_ins: &'a SignIns,
+    pub(crate) state_key: &'a StateKey,
     pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
 }
 
@@ -67,6 +77,11 @@ impl Prepare<'_> {
         self.sole_grants.is_none_or(|grants| grants.reaches(permission))
     }
 
+    /// Whether anything but a grant may give a permission.
+    pub fn has_permission_providers(&self) -> bool {
+        self.sole_grants.is_none()
+    }
+
     /// Whether a fault already reported explains why no tool of this name is registered.
     pub fn explains_missing_tool(&self, tool: &str) -> bool {
         self.findings.incomplete || self.findings.faulted.contains(tool)
@@ -75,7 +90,29 @@ impl Prepare<'_> {
     /// Says that audit records will hold [arguments](crate::AuditRecord::arguments), so that a sink
     /// which cannot keep them refuses to start.
     pub fn will_record_arguments(&mut self) {
-        *self.records_arguments = true;
+        self.needs.arguments = true;
+    }
+
+    /// Says that calls will be [held](Start::holds). False if there is nowhere to keep them.
+    #[must_use]
+    pub fn will_hold_calls(&mut self) -> bool {
+        self.needs.holds = true;
+        self.has_hold_store
+    }
+
+    /// Whether HTTP callers need a credential.
+    pub fn authenticates(&self) -> bool {
+        !self.authenticators.is_empty()
+    }
+
+    /// The ways in which people can sign in. They may not work until every module has started.
+    pub fn sign_ins(&self) -> &SignIns {
+        self.sign_ins
+    }
+
+    /// The key for what clients must bring back unchanged.
+    pub fn state_key(&self) -> &StateKey {
+        self.state_key
     }
 
     /// Runs `publish` at the end of this phase, but only if no module found a fault.
@@ -108,7 +145,9 @@ impl Prepare<'_> {
 pub struct Start<'a> {
     pub(crate) authorizer: &'a Authorizer,
     pub(crate) audit: &'a AuditTrail,
-    pub(crate) records_arguments: bool,
+    pub(crate) needs: Needs,
+    pub(crate) search: Option<&'a AuditSearch>,
+    pub(crate) holds: Option<&'a Holds>,
     pub(crate) observers: &'a Observers,
 }
 
@@ -125,7 +164,17 @@ impl Start<'_> {
 
     /// Whether some module [will record arguments](Prepare::will_record_arguments).
     pub fn records_arguments(&self) -> bool {
-        self.records_arguments
+        self.needs.arguments
+    }
+
+    /// Searches the trail, if a reader is declared. It may not be open until every module has started.
+    pub fn audit_search(&self) -> Option<&AuditSearch> {
+        self.search
+    }
+
+    /// The store of held calls, if some module [will hold calls](Prepare::will_hold_calls). Likewise.
+    pub fn holds(&self) -> Option<&Holds> {
+        self.holds
     }
 
     /// Tells every declared observer.

@@ -9,16 +9,18 @@ use std::sync::Arc;
 use platform_permissions::{Authorizer, Grant, Never, PermissionProvider};
 
 use crate::{
-    AuditSink, AuditTrail, Authenticator, Config, Declare, Host, HostStartupError, Module, Prepare,
-    Rules, Start, StartupAdvice, StartupFailure, StartupWarning,
+    AuditSearch, AuditSink, AuditTrail, Authenticator, Config, Declare, Host, HostStartupError,
+    Module, Prepare, Rules, Start, StartupAdvice, StartupFailure, StartupWarning,
     diagnostics::{Diagnostic, Location, causes},
     grants::{self, PermissionOptions},
     health,
+    hold::{Holds, Page},
     host::{SideListeners, SideRoute},
-    module::{DynModule, declare::Registries},
+    module::{DynModule, Needs, declare::Registries},
     observe::{Observer, Observers},
     options::HostSettings,
-    web::router::Router,
+    sign_in::SignIns,
+    web::{OwnUrl, router::Router},
 };
 use findings::Findings;
 
@@ -150,9 +152,15 @@ impl HostBuilder {
             callers::advise(section, &registries.authenticators, grants_alone, &mut findings);
         }
         let mut on_success = Vec::new();
-        let mut records_arguments = false;
+        let mut needs = Needs::default();
+        let scopes = grants::scopes(&rules, &registries.authenticators);
+        let observers = Observers::new(registries.observers);
+        let sign_ins = SignIns::new(registries.sign_ins, scopes.clone(), observers.clone());
         let mut prepare = Prepare {
-            records_arguments: &mut records_arguments,
+            needs: &mut needs,
+            has_hold_store: registries.hold_store.is_some(),
+            sign_ins: &sign_ins,
+            state_key: &settings.state_key,
             on_success: &mut on_success,
             permissions: &permissions,
             rules: &rules,
@@ -167,8 +175,10 @@ impl HostBuilder {
             module.prepare(&mut prepare).await;
         }
 
-        let scopes = grants::scopes(&rules, &registries.authenticators);
-        let observers = Observers::new(registries.observers);
+        let audit = AuditTrail::new(registries.sinks);
+        let own_url = OwnUrl::of(&settings);
+        let page = registries.hold_page.map(|path| Page { host: own_url.clone(), path });
+        let hold_store = registries.hold_store.filter(|_| needs.holds);
         PreparedHost {
             modules,
             warnings: findings.warnings(),
@@ -176,8 +186,11 @@ impl HostBuilder {
             findings,
             on_success,
             authorizer,
-            audit: AuditTrail::new(registries.sinks),
-            records_arguments,
+            holds: hold_store.map(|store| Holds::new(store, audit.clone(), page)),
+            audit,
+            search: registries.reader,
+            needs,
+            own_url,
             observers: observers.clone(),
             side_routes: registries.side_routes,
             router: Router::new(
@@ -201,7 +214,10 @@ pub struct PreparedHost {
     on_success: Vec<Box<dyn FnOnce() + Send>>,
     authorizer: Authorizer,
     audit: AuditTrail,
-    records_arguments: bool,
+    search: Option<AuditSearch>,
+    holds: Option<Holds>,
+    needs: Needs,
+    own_url: OwnUrl,
     observers: Observers,
     side_routes: Vec<SideRoute>,
     router: Router,
@@ -230,6 +246,7 @@ impl PreparedHost {
             modules: Vec::new(),
             audit: self.audit,
             router: Arc::new(self.router),
+            own_url: self.own_url,
             side_listeners: SideListeners::new(self.side_routes),
             warnings: self.warnings,
             advice: self.advice,
@@ -238,7 +255,9 @@ impl PreparedHost {
             let mut start = Start {
                 authorizer: &self.authorizer,
                 audit: &host.audit,
-                records_arguments: self.records_arguments,
+                needs: self.needs,
+                search: self.search.as_ref(),
+                holds: self.holds.as_ref(),
                 observers: &self.observers,
             };
             if let Err(error) = module.start(&mut start).await {

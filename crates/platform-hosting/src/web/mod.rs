@@ -4,6 +4,7 @@ mod body;
 pub(crate) mod origin;
 mod protection;
 pub(crate) mod router;
+mod site;
 
 use std::{
     convert::Infallible,
@@ -17,6 +18,8 @@ use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
 
 pub use body::Body;
 pub use origin::is_loopback;
+pub(crate) use site::OwnUrl;
+pub use site::Site;
 
 use crate::BoxError;
 

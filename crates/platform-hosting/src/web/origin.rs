@@ -9,7 +9,7 @@ use http::{
     uri::Authority,
 };
 
-use crate::options::{HostSettings, any_url, is_label, is_web, serialized_origin};
+use crate::options::{HostSettings, any_url, is_label, is_web, serialized_origin, web_url};
 
 pub(super) enum Origin {
     /// No browser sent this, or a page on loopback did.
@@ -92,6 +92,27 @@ pub(super) fn origin(request: &Parts, settings: &HostSettings) -> Origin {
         Some(url) if is_web(&url) && url.host().is_some_and(is_loopback) => Origin::Near,
         _ => Origin::Foreign,
     }
+}
+
+/// Whether a page of the host itself sent this. `site` is its URL. Unlike for a client, another port
+/// of loopback is foreign, and so is a request with no `Origin`.
+pub(super) fn is_own(request: &Parts, addressed: &Addressed, site: &str) -> bool {
+    let mut sent = request.headers.get_all(ORIGIN).iter();
+    let origin = sent.next().filter(|_| sent.next().is_none());
+    let Some(origin) = origin.and_then(|origin| web_url(origin.to_str().ok()?)) else {
+        return false;
+    };
+    let is_of = |url: &str| {
+        web_url(url).is_some_and(|url| serialized_origin(&url) == serialized_origin(&origin))
+    };
+    // A name that is served with TLS is not trusted without it.
+    let Addressed { authority, .. } = addressed;
+    let may_be_plain = site.starts_with("http://")
+        || is_loopback(authority.host())
+        || ip_literal(authority.host()).is_some();
+    is_of(site)
+        || is_of(&format!("https://{authority}"))
+        || may_be_plain && is_of(&format!("http://{authority}"))
 }
 
 /// Lets a page of a listed origin send what it asked to send, and read the whole answer.

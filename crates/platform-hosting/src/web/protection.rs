@@ -1,8 +1,7 @@
 //! Authentication of protected routes, and the OAuth metadata (RFC 9728) that describes them.
 
-use std::{collections::BTreeSet, panic::AssertUnwindSafe, time::Duration};
+use std::collections::BTreeSet;
 
-use futures_util::FutureExt;
 use http::{
     HeaderValue, Response, StatusCode,
     header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE},
@@ -14,12 +13,12 @@ use crate::{
     AuthenticationError, AuthenticationRequest, Principal,
     authenticator::{DynAuthenticator, Failure},
     diagnostics::causes,
+    guarded::guarded,
     logging::Throttle,
     observe::{CredentialRefusal, Observers},
 };
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
-const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct Protection {
     pub(super) authenticators: Vec<Box<dyn DynAuthenticator>>,
@@ -95,11 +94,8 @@ impl Protection {
         &self,
         request: &AuthenticationRequest<'_>,
     ) -> Result<Option<Principal>, AuthenticationError> {
-        let asking = AssertUnwindSafe(self.ask(request)).catch_unwind();
-        let ended = tokio::time::timeout(TIMEOUT, asking).await.map_err(|_| {
-            AuthenticationError::unavailable("an authenticator did not answer in time")
-        })?;
-        ended.map_err(|_| AuthenticationError::unavailable("an authenticator panicked"))?
+        let ended = guarded("an authenticator", self.ask(request)).await;
+        ended.map_err(AuthenticationError::unavailable)?
     }
 
     async fn ask(

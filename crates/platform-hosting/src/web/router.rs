@@ -17,7 +17,7 @@ use http::{
 };
 
 use super::{
-    Body,
+    Body, Site,
     origin::{self, Addressed, Origin},
     protection::{METADATA, Protection},
     refusal,
@@ -32,10 +32,13 @@ use crate::{
 
 type Answer = BoxFuture<'static, Response<Body>>;
 pub(crate) type PublicHandler = Arc<dyn Fn(Request<Body>) -> Answer + Send + Sync>;
+type PagesHandler = Arc<dyn Fn(Site, Request<Body>) -> Answer + Send + Sync>;
 
 pub(crate) enum Route {
     Public(PublicHandler),
     Protected(Arc<dyn Fn(Principal, Request<Body>) -> Answer + Send + Sync>),
+    /// For every path below it too.
+    Pages(PagesHandler),
     Liveness,
     Readiness,
 }
@@ -44,6 +47,8 @@ pub(crate) struct Router {
     settings: HostSettings,
     public: Option<Uri>,
     routes: BTreeMap<String, Route>,
+    /// Those of the routes that are pages, with their paths.
+    pages: Vec<(String, PagesHandler)>,
     protection: Protection,
     health_checks: Vec<HealthCheck>,
     draining: AtomicBool,
@@ -60,10 +65,17 @@ impl Router {
     ) -> Self {
         let public = settings.public_url.as_deref().and_then(web_url);
         let protection = Protection::new(authenticators, scopes, observers);
+        let mut pages = Vec::new();
+        for (path, route) in &routes {
+            if let Route::Pages(handler) = route {
+                pages.push((path.clone(), handler.clone()));
+            }
+        }
         Self {
             settings,
             public,
             routes,
+            pages,
             protection,
             health_checks,
             draining: AtomicBool::new(false),
@@ -88,6 +100,13 @@ impl Router {
             let remedy = "The Host header does not name this server. Its operator can set `[host] public_url` or `allowed_hosts`.";
             return refusal(StatusCode::FORBIDDEN, "forbidden", remedy);
         };
+        if let Some((handler, site)) = self.page_at(head.uri.path(), &addressed) {
+            if !head.method.is_safe() && !origin::is_own(&head, &addressed, &site.url) {
+                let remedy = "A form is taken only from this server's own pages. Behind a proxy, its operator must set `[host] public_url`.";
+                return refusal(StatusCode::FORBIDDEN, "forbidden", remedy);
+            }
+            return handler(site, Request::from_parts(head, body)).await;
+        }
         match origin::origin(&head, &self.settings) {
             Origin::Near => self.route(head, body, &addressed).await,
             Origin::Listed(listed) => {
@@ -104,6 +123,16 @@ impl Router {
                 refusal(StatusCode::FORBIDDEN, "forbidden", remedy)
             }
         }
+    }
+
+    fn page_at(&self, path: &str, addressed: &Addressed) -> Option<(&PagesHandler, Site)> {
+        self.pages.iter().find_map(|(own, handler)| {
+            let rest = path.strip_prefix(own)?;
+            let is_below = rest.starts_with('/') && !self.routes.contains_key(path);
+            (rest.is_empty() || is_below).then(|| {
+                (handler, Site { url: self.resource("", addressed), path: rest.to_owned() })
+            })
+        })
     }
 
     async fn route(&self, mut head: Parts, body: Body, addressed: &Addressed) -> Response<Body> {
@@ -129,7 +158,7 @@ impl Router {
             Some(Route::Readiness) => {
                 health::report(&self.health_checks, self.draining.load(Ordering::Relaxed)).await
             }
-            None => match self.described_by(path) {
+            Some(Route::Pages(_)) | None => match self.described_by(path) {
                 Some(protected) => self.protection.metadata(&self.resource(protected, addressed)),
                 None => super::not_found(),
             },

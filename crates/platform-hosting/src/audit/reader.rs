@@ -1,0 +1,84 @@
+use std::{sync::Arc, time::SystemTime};
+
+use futures_util::future::BoxFuture;
+
+use crate::{AuditOutcome, AuditRecord, BoxError, guarded::guarded};
+
+/// Searches the records that a sink has kept, for pages that show them.
+///
+/// ```
+/// use platform_hosting::{AuditQuery, AuditReader, AuditRecord, BoxError};
+///
+/// struct NothingKept;
+///
+/// impl AuditReader for NothingKept {
+///     async fn latest(&self, _: &AuditQuery, _: usize) -> Result<Vec<AuditRecord>, BoxError> {
+///         Ok(Vec::new())
+///     }
+/// }
+/// ```
+pub trait AuditReader: Send + Sync + 'static {
+    /// Up to `count` of the records that match, in the falling order of their ids.
+    fn latest(
+        &self,
+        query: &AuditQuery,
+        count: usize,
+    ) -> impl Future<Output = Result<Vec<AuditRecord>, BoxError>> + Send;
+}
+
+/// Which records are wanted. All that is set must hold.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AuditQuery {
+    /// A subject, or `issuer:subject`.
+    pub caller: Option<String>,
+    /// The record's tenant.
+    pub tenant: Option<String>,
+    /// What was acted on.
+    pub target: Option<String>,
+    /// The record's correlation, or the id of its request for approval.
+    pub correlation: Option<String>,
+    /// Any of these. If there is none, every outcome.
+    pub outcomes: Vec<AuditOutcome>,
+    /// The name and the text of each of these recorded arguments.
+    pub arguments: Vec<(String, String)>,
+    /// At or after this time.
+    pub since: Option<SystemTime>,
+    /// Before this time.
+    pub until: Option<SystemTime>,
+    /// With an id below this one, for the next page.
+    pub before: Option<String>,
+}
+
+/// The declared [`AuditReader`]. Cheap to clone.
+#[derive(Clone)]
+pub struct AuditSearch(pub(crate) Arc<dyn DynReader>);
+
+impl AuditSearch {
+    /// See [`AuditReader::latest`]. A reader that hangs or panics fails.
+    pub async fn latest(
+        &self,
+        query: &AuditQuery,
+        count: usize,
+    ) -> Result<Vec<AuditRecord>, BoxError> {
+        guarded("the audit trail", self.0.latest(query, count)).await?
+    }
+}
+
+impl std::fmt::Debug for AuditSearch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AuditSearch").finish_non_exhaustive()
+    }
+}
+
+type Found<'a> = BoxFuture<'a, Result<Vec<AuditRecord>, BoxError>>;
+
+pub(crate) trait DynReader: Send + Sync {
+    fn latest<'a>(&'a self, query: &'a AuditQuery, count: usize) -> Found<'a>;
+}
+
+impl<R: AuditReader> DynReader for R {
+    fn latest<'a>(&'a self, query: &'a AuditQuery, count: usize) -> Found<'a> {
+        Box::pin(AuditReader::latest(self, query, count))
+    }
+}

@@ -1,0 +1,155 @@
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures_util::future::BoxFuture;
+
+use super::{CodeFlow, SignIn, Ticket};
+use crate::{
+    AuthenticationError, Principal,
+    guarded::guarded,
+    observe::{CredentialRefusal, Observers},
+};
+
+/// The declared ways to sign in, as one. One that hangs or panics fails. Cheap to clone.
+#[derive(Clone)]
+pub struct SignIns(Arc<Declared>);
+
+struct Declared {
+    ways: Vec<Box<dyn DynSignIn>>,
+    /// Those that clients are told to ask for.
+    scopes: BTreeSet<String>,
+    observers: Observers,
+}
+
+impl SignIns {
+    pub(crate) fn new(
+        ways: Vec<Box<dyn DynSignIn>>,
+        scopes: BTreeSet<String>,
+        observers: Observers,
+    ) -> Self {
+        Self(Arc::new(Declared { ways, scopes, observers }))
+    }
+
+    /// Whether any of them takes a key.
+    pub fn take_keys(&self) -> bool {
+        self.0.ways.iter().any(|way| way.takes_keys())
+    }
+
+    /// The issuers that any of them has.
+    pub fn issuers(&self) -> Vec<String> {
+        self.0.ways.iter().flat_map(|way| way.issuers()).collect()
+    }
+
+    /// A key that none of them knows is rejected.
+    pub async fn with_key(&self, key: &str) -> Result<Ticket, AuthenticationError> {
+        let asking = async {
+            for way in &self.0.ways {
+                if let Some(ticket) = way.with_key(key).await? {
+                    return Ok(marked(&**way, ticket));
+                }
+            }
+            Err(AuthenticationError::rejected("it is no key that signs a person in"))
+        };
+        self.counted(safely(asking).await)
+    }
+
+    /// See [`SignIn::authorization_url`].
+    pub async fn authorization_url(&self, flow: &CodeFlow) -> Result<String, AuthenticationError> {
+        let mut flow = flow.clone();
+        flow.scopes.get_or_insert_with(|| self.0.scopes.iter().cloned().collect());
+        safely(self.way_to(&flow.issuer)?.authorization_url(&flow)).await
+    }
+
+    /// See [`SignIn::with_code`].
+    pub async fn with_code(
+        &self,
+        flow: &CodeFlow,
+        code: &str,
+    ) -> Result<Ticket, AuthenticationError> {
+        let way = self.way_to(&flow.issuer)?;
+        self.counted(safely(way.with_code(flow, code)).await.map(|ticket| marked(way, ticket)))
+    }
+
+    /// Asks the one that gave the ticket. Nobody is `local` or `anonymous` through it.
+    pub async fn resume(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError> {
+        let Some((kind, text)) = ticket.split_once('\n') else { return Ok(None) };
+        let Some(way) = self.0.ways.iter().find(|way| way.kind() == kind) else { return Ok(None) };
+        let person = safely(way.resume(text)).await?;
+        Ok(person
+            .filter(|person| ![Principal::LOCAL, Principal::ANONYMOUS].contains(&person.issuer())))
+    }
+
+    fn way_to(&self, issuer: &str) -> Result<&dyn DynSignIn, AuthenticationError> {
+        let way = self.0.ways.iter().find(|way| way.issuers().iter().any(|name| name == issuer));
+        Ok(&**way.ok_or_else(|| AuthenticationError::rejected("no issuer has that name"))?)
+    }
+
+    fn counted<T>(&self, ended: Result<T, AuthenticationError>) -> Result<T, AuthenticationError> {
+        ended.inspect_err(|error| {
+            self.0.observers.refused_credential(if error.is_unavailable() {
+                CredentialRefusal::Unchecked
+            } else {
+                CredentialRefusal::Invalid
+            });
+        })
+    }
+}
+
+/// So that no other way takes its text for a ticket of its own.
+fn marked(way: &dyn DynSignIn, ticket: Ticket) -> Ticket {
+    Ticket { text: format!("{}\n{}", way.kind(), ticket.text), ..ticket }
+}
+
+async fn safely<T>(
+    work: impl Future<Output = Result<T, AuthenticationError>>,
+) -> Result<T, AuthenticationError> {
+    guarded("a way to sign in", work).await.map_err(AuthenticationError::unavailable)?
+}
+
+impl std::fmt::Debug for SignIns {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.ways.iter().map(|way| way.kind())).finish()
+    }
+}
+
+type Answer<'a, T> = BoxFuture<'a, Result<T, AuthenticationError>>;
+
+pub(crate) trait DynSignIn: Send + Sync {
+    /// The name of its type.
+    fn kind(&self) -> &'static str;
+    fn resume<'a>(&'a self, ticket: &'a str) -> Answer<'a, Option<Principal>>;
+    fn takes_keys(&self) -> bool;
+    fn with_key<'a>(&'a self, key: &'a str) -> Answer<'a, Option<Ticket>>;
+    fn issuers(&self) -> Vec<String>;
+    fn authorization_url<'a>(&'a self, flow: &'a CodeFlow) -> Answer<'a, String>;
+    fn with_code<'a>(&'a self, flow: &'a CodeFlow, code: &'a str) -> Answer<'a, Ticket>;
+}
+
+impl<S: SignIn> DynSignIn for S {
+    fn kind(&self) -> &'static str {
+        std::any::type_name::<S>()
+    }
+
+    fn resume<'a>(&'a self, ticket: &'a str) -> Answer<'a, Option<Principal>> {
+        Box::pin(SignIn::resume(self, ticket))
+    }
+
+    fn takes_keys(&self) -> bool {
+        SignIn::takes_keys(self)
+    }
+
+    fn with_key<'a>(&'a self, key: &'a str) -> Answer<'a, Option<Ticket>> {
+        Box::pin(SignIn::with_key(self, key))
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        SignIn::issuers(self)
+    }
+
+    fn authorization_url<'a>(&'a self, flow: &'a CodeFlow) -> Answer<'a, String> {
+        Box::pin(SignIn::authorization_url(self, flow))
+    }
+
+    fn with_code<'a>(&'a self, flow: &'a CodeFlow, code: &'a str) -> Answer<'a, Ticket> {
+        Box::pin(SignIn::with_code(self, flow, code))
+    }
+}

@@ -1,0 +1,91 @@
+use std::time::{Duration, SystemTime};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+/// Signs what the host gives a client to bring back, such as a cookie. That hides nothing.
+///
+/// It is `[host] state_key`, or else random for each process.
+#[derive(Clone)]
+pub struct StateKey {
+    mac: Hmac<Sha256>,
+    is_configured: bool,
+}
+
+impl StateKey {
+    pub(crate) const SHORTEST: usize = 32;
+
+    pub(crate) fn configured(key: &str) -> Self {
+        Self::of(key.as_bytes(), true)
+    }
+
+    pub(crate) fn random() -> Self {
+        let mut key = [0; Self::SHORTEST];
+        getrandom::fill(&mut key).expect("the operating system has randomness");
+        Self::of(&key, false)
+    }
+
+    fn of(key: &[u8], is_configured: bool) -> Self {
+        Self { mac: Hmac::new_from_slice(key).expect("HMAC takes any key"), is_configured }
+    }
+
+    /// False if no other replica, and no later process, can open what this one signs.
+    pub fn is_configured(&self) -> bool {
+        self.is_configured
+    }
+
+    /// Text that is safe in a URL or a cookie, and that opens only for the same `purpose`. Put into
+    /// that whatever the payload must stay bound to.
+    pub fn sign(&self, purpose: &str, payload: &str, expires: SystemTime) -> String {
+        let seconds = expires.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        let body = format!("{}.{seconds}", BASE64_URL_SAFE_NO_PAD.encode(payload));
+        let tag = self.over(purpose, &body).finalize().into_bytes();
+        format!("{body}.{}", BASE64_URL_SAFE_NO_PAD.encode(tag))
+    }
+
+    /// The payload, unless the text was altered, is for another purpose or has expired.
+    pub fn open(&self, purpose: &str, signed: &str) -> Option<String> {
+        let (body, tag) = signed.rsplit_once('.')?;
+        self.over(purpose, body).verify_slice(&BASE64_URL_SAFE_NO_PAD.decode(tag).ok()?).ok()?;
+        let (payload, seconds) = body.split_once('.')?;
+        if SystemTime::UNIX_EPOCH.elapsed().ok()? >= Duration::from_secs(seconds.parse().ok()?) {
+            return None;
+        }
+        String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(payload).ok()?).ok()
+    }
+
+    fn over(&self, purpose: &str, body: &str) -> Hmac<Sha256> {
+        let length = (purpose.len() as u64).to_be_bytes();
+        self.mac.clone().chain_update(length).chain_update(purpose).chain_update(body)
+    }
+}
+
+impl std::fmt::Debug for StateKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StateKey").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_was_signed_opens_and_only_for_its_purpose_and_time() {
+        let key = StateKey::random();
+        let signed = key.sign("cookie", "änn", SystemTime::now() + Duration::from_secs(3600));
+        assert_eq!(key.open("cookie", &signed).as_deref(), Some("änn"));
+        assert_eq!(key.open("state", &signed), None);
+        assert_eq!(StateKey::random().open("cookie", &signed), None);
+        assert_eq!(key.open("cookie", &key.sign("cookie", "änn", SystemTime::now())), None);
+        for index in 0..signed.len() {
+            let mut altered = signed.clone();
+            altered.replace_range(
+                index..=index,
+                if &signed[index..=index] == "1" { "2" } else { "1" },
+            );
+            assert_eq!(key.open("cookie", &altered), None, "{altered}");
+        }
+    }
+}
