@@ -31,14 +31,20 @@ impl Appender {
         Self { database, chain: key.map(|key| Chain::new(key, Seal::WRITTEN)), statement }
     }
 
+    /// Ends the open transaction with a record that is new. After an error it must not be used again.
+    pub(crate) async fn commit_with(&mut self, record: &NewRow) -> Result<(), StoreError> {
+        let [rows, seals] = match &mut self.chain {
+            Some(chain) => seal(chain, &[record]),
+            None => [unsealed(&[record]), String::new()],
+        };
+        self.database.rows(&self.statement, &[&rows, &seals]).await?;
+        self.database.commit().await
+    }
+
     /// Stores records in one commit. One that is already there is skipped, so a retry is safe.
     pub(crate) async fn append(&mut self, records: &[&NewRow]) -> Result<(), StoreError> {
         let Some(chain) = &mut self.chain else {
-            let mut rows = String::new();
-            for record in records {
-                record.push_to(&mut rows, "null,null");
-            }
-            return self.database.write(&self.statement, &[&format!("[{rows}]")]).await;
+            return self.database.write(&self.statement, &[&unsealed(records)]).await;
         };
 
         // A seal must list exactly the records that its commit adds. So a duplicate fails the commit,
@@ -63,6 +69,14 @@ impl Appender {
             }
         }
     }
+}
+
+fn unsealed(records: &[&NewRow]) -> String {
+    let mut rows = String::new();
+    for record in records {
+        record.push_to(&mut rows, "null,null");
+    }
+    format!("[{rows}]")
 }
 
 /// The rows of the records, and those of their seals.

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use platform_hosting::{AuditOutcome, AuditRecord, Principal};
+use platform_hosting::{AuditOutcome, AuditQuery, AuditRecord, Principal};
 use serde_json::Value;
 
 use crate::{
@@ -24,12 +24,32 @@ pub struct AuditFilter {
     arguments: Vec<(String, String)>,
     pub(crate) since: Option<SystemTime>,
     pub(crate) until: Option<SystemTime>,
+    /// An id that every record's must be below.
+    pub(crate) before: Option<String>,
 }
 
 impl AuditFilter {
     /// Every record.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(crate) fn of_query(query: &AuditQuery) -> Self {
+        let mut filter = Self {
+            caller: query.caller.clone(),
+            tenant: query.tenant.clone(),
+            correlation: query.correlation.clone(),
+            target: query.target.clone(),
+            outcomes: Some(query.outcomes.clone()).filter(|outcomes| !outcomes.is_empty()),
+            since: query.since,
+            until: query.until,
+            before: query.before.clone(),
+            ..Self::default()
+        };
+        for (name, value) in &query.arguments {
+            filter = filter.argument(name, value);
+        }
+        filter
     }
 
     /// Callers of this issuer.
@@ -52,7 +72,7 @@ impl AuditFilter {
         Self { tenant: Some(tenant.into()), ..self }
     }
 
-    /// The records of one action.
+    /// The records of one action, or all those of the request for approval that has this id.
     pub fn correlation(self, correlation: impl Into<String>) -> Self {
         Self { correlation: Some(correlation.into()), ..self }
     }
@@ -103,7 +123,7 @@ impl AuditFilter {
             ("issuer =", &self.issuer),
             ("subject =", &self.subject),
             ("tenant =", &self.tenant),
-            ("correlation =", &self.correlation),
+            ("id <", &self.before),
             ("target =", &self.target),
             ("time >=", &self.since.map(written)),
             ("time <", &self.until.map(written)),
@@ -112,6 +132,10 @@ impl AuditFilter {
             if let Some(value) = value {
                 conditions.add(value, |value| format!("{comparison} {value}"));
             }
+        }
+        if let Some(id) = &self.correlation {
+            let or_approval = if database.has_additions() { ", approval" } else { "" };
+            conditions.add(id, |id| format!("{id} IN (correlation{or_approval})"));
         }
         // A backslash may begin an escape, which only `admits` can compare.
         if let Some(caller) = self.caller.as_ref().filter(|caller| !caller.contains('\\')) {

@@ -3,7 +3,9 @@
 mod adopt;
 mod appender;
 mod database;
+mod faulty;
 mod filter;
+mod holds;
 mod module;
 mod options;
 mod postgres_url;
@@ -12,6 +14,7 @@ mod reading;
 mod retention;
 mod row;
 mod sealing;
+mod search;
 mod sql;
 mod store;
 mod stretch;

@@ -1,18 +1,19 @@
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{
-    AuditRecord, AuditSink, BoxError, Declare, HostStartupError, Module, Section, Start, Stop,
-    diagnostics::Decoder,
+    BoxError, Declare, HostStartupError, Module, Section, Start, Stop, diagnostics::Decoder,
 };
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
     SigningKey,
-    database::Database,
+    database::{Cause, Database},
+    faulty::Faulty,
+    holds::{self, Store},
     options::{self, Address, AuditOptions},
     prune,
     retention::Retention,
-    row::NewRow,
+    search::Search,
     writer::{self, Backlog, Queue, Writer},
 };
 
@@ -30,6 +31,7 @@ struct Declared {
     retention: Option<Duration>,
     queue: Queue,
     backlog: Backlog,
+    store: Store,
 }
 
 impl Declared {
@@ -37,24 +39,35 @@ impl Declared {
         let key = options::signing_key(section)?;
         let retention = options::retention(section)?;
         let (queue, backlog) = writer::queue();
-        Ok(Self { address, key, retention, queue, backlog })
+        let store = Store::new(queue.clone(), &address, &key);
+        Ok(Self { address, key, retention, queue, backlog, store })
     }
 
     /// Adds what format 1 lacks, if the role may. Unless something needs that, it serves without.
-    async fn open(&self, records_arguments: bool) -> Result<Database, BoxError> {
+    async fn open(&self, start: &mut Start<'_>) -> Result<Database, BoxError> {
+        let remedy = "run `platform audit migrate` as the owner of the tables";
+        let needs = [
+            ("`signing_key`", self.key.is_some()),
+            ("a tool's `record`", start.records_arguments()),
+            ("approval", start.holds().is_some()),
+        ];
         let mut database = Database::open_or_create(&self.address).await?;
         if !database.has_additions()
             && let Err(error) = database.migrate().await
         {
-            let remedy = "run `platform audit migrate` as the owner of the tables";
-            if self.key.is_some() || records_arguments {
-                let need = if self.key.is_some() { "`signing_key`" } else { "a tool's `record`" };
+            if let Some((need, _)) = needs.iter().find(|(_, is_needed)| *is_needed) {
                 return Err(format!(
                     "{need} needs additions to the store, which cannot be made: {error}; {remedy}"
                 )
                 .into());
             }
             tracing::info!(%error, "records are stored without their newer fields; {remedy}");
+        }
+        if start.holds().is_some()
+            && let Err(error) = holds::check_rights(&mut database).await
+            && error.cause != Cause::Contention
+        {
+            return Err(format!("calls cannot be held for approval: {error}; {remedy}").into());
         }
         if self.key.is_none() && prune::is_sealed(&mut database).await {
             tracing::warn!(
@@ -91,7 +104,7 @@ impl Module for AuditModule {
     }
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
-        let Some(section) = declare.section("audit") else { return declare.audit_sink(Faulty) };
+        let Some(section) = declare.section("audit") else { return declare.hold_store(Faulty) };
         let address = match Address::read(&section) {
             Ok(Some(address)) => address,
             Ok(None) => {
@@ -102,7 +115,7 @@ impl Module for AuditModule {
             }
             Err(fault) => {
                 declare.fault(fault);
-                return declare.audit_sink(Faulty);
+                return declare.hold_store(Faulty);
             }
         };
         for advice in
@@ -111,9 +124,10 @@ impl Module for AuditModule {
             declare.advise(advice);
         }
         match self.declared.insert(Declared::read(&section, address)) {
-            Ok(Declared { queue, .. }) => {
+            Ok(Declared { address, queue, store, .. }) => {
                 let queue = queue.clone();
-                declare.audit_sink(Sink(queue.clone()));
+                declare.hold_store(store.clone());
+                declare.audit_reader(Search::new(address.clone()));
                 declare.health_check("audit", move || {
                     let queue = queue.clone();
                     async move { Ok(queue.commit(None).await?) }
@@ -123,15 +137,17 @@ impl Module for AuditModule {
                 if !section.awaits_a_variable() {
                     declare.fault(fault.clone());
                 }
-                declare.audit_sink(Faulty);
+                declare.hold_store(Faulty);
             }
         }
     }
 
     async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
         let Some(declared) = self.declared.take().transpose()? else { return Ok(()) };
-        let mut database = declared.open(start.records_arguments()).await?;
-        let Declared { address, key, retention, queue, backlog } = declared;
+        let mut database = declared.open(start).await?;
+        let Declared { address, key, retention, queue, backlog, store } = declared;
+        // An earlier configuration may have left some behind.
+        let has_holds = start.holds().is_some() || holds::has_any_open(&mut database).await;
         let retention = retention.map(|period| Retention {
             period,
             address: address.clone(),
@@ -143,6 +159,9 @@ impl Module for AuditModule {
         }
         let writer = Writer::start(backlog, address, database, key).await?;
         self.spawn(|stop| writer.run(stop));
+        if has_holds {
+            self.spawn(|stop| store.keep_tidy(stop));
+        }
         if let Some(retention) = retention {
             self.spawn(|stop| retention.run(stop));
         }
@@ -160,31 +179,5 @@ impl Module for AuditModule {
 impl std::fmt::Debug for AuditModule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("AuditModule").finish_non_exhaustive()
-    }
-}
-
-/// Stands for a store whose settings are faulty. Startup fails for that, and must not also complain
-/// that there is no durable sink.
-struct Faulty;
-
-impl AuditSink for Faulty {
-    async fn record(&self, _: &AuditRecord) -> Result<(), BoxError> {
-        Err("the store's settings are faulty".into())
-    }
-
-    fn is_durable(&self) -> bool {
-        true
-    }
-}
-
-struct Sink(Queue);
-
-impl AuditSink for Sink {
-    async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
-        Ok(self.0.commit(Some(NewRow::of(record))).await?)
-    }
-
-    fn is_durable(&self) -> bool {
-        true
     }
 }

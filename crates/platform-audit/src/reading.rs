@@ -42,12 +42,34 @@ impl<'a> AuditRecords<'a> {
         wanted: usize,
     ) -> Self {
         let mut stretches = stretch::covering(filter.since, filter.until);
+        // Given two upper bounds, SQLite may begin at the higher one.
+        if let Some(before) = &filter.before {
+            for stretch in stretches.iter_mut().filter(|stretch| stretch.last > *before) {
+                stretch.last.clone_from(before);
+            }
+        }
         if let Order::NewestFirst = order {
             stretches.reverse();
         }
         let stretches = stretches.into();
         let limit = wanted.clamp(1, PAGE);
         Self { database, filter, order, stretches, reached: None, limit, page: VecDeque::new() }
+    }
+
+    /// The newest `count`, newest first.
+    pub(crate) async fn latest(
+        database: &'a mut Database,
+        filter: AuditFilter,
+        count: usize,
+    ) -> Result<Vec<AuditRecord>, StoreError> {
+        let mut records = Self::new(database, filter, Order::NewestFirst, count);
+        let mut latest = Vec::new();
+        while latest.len() < count
+            && let Some(record) = records.next().await?
+        {
+            latest.push(record);
+        }
+        Ok(latest)
     }
 
     /// The next record, or `None` at the end.

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The fields of a record, and then where its seal is. Format 1 has only the first nine.
-const COLUMNS: [Column; 16] = [
+const COLUMNS: [Column; 18] = [
     Column::Text("id"),
     Column::Time("time"),
     Column::Text("correlation"),
@@ -26,10 +26,12 @@ const COLUMNS: [Column; 16] = [
     Column::Text("trace"),
     Column::Text("grant"),
     Column::Text("policy"),
+    Column::Text("approval"),
+    Column::Text("approver"),
     Column::Text("chain"),
     Column::Integer("seal"),
 ];
-const FIELDS: usize = 14;
+const FIELDS: usize = 16;
 
 /// The columns that this store has.
 pub(crate) fn columns(database: &Database) -> &'static [Column] {
@@ -140,6 +142,8 @@ impl NewRow {
             record.trace().map(text),
             record.grant().map(text),
             record.policy().map(text),
+            record.approval().map(text),
+            record.approver().map(text),
         ];
         let json = serde_json::to_string(&fields).expect("text is plain JSON");
         Self { entry: Row(fields.into()).entry(), fields: json }
@@ -168,7 +172,9 @@ mod tests {
             .with_argument("ticket", &42.into())
             .with_trace("ab")
             .with_grant("grant 1")
-            .with_policy("cd");
+            .with_policy("cd")
+            .with_approval("ef")
+            .with_approver("corp:bo");
         let stored = Row::parse(&NewRow::of(&record).fields).unwrap().into_record().unwrap();
         assert_eq!(serde_json::json!(stored), serde_json::json!(record));
         assert_eq!(serde_json::json!(record).as_object().unwrap().len(), FIELDS);

@@ -58,14 +58,7 @@ impl AuditStore {
         filter: AuditFilter,
         count: usize,
     ) -> Result<Vec<AuditRecord>, StoreError> {
-        let mut records = AuditRecords::new(&mut self.reader, filter, Order::NewestFirst, count);
-        let mut latest = Vec::new();
-        while latest.len() < count
-            && let Some(record) = records.next().await?
-        {
-            latest.push(record);
-        }
-        Ok(latest)
+        AuditRecords::latest(&mut self.reader, filter, count).await
     }
 
     /// Checks that every record is as one of `keys` sealed it, that none is missing, and that all

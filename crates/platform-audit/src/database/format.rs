@@ -29,6 +29,8 @@ fn additions(dialect: Dialect) -> String {
         ALTER TABLE audit_records ADD COLUMN trace TEXT;
         ALTER TABLE audit_records ADD COLUMN "grant" TEXT;
         ALTER TABLE audit_records ADD COLUMN policy TEXT;
+        ALTER TABLE audit_records ADD COLUMN approval TEXT;
+        ALTER TABLE audit_records ADD COLUMN approver TEXT;
         ALTER TABLE audit_records ADD COLUMN chain {sorted};
         ALTER TABLE audit_records ADD COLUMN seal BIGINT;
         CREATE TABLE audit_seals (
@@ -42,6 +44,13 @@ fn additions(dialect: Dialect) -> String {
             older_than {sorted} NOT NULL, key TEXT NOT NULL, signature TEXT NOT NULL,
             PRIMARY KEY (chain, number, kind, older_than)
         );
+        CREATE TABLE audit_holds (
+            id {sorted} PRIMARY KEY, caller TEXT NOT NULL, tenant TEXT, state TEXT NOT NULL,
+            expires {sorted} NOT NULL, fingerprint TEXT UNIQUE, arguments TEXT, details TEXT NOT NULL
+        );
+        CREATE INDEX audit_holds_by_age ON audit_holds (expires);
+        CREATE INDEX audit_holds_by_caller ON audit_holds (caller) WHERE fingerprint IS NOT NULL;
+        CREATE INDEX audit_holds_open ON audit_holds (id) WHERE fingerprint IS NOT NULL;
         INSERT INTO audit_additions VALUES ('seals', 1)"#
     )
 }
@@ -52,15 +61,19 @@ const POSTGRES_BEFORE_ADDING: &str = "SET LOCAL lock_timeout = 2000;
     SELECT set_config('search_path', relnamespace::regnamespace::text, true)
         FROM pg_class WHERE oid = 'audit_records'::regclass";
 
-/// Each role gets the rights on seals and marks that it has on records.
+/// Each role gets the rights on seals and marks that it has on records. One that may add records gets
+/// all rights on held calls.
 const POSTGRES_SHARE_RIGHTS: &str = "GRANT SELECT ON audit_additions TO PUBLIC;
     DO $$ DECLARE held record; BEGIN
-        FOR held IN SELECT grantee, privilege_type
+        FOR held IN SELECT privilege_type,
+                CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS holder
             FROM pg_class, aclexplode(COALESCE(relacl, acldefault('r', relowner)))
             WHERE oid = 'audit_records'::regclass AND privilege_type IN ('SELECT', 'INSERT', 'DELETE')
         LOOP
-            EXECUTE format('GRANT %s ON audit_seals, audit_marks TO %s', held.privilege_type,
-                CASE held.grantee WHEN 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END);
+            EXECUTE format('GRANT %s ON audit_seals, audit_marks TO %s', held.privilege_type, held.holder);
+            IF held.privilege_type = 'INSERT' THEN
+                EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON audit_holds TO %s', held.holder);
+            END IF;
         END LOOP;
     END $$";
 

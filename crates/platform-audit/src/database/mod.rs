@@ -56,6 +56,8 @@ enum Access {
 /// A transaction of several round trips. After an error its connection must be closed.
 #[derive(Clone, Copy)]
 pub(crate) enum Transaction {
+    /// It changes the holds of the caller that has this number. No two of one caller overlap.
+    Holding(i32),
     /// It sees the store as it was at its first read, and holds no writer up.
     Snapshot,
     /// Pruning or adopting. No two overlap.
@@ -184,6 +186,22 @@ impl Database {
 
     pub(crate) async fn commit(&mut self) -> Result<(), StoreError> {
         self.rows("COMMIT", &[]).await.map(drop)
+    }
+
+    /// From here on, what this connection deletes is overwritten, as far as the database can.
+    pub(crate) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.erase_thoroughly().await,
+            Connection::Postgres(_) => Ok(()),
+        }
+    }
+
+    /// Drops the earlier versions of pages that SQLite keeps in its log. False if a reader needs them.
+    pub(crate) async fn empty_log(&mut self) -> Result<bool, StoreError> {
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.empty_log().await,
+            Connection::Postgres(_) => Ok(true),
+        }
     }
 
     /// False for a connection that the network has dropped in silence while it was idle.

@@ -26,6 +26,8 @@ const SYNCED: &str = "SELECT WHERE set_config('synchronous_commit',
 /// The advisory lock of migrations is "platform" in ASCII.
 const MIGRATION_LOCK: i64 = 8_100_956_982_295_360_109;
 const UPKEEP_LOCK: i64 = MIGRATION_LOCK + 1;
+/// The first half of each caller's lock is "hold" in ASCII.
+const HOLDING_LOCKS: i32 = 0x686f_6c64;
 
 pub(crate) struct Postgres {
     connection: PgConnection,
@@ -85,6 +87,11 @@ impl Postgres {
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 60000;
                 SET LOCAL idle_in_transaction_session_timeout = 30000; {SYNCED};
                 SELECT pg_advisory_xact_lock({UPKEEP_LOCK})"
+            ),
+            Transaction::Holding(caller) => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; {WRITE_LIMITS};
+                SET LOCAL idle_in_transaction_session_timeout = 5000; {SYNCED};
+                SELECT pg_advisory_xact_lock({HOLDING_LOCKS}, {caller})"
             ),
             Transaction::Migration => format!(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = warning;

@@ -113,6 +113,23 @@ impl Sqlite {
         self.rows("BEGIN IMMEDIATE", &[]).await.map(drop)
     }
 
+    pub(super) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
+        self.first_number("PRAGMA secure_delete = on").await.map(drop)
+    }
+
+    /// It waits only briefly for readers, since writers wait behind it.
+    pub(super) async fn empty_log(&mut self) -> Result<bool, StoreError> {
+        self.first_number("PRAGMA busy_timeout = 20").await?;
+        let was_blocked = self.first_number("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+        self.first_number(&format!("PRAGMA busy_timeout = {}", BUSY_TIMEOUT.as_millis())).await?;
+        Ok(was_blocked == 0)
+    }
+
+    async fn first_number(&mut self, sql: &str) -> Result<i64, StoreError> {
+        let query = sqlx::query_scalar(AssertSqlSafe(sql));
+        query.fetch_one(&mut self.connection).await.map_err(StoreError::new)
+    }
+
     /// SQLite would go on writing to a file that has been moved or deleted, and report success. It
     /// would also leave that file's latest records behind, in the write-ahead log.
     async fn ensure_unmoved(&mut self) -> Result<(), StoreError> {

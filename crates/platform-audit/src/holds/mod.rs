@@ -1,0 +1,193 @@
+//! The store of held calls. It has connections of its own, so that no other call waits behind one.
+
+mod table;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use platform_hosting::{
+    AuditRecord, AuditSink, BoxError,
+    hold::{Hold, HoldQuery, HoldState, HoldStore},
+};
+use tokio::{
+    sync::{Mutex, MutexGuard, oneshot},
+    time::{sleep, timeout},
+};
+
+pub(crate) use table::{check_rights, has_any_open};
+
+use crate::{
+    SigningKey, StoreError, appender::Appender, database::Database, options::Address, row::NewRow,
+    writer::Queue,
+};
+
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
+const LONGEST_SWEEP: Duration = Duration::from_secs(10);
+const LONGEST_CLOSE: Duration = Duration::from_secs(4);
+
+/// The audit sink, which also keeps holds. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Store {
+    queue: Queue,
+    /// For calls and decisions.
+    changing: Arc<Line>,
+    /// For lists, however long they take.
+    reading: Arc<Line>,
+    /// Arguments were erased, and may still be in SQLite's log.
+    has_erased: Arc<AtomicBool>,
+}
+
+/// One connection, which is opened when it is needed, and used by one at a time.
+struct Line {
+    address: Address,
+    key: Option<Arc<SigningKey>>,
+    idle: Mutex<Option<Appender>>,
+}
+
+/// Unless this is given back, its connection is closed, which ends whatever transaction it was in.
+struct Lent<'a> {
+    appender: Appender,
+    place: MutexGuard<'a, Option<Appender>>,
+}
+
+impl Line {
+    fn new(address: &Address, key: &Option<Arc<SigningKey>>) -> Arc<Self> {
+        Arc::new(Self { address: address.clone(), key: key.clone(), idle: Mutex::new(None) })
+    }
+
+    async fn lend(&self) -> Result<Lent<'_>, StoreError> {
+        let mut place = self.idle.lock().await;
+        if let Some(mut appender) = place.take()
+            && appender.database.is_alive().await
+        {
+            return Ok(Lent { appender, place });
+        }
+        let mut database = Database::open_to_write(&self.address).await?;
+        database.erase_thoroughly().await?;
+        Ok(Lent { appender: Appender::new(database, self.key.clone()), place })
+    }
+
+    async fn close(&self) {
+        if let Some(appender) = self.idle.lock().await.take() {
+            appender.database.close().await;
+        }
+    }
+}
+
+impl Lent<'_> {
+    fn database(&mut self) -> &mut Database {
+        &mut self.appender.database
+    }
+
+    fn give_back(mut self) {
+        *self.place = Some(self.appender);
+    }
+}
+
+impl Store {
+    pub(crate) fn new(queue: Queue, address: &Address, key: &Option<Arc<SigningKey>>) -> Self {
+        Self {
+            queue,
+            changing: Line::new(address, key),
+            reading: Line::new(address, key),
+            has_erased: Arc::default(),
+        }
+    }
+
+    /// Erases what has expired, until `stop` completes. Then it closes the connections.
+    pub(crate) async fn keep_tidy(self, mut stop: oneshot::Receiver<()>) {
+        let tidying = async {
+            loop {
+                let late = |_| StoreError::new("the store did not answer in time");
+                match timeout(LONGEST_SWEEP, self.tidy()).await.map_err(late).flatten() {
+                    Ok(()) => sleep(SWEEP_EVERY).await,
+                    Err(error) => {
+                        tracing::warn!(%error, "held calls that have expired were not erased yet");
+                        sleep(AFTER_A_FAILURE).await;
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            _ = &mut stop => {}
+            () = tidying => {}
+        }
+        let closing = async {
+            let _ = self.tidy().await;
+            self.changing.close().await;
+            self.reading.close().await;
+        };
+        let _ = timeout(LONGEST_CLOSE, closing).await;
+    }
+
+    async fn tidy(&self) -> Result<(), StoreError> {
+        let mut lent = self.reading.lend().await?;
+        let has_swept = table::sweep(lent.database()).await?;
+        if self.has_erased.swap(false, Ordering::Relaxed) || has_swept {
+            let emptied = lent.database().empty_log().await;
+            self.has_erased.fetch_or(!matches!(emptied, Ok(true)), Ordering::Relaxed);
+            emptied?;
+        }
+        lent.give_back();
+        Ok(())
+    }
+}
+
+impl AuditSink for Store {
+    async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
+        Ok(self.queue.commit(Some(NewRow::of(record))).await?)
+    }
+
+    fn is_durable(&self) -> bool {
+        true
+    }
+}
+
+impl HoldStore for Store {
+    async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
+        let mut lent = self.changing.lend().await?;
+        let live = table::hold(lent.database(), hold, limit).await?;
+        lent.give_back();
+        Ok(live)
+    }
+
+    async fn replace(
+        &self,
+        from: HoldState,
+        hold: &Hold,
+        record: &AuditRecord,
+    ) -> Result<bool, BoxError> {
+        let mut lent = self.changing.lend().await?;
+        let replaced = table::replace(&mut lent.appender, from, hold, &NewRow::of(record)).await?;
+        lent.give_back();
+        self.has_erased.fetch_or(replaced && hold.arguments.is_none(), Ordering::Relaxed);
+        Ok(replaced)
+    }
+
+    async fn get(&self, id: &str) -> Result<Option<Hold>, BoxError> {
+        let mut lent = self.changing.lend().await?;
+        let found = table::get(lent.database(), id).await?;
+        lent.give_back();
+        Ok(found)
+    }
+
+    async fn waiting(&self, query: &HoldQuery, count: usize) -> Result<Vec<Hold>, BoxError> {
+        let mut lent = self.reading.lend().await?;
+        let found = table::waiting(lent.database(), query, count).await?;
+        lent.give_back();
+        Ok(found)
+    }
+
+    async fn count_waiting(&self) -> Result<u64, BoxError> {
+        let mut lent = self.reading.lend().await?;
+        let count = table::count_waiting(lent.database()).await?;
+        lent.give_back();
+        Ok(count)
+    }
+}

@@ -1,0 +1,190 @@
+//! The statements on `audit_holds`. Each is given the time, so that only the servers' clocks count.
+
+use std::time::{Duration, SystemTime};
+
+use platform_hosting::hold::{Hold, HoldQuery, HoldState};
+
+use crate::{
+    StoreError,
+    appender::Appender,
+    database::{Database, Parameters, Transaction},
+    row::NewRow,
+    sql::{Column, written},
+};
+
+const COLUMNS: [Column; 8] = [
+    Column::Text("id"),
+    Column::Text("caller"),
+    Column::Text("tenant"),
+    Column::Text("state"),
+    Column::Text("expires"),
+    Column::Text("fingerprint"),
+    Column::Text("arguments"),
+    Column::Text("details"),
+];
+/// It takes the time as `$1`.
+const LIVE: &str = "fingerprint IS NOT NULL AND expires > $1";
+const ERASE: &str = "UPDATE audit_holds SET fingerprint = NULL, arguments = NULL";
+/// How long after its expiry a request's page can still say what became of it.
+const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const SWEPT_AT_ONCE: usize = 1000;
+
+fn now() -> String {
+    written(SystemTime::now())
+}
+
+async fn select(
+    database: &mut Database,
+    rest: &str,
+    parameters: Parameters<'_>,
+) -> Result<Vec<Hold>, StoreError> {
+    let sql = format!("SELECT {} FROM audit_holds {rest}", database.dialect().row(&COLUMNS));
+    let rows = database.rows(&sql, parameters).await?;
+    let damaged = || StoreError::new("a row of `audit_holds` is damaged; delete it");
+    rows.iter().map(|row| parse(row).ok_or_else(damaged)).collect()
+}
+
+fn parse(row: &str) -> Option<Hold> {
+    let [id, caller, tenant, state, expires, fingerprint, arguments, details]: [Option<String>; 8] =
+        serde_json::from_str(row).ok()?;
+    let mut hold = Hold::new(id?, caller?, humantime::parse_rfc3339(&expires?).ok()?);
+    hold.tenant = tenant;
+    hold.state = HoldState::named(&state?)?;
+    hold.fingerprint = fingerprint;
+    hold.arguments = arguments;
+    hold.details = details?;
+    Some(hold)
+}
+
+/// PostgreSQL cannot hold NUL. Whoever asks for a tenant compares the hold's own details too.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+async fn insert(database: &mut Database, hold: &Hold) -> Result<(), StoreError> {
+    let row = serde_json::json!([[
+        hold.id,
+        hold.caller,
+        hold.tenant.as_deref().map(storable),
+        hold.state.as_str(),
+        written(hold.expires),
+        hold.fingerprint,
+        hold.arguments,
+        hold.details,
+    ]]);
+    let sql = database.dialect().insert("audit_holds", &COLUMNS, "$1");
+    database.rows(&sql, &[&row.to_string()]).await.map(drop)
+}
+
+async fn begin_for(database: &mut Database, hold: &Hold) -> Result<(), StoreError> {
+    let digest = crate::sealing::sha256(&hold.caller);
+    let number = i32::from_str_radix(&digest[..7], 16).expect("a digest is hex");
+    database.begin(Transaction::Holding(number)).await
+}
+
+pub(super) async fn hold(
+    database: &mut Database,
+    hold: &Hold,
+    limit: usize,
+) -> Result<Option<Hold>, StoreError> {
+    let fingerprint = hold.fingerprint.as_deref().unwrap_or_default();
+    let same_call = format!("WHERE {LIVE} AND fingerprint = $2");
+    // A repeat takes no lock.
+    if let Some(known) = select(database, &same_call, &[&now(), fingerprint]).await?.pop() {
+        return Ok(Some(known));
+    }
+
+    begin_for(database, hold).await?;
+    let now = now();
+    let mut live = select(database, &same_call, &[&now, fingerprint]).await?.pop();
+    let of_caller = format!("audit_holds WHERE {LIVE} AND caller = $2 AND arguments IS NOT NULL");
+    if live.is_none() && database.count(&of_caller, &[&now, &hold.caller]).await? < limit as u64 {
+        database.rows(&format!("{ERASE} WHERE fingerprint = $1"), &[fingerprint]).await?;
+        insert(database, hold).await?;
+        live = Some(hold.clone());
+    }
+    database.commit().await?;
+    Ok(live)
+}
+
+pub(super) async fn replace(
+    appender: &mut Appender,
+    from: HoldState,
+    hold: &Hold,
+    record: &NewRow,
+) -> Result<bool, StoreError> {
+    let database = &mut appender.database;
+    begin_for(database, hold).await?;
+    let take =
+        format!("DELETE FROM audit_holds WHERE {LIVE} AND id = $2 AND state = $3 RETURNING ''");
+    if database.rows(&take, &[&now(), &hold.id, from.as_str()]).await?.is_empty() {
+        database.commit().await?;
+        return Ok(false);
+    }
+    insert(database, hold).await?;
+    appender.commit_with(record).await?;
+    Ok(true)
+}
+
+pub(super) async fn get(database: &mut Database, id: &str) -> Result<Option<Hold>, StoreError> {
+    Ok(select(database, "WHERE id = $1", &[id]).await?.pop())
+}
+
+pub(super) async fn waiting(
+    database: &mut Database,
+    query: &HoldQuery,
+    count: usize,
+) -> Result<Vec<Hold>, StoreError> {
+    let mut rest = format!("WHERE {LIVE} AND state = 'waiting'");
+    let mut parameters = vec![now()];
+    let comparisons =
+        [("caller =", &query.caller), ("tenant =", &query.tenant), ("id >", &query.after)];
+    for (comparison, value) in comparisons {
+        if let Some(value) = value {
+            parameters.push(storable(value));
+            rest += &format!(" AND {comparison} ${}", parameters.len());
+        }
+    }
+    rest += &format!(" ORDER BY id LIMIT {count}");
+    select(database, &rest, &Vec::from_iter(parameters.iter().map(String::as_str))).await
+}
+
+pub(super) async fn count_waiting(database: &mut Database) -> Result<u64, StoreError> {
+    database.count(&format!("audit_holds WHERE {LIVE} AND state = 'waiting'"), &[&now()]).await
+}
+
+/// Erases some of those that have expired, and drops some old ones. Says whether there was any.
+pub(super) async fn sweep(database: &mut Database) -> Result<bool, StoreError> {
+    let long_ago = SystemTime::now().checked_sub(REMEMBERED_FOR).unwrap_or(SystemTime::UNIX_EPOCH);
+    let steps = [
+        (ERASE, "fingerprint IS NOT NULL AND expires <= $1", now()),
+        ("DELETE FROM audit_holds", "expires <= $1", written(long_ago)),
+    ];
+    let mut has_swept = false;
+    for (change, condition, time) in steps {
+        let due = format!("(SELECT id FROM audit_holds WHERE {condition} LIMIT {SWEPT_AT_ONCE})");
+        // An idle server only reads.
+        if database.count(&format!("{due} AS due"), &[&time]).await? > 0 {
+            database
+                .write(&format!("{change} WHERE {condition} AND id IN {due}"), &[&time])
+                .await?;
+            has_swept = true;
+        }
+    }
+    Ok(has_swept)
+}
+
+/// Whether any hold still has something to erase. False for a role that may not look.
+pub(crate) async fn has_any_open(database: &mut Database) -> bool {
+    let any = "(SELECT 1 FROM audit_holds WHERE fingerprint IS NOT NULL LIMIT 1) AS one";
+    database.has_additions() && database.count(any, &[]).await.is_ok_and(|count| count > 0)
+}
+
+/// Finds out at the start that the role lacks a right.
+pub(crate) async fn check_rights(database: &mut Database) -> Result<(), StoreError> {
+    let nothing = format!(
+        "{ERASE} WHERE false; DELETE FROM audit_holds WHERE false;
+        INSERT INTO audit_holds SELECT * FROM audit_holds WHERE false"
+    );
+    database.write(&nothing, &[]).await
+}

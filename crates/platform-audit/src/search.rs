@@ -1,0 +1,40 @@
+//! Searches for a server's pages, a few at a time.
+
+use std::{sync::Arc, time::Duration};
+
+use platform_hosting::{AuditQuery, AuditReader, AuditRecord, BoxError};
+use tokio::{sync::Semaphore, time::timeout};
+
+use crate::{AuditFilter, AuditRecords, database::Database, options::Address};
+
+const AT_ONCE: usize = 4;
+/// So that a connection which is lost in silence gives its place up.
+const LONGEST: Duration = Duration::from_secs(120);
+
+pub(crate) struct Search {
+    address: Address,
+    places: Arc<Semaphore>,
+}
+
+impl Search {
+    pub(crate) fn new(address: Address) -> Self {
+        Self { address, places: Arc::new(Semaphore::new(AT_ONCE)) }
+    }
+}
+
+impl AuditReader for Search {
+    async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError> {
+        let place = self.places.clone().acquire_owned().await?;
+        let address = self.address.clone();
+        let filter = AuditFilter::of_query(query);
+        let searching = async move {
+            let _place = place;
+            let mut database = Database::open_to_read(&address).await?;
+            let found = AuditRecords::latest(&mut database, filter, count).await;
+            database.close().await;
+            found
+        };
+        // The database goes on with a query that nobody waits for, so that keeps its place.
+        Ok(tokio::spawn(timeout(LONGEST, searching)).await???)
+    }
+}
