@@ -7,8 +7,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Span;
 
 use crate::{
-    Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool,
-    pipeline::{Envelope, Request},
+    Approvals, Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool,
+    pipeline::{Dialogue, Envelope, Request},
     sdk,
     server::Server,
     transport::HttpEndpoint,
@@ -84,10 +84,17 @@ impl McpHandle {
             span: Span::current(),
             undecided: false,
             envelope: Envelope::default(),
+            dialogue: Dialogue::default(),
         });
         // On a task, so that a future which is kept and not polled holds up no timeout or shutdown.
         let call = AbortOnDropHandle::new(tokio::spawn(call));
-        call.await.map_err(|_| CallError::Unavailable)?.map_err(|_| CallError::UnknownTool)
+        let answer = call.await.map_err(|_| CallError::Unavailable)?;
+        Ok(answer.map_err(|_| CallError::UnknownTool)?.into_result())
+    }
+
+    /// The way to list and decide the calls that are held for a person's approval.
+    pub fn approvals(&self) -> Result<Approvals, CallError> {
+        Ok(self.server()?.pipeline.approvals.clone())
     }
 
     /// Serves one client on standard input and output, as [`Principal::local`], until the input

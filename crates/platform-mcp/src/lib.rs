@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod approval;
 mod caller;
 mod catalogue;
 mod checks;
@@ -20,6 +21,7 @@ mod transport;
 mod unexposed;
 mod wire;
 
+pub use approval::{ApprovalError, Approvals, HeldCall, HeldStatus, is_invisible, visible_json};
 pub use catalogue::ToolCatalogue;
 pub use handle::{CallError, McpHandle};
 pub use lock::{LockChange, LockUpdate};

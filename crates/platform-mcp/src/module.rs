@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start};
+use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start, StateKey};
 
 use crate::{
     McpHandle, McpOptions, Review, ToolProducer, checks, lock,
@@ -20,6 +20,7 @@ pub struct McpModule {
     introduction: Introduction,
     checks_lock: bool,
     configured: Option<(Section<McpOptions>, Limits)>,
+    state_key: Option<StateKey>,
     handle: McpHandle,
 }
 
@@ -34,6 +35,7 @@ impl McpModule {
             },
             checks_lock: true,
             configured: None,
+            state_key: None,
             handle: McpHandle(Arc::default()),
         }
     }
@@ -113,6 +115,7 @@ impl Module for McpModule {
         if built.catalogue.entries().any(|tool| !tool.recorded.is_empty()) {
             prepare.will_record_arguments();
         }
+        self.state_key = Some(prepare.state_key().clone());
         let shared = self.handle.0.clone();
         prepare.on_success(move || {
             shared.review.get_or_init(|| review);
@@ -127,9 +130,10 @@ impl Module for McpModule {
             return Err("the lock file was not compared; remove `.relocking()`".into());
         }
         let review = self.handle.review().ok_or("it was not prepared")?;
+        let state_key = self.state_key.take().ok_or("it was not prepared")?;
         let policy = lock::digest(&review);
         let server = Arc::new(Server {
-            pipeline: Arc::new(Pipeline::new(review.gate, policy.into(), start)),
+            pipeline: Arc::new(Pipeline::new(review.gate, policy.into(), state_key, start)),
             intake: Intake::new(limits),
             introduction: self.introduction.clone(),
             instructions: options.instructions.clone(),

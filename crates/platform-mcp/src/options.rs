@@ -9,6 +9,9 @@ use platform_hosting::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+/// A longer `approval_timeout` counts as this.
+const LONGEST_APPROVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
 /// The `[mcp]` section: which tools are offered, and within what limits.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,6 +53,8 @@ struct LimitOptions {
     read_timeout: Option<String>,
     /// How long a client may take to read a large answer over HTTP. The default is "60s".
     write_timeout: Option<String>,
+    /// How long a held call waits for a decision, and then for its repeat. The default is "15m".
+    approval_timeout: Option<String>,
 }
 
 impl McpOptions {
@@ -83,6 +88,7 @@ pub(crate) struct Limits {
     pub(crate) message_values: usize,
     pub(crate) read_timeout: Duration,
     pub(crate) write_timeout: Duration,
+    pub(crate) approval_timeout: Duration,
 }
 
 impl Limits {
@@ -116,6 +122,8 @@ impl Limits {
             message_values: count(options.message_values, 100_000),
             read_timeout: duration("read_timeout", &options.read_timeout, 30),
             write_timeout: duration("write_timeout", &options.write_timeout, 60),
+            approval_timeout: duration("approval_timeout", &options.approval_timeout, 15 * 60)
+                .min(LONGEST_APPROVAL),
         }
     }
 }

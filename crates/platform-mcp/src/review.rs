@@ -10,7 +10,7 @@ use crate::{
     CallError, Proof, ToolCatalogue, ToolDefinition, ToolError, ToolResult,
     catalogue::Entry,
     lock::{self, LockUpdate},
-    pipeline::{Admitted, Ending, Gate},
+    pipeline::{Admitted, Ending, Gate, holdable},
     rules,
 };
 
@@ -71,16 +71,23 @@ impl Review {
             let tool = gate.look_up(name)?;
             let decision = gate.authorise(caller, tool, false).await?;
             let arguments = gate.validate_arguments(tool, caller, arguments).await?;
-            Ok((tool, gate.apply_rules(tool, caller, decision, arguments).await?))
+            let admitted = gate.apply_rules(tool, caller, decision, arguments).await?;
+            if admitted.demand.is_some() {
+                holdable(&admitted.arguments)?;
+            }
+            Ok((tool, admitted))
         };
         let (tool, admitted) = match examined.await {
             Ok(admitted) => admitted,
             Err(ending) => return DryRun::ended(ending),
         };
         let reason = self.why_admitted(tool, &admitted);
+        let held =
+            "Approval required: this call is held until a person agrees. The tool did not run.";
+        let refusal = admitted.demand.map(|_| (AuditOutcome::APPROVAL_REQUIRED, held.to_owned()));
         match tool.plan.as_ref().map(|plan| plan.sends(caller, admitted.arguments)).transpose() {
             Ok(sends) => {
-                DryRun { refusal: None, is_unknown: false, reason, sends, tool: Some(tool.clone()) }
+                DryRun { refusal, is_unknown: false, reason, sends, tool: Some(tool.clone()) }
             }
             Err(error) => DryRun::ended(Ending::of_error(error)),
         }
@@ -94,6 +101,14 @@ impl Review {
             Some((number, grant)) => format!("admitted by grant {number} at {}", grant.location()),
             None => admitted.decision.to_string(),
         };
+        match admitted.demand.as_ref().map(|demand| &demand.approvers) {
+            Some(approvers) if approvers.is_empty() => reason += ", once the caller confirms it",
+            Some(approvers) => {
+                let names = Vec::from_iter(approvers.iter().map(|name| format!("`{name}`")));
+                reason += &format!(", once a holder of {} approves it", names.join(" or "));
+            }
+            None => {}
+        }
         if !tool.authorize.is_empty() {
             reason += "; the tool's own check was not run, and may still refuse";
         }
@@ -150,7 +165,7 @@ impl DryRun {
         }
     }
 
-    /// Whether the tool would run.
+    /// Whether the tool would run at once. It is false for a call that a person must first agree to.
     pub fn is_allowed(&self) -> bool {
         self.refusal.is_none()
     }
@@ -175,7 +190,7 @@ impl DryRun {
         &self.reason
     }
 
-    /// What would be sent, if the call is allowed and the tool has a [plan](crate::ToolPlan).
+    /// What would be sent, if the call is allowed or only needs approval, and the tool has a [plan](crate::ToolPlan).
     pub fn sends(&self) -> Option<&Value> {
         self.sends.as_ref()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use platform_permissions::Callers;
+use platform_permissions::{Approval, Callers, Permission};
 use serde_json::{Map, Value};
 
 use super::{changes::keys, contents::callers_in};
@@ -11,17 +11,46 @@ use crate::conditions_in_words;
 const MAX_NAMED: usize = 20;
 
 type Conditions = Map<String, Value>;
-/// The conditions of each grant, by its callers and then by permission.
-type Held<'a> = BTreeMap<Callers, BTreeMap<&'a str, Vec<Conditions>>>;
+/// The terms of each grant, by its callers and then by permission.
+type Held<'a> = BTreeMap<Callers, BTreeMap<&'a str, Vec<Terms>>>;
+
+#[derive(Clone)]
+struct Terms {
+    conditions: Conditions,
+    approval: Option<Approval>,
+}
+
+impl Terms {
+    fn of(grant: &Value) -> Self {
+        let approver = grant["approved_by"].as_str().and_then(|name| Permission::new(name).ok());
+        let confirmation = (grant["confirm"] == true).then_some(Approval::Confirmation);
+        Self {
+            conditions: grant["where"].as_object().cloned().unwrap_or_default(),
+            approval: approver.map(Approval::By).or(confirmation),
+        }
+    }
+
+    /// What these admit that `others` may not, or only with more people's word.
+    fn beyond(&self, others: &[Self]) -> Option<String> {
+        let demands_no_more = |other: &&Self| match &other.approval {
+            Some(Approval::By(_)) => other.approval == self.approval,
+            _ => other.approval <= self.approval,
+        };
+        let others = others.iter().filter(demands_no_more).map(|other| &other.conditions);
+        let words = conditions_in_words(&beyond(&self.conditions, others)?);
+        Some(match &self.approval {
+            Some(approval) => format!("{words}, if {approval}"),
+            None => words,
+        })
+    }
+}
 
 fn held(lock: &Value) -> Held<'_> {
     let mut held = Held::new();
     for grant in items(&lock["grants"]) {
         let own = held.entry(callers_in(grant)).or_default();
         for permission in items(&grant["permissions"]).iter().filter_map(Value::as_str) {
-            own.entry(permission)
-                .or_default()
-                .push(grant["where"].as_object().cloned().unwrap_or_default());
+            own.entry(permission).or_default().push(Terms::of(grant));
         }
     }
     held
@@ -42,6 +71,8 @@ pub(super) fn of_grants(old: &Value, new: &Value) -> Vec<String> {
             .or_default()
             .push(name);
     }
+    let grants = items(&old["grants"]).iter().chain(items(&new["grants"]));
+    let approvers = BTreeSet::from_iter(grants.filter_map(|grant| grant["approved_by"].as_str()));
     let mut sentences = Vec::new();
     for callers in BTreeSet::from_iter(before.keys().chain(after.keys())) {
         let under = |held: &Held<'_>, permission: Option<&str>| {
@@ -52,20 +83,34 @@ pub(super) fn of_grants(old: &Value, new: &Value) -> Vec<String> {
             let (then, now) = (under(&before, *then), under(&after, *now));
             for (verb, these, others) in [("may now", &now, &then), ("may no longer", &then, &now)]
             {
-                for conditions in these.iter().filter_map(|conditions| beyond(conditions, others)) {
-                    said.entry((verb, conditions_in_words(&conditions))).or_default().extend(names);
+                for words in these.iter().filter_map(|terms| terms.beyond(others)) {
+                    said.entry((verb, words)).or_default().extend(names);
                 }
             }
         }
         for ((verb, conditions), names) in said.into_iter().rev() {
             sentences.push(format!("{callers} {verb} call {} with {conditions}", named(&names)));
         }
+        for permission in &approvers {
+            let [then, now] = [&before, &after].map(|held| under(held, Some(permission)));
+            for (verb, these, others) in [("may now", &now, &then), ("may no longer", &then, &now)]
+            {
+                for words in these.iter().filter_map(|terms| terms.beyond(others)) {
+                    sentences.push(format!(
+                        "{callers} {verb} approve under `{permission}` calls with {words}"
+                    ));
+                }
+            }
+        }
     }
     sentences
 }
 
 /// What `conditions` admit that `others` may not. `None` if it is plain that there is nothing.
-fn beyond(conditions: &Conditions, others: &[Conditions]) -> Option<Conditions> {
+fn beyond<'a>(
+    conditions: &Conditions,
+    others: impl Iterator<Item = &'a Conditions>,
+) -> Option<Conditions> {
     let mut left = conditions.clone();
     for other in others {
         let is_within = |name: &String| match (left.get(name), &other[name]) {
@@ -119,6 +164,9 @@ fn forbidden(rule: &Value) -> String {
     );
     for callers in items(&rule["except"]) {
         words += &format!(", except to {}", callers_in(callers));
+    }
+    if rule["unless_approved"] == true {
+        words += ", unless approved";
     }
     if rule["overrides_grants"] == true { words + ", overriding grants" } else { words }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use platform_permissions::{Callers, Grant, Never, Permission};
+use platform_permissions::{Approval, Callers, Grant, Never, Permission};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
@@ -51,7 +51,8 @@ impl Serialize for Tools<'_> {
     }
 }
 
-fn tool(tool: &Entry) -> Value {
+/// All that a lock holds of one tool, but for its name.
+pub(crate) fn tool(tool: &Entry) -> Value {
     let mut entry = definition(&tool.definition);
     if let Some(plan) = &tool.plan {
         entry["does"] = plan.behaviour();
@@ -75,17 +76,26 @@ fn grant(grant: &Grant) -> Value {
     if !grant.conditions().is_empty() {
         entry["where"] = conditions(grant.conditions());
     }
+    match grant.approval().map(Approval::permission) {
+        Some(Some(permission)) => entry["approved_by"] = permission.as_str().into(),
+        Some(None) => entry["confirm"] = true.into(),
+        None => {}
+    }
     entry
 }
 
 fn never(never: &Never) -> Value {
-    json!({
+    let mut entry = json!({
         "tools": BTreeSet::from_iter(never.tools()),
         "permissions": names(never.permissions()),
         "where": conditions(never.conditions()),
         "except": in_order(never.exceptions().map(callers)),
         "overrides_grants": never.overrides_grants(),
-    })
+    });
+    if never.yields_to_approval() {
+        entry["unless_approved"] = true.into();
+    }
+    entry
 }
 
 /// A single value is held as a list of one.

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 pub use changes::LockChange;
 
 use crate::{McpOptions, Review, ToolCatalogue};
-pub(crate) use contents::places_of_grants;
+pub(crate) use contents::{places_of_grants, tool as entry_of};
 
 const LATEST: u64 = 2;
 const MAX_MIB: u64 = 64;

@@ -45,8 +45,7 @@ impl Gate {
         tool: &Entry,
         arguments: Option<&Value>,
     ) -> Result<Decision, Undecided> {
-        let permission = tool.definition.permission();
-        let mut request = PermissionRequest::new(caller, permission);
+        let mut request = PermissionRequest::new(caller, tool.definition.permission());
         // Otherwise a list takes one answer for all the tools behind a permission.
         if self.authorizer.decides_on_calls() {
             request = request.with_tool(tool.definition.name().as_str());
@@ -54,7 +53,16 @@ impl Gate {
         if let Some(arguments) = arguments {
             request = request.with_arguments(arguments);
         }
-        match self.decide(&request).await {
+        self.answer(&request).await
+    }
+
+    pub(crate) async fn answer(
+        &self,
+        request: &PermissionRequest<'_>,
+    ) -> Result<Decision, Undecided> {
+        let caller = request.principal();
+        let permission = request.permission();
+        match self.decide(request).await {
             Ok(decision) => {
                 tracing::debug!(%caller, %permission, %decision);
                 Ok(decision)

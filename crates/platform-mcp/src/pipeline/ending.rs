@@ -5,6 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use platform_hosting::AuditOutcome;
 use platform_permissions::Decision;
 
+use super::{Question, approve::MAX_HELD};
 use crate::{ToolError, ToolResult, rules::Refusal, tool::Fault, wire::RpcError};
 
 /// The one answer for a tool that is unknown, unexposed or not this caller's.
@@ -20,6 +21,14 @@ pub(crate) enum Ending {
     Denied(Decision),
     /// They hold it, and may not make this call.
     Refused(Refusal),
+    /// A person must agree first. With the words for the model.
+    Held(String),
+    /// The caller is asked to.
+    Asking(Question),
+    /// A person said no. With the words for the model.
+    Declined(String),
+    /// The caller has as many calls held as they may.
+    TooManyHeld,
     /// A permission provider could not answer.
     Undecided,
     /// With the words for the model.
@@ -56,9 +65,13 @@ impl Ending {
 
     pub(crate) fn outcome(&self) -> AuditOutcome {
         match self {
-            Self::RateLimited | Self::RateLimitedAgain | Self::CallerAtLimit => {
-                AuditOutcome::RATE_LIMITED
-            }
+            Self::RateLimited
+            | Self::RateLimitedAgain
+            | Self::CallerAtLimit
+            | Self::TooManyHeld => AuditOutcome::RATE_LIMITED,
+            Self::Held(_) => AuditOutcome::APPROVAL_REQUIRED,
+            Self::Asking(_) => AuditOutcome::INPUT_REQUIRED,
+            Self::Declined(_) => AuditOutcome::DECLINED,
             Self::Unknown => AuditOutcome::UNKNOWN_TOOL,
             Self::Denied(_) | Self::Refused(_) | Self::ToolDenied(_) => AuditOutcome::DENIED,
             Self::InvalidArguments(_) => AuditOutcome::INVALID_ARGUMENTS,
@@ -77,19 +90,30 @@ impl Ending {
     }
 
     /// What OpenTelemetry's conventions call the answer: its JSON-RPC code, if it has one.
-    pub(crate) fn error_type(&self) -> Cow<'static, str> {
+    pub(crate) fn error_type(&self) -> Option<Cow<'static, str>> {
         match self {
-            Self::Unknown | Self::Denied(_) => RpcError::from(UnknownTool).code.to_string().into(),
-            _ => "tool_error".into(),
+            Self::Unknown | Self::Denied(_) => {
+                Some(RpcError::from(UnknownTool).code.to_string().into())
+            }
+            Self::Asking(_) => None,
+            _ => Some("tool_error".into()),
         }
     }
 
+    /// For a client that cannot be asked, a question is a held call.
     pub(crate) fn into_answer(self) -> Result<ToolResult, UnknownTool> {
         let message = match self {
             Self::Unknown | Self::Denied(_) => return Err(UnknownTool),
             Self::Refused(refusal) => refusal.for_model,
             Self::Failed(result) => return Ok(result),
+            Self::Asking(question) => question.unasked,
+            Self::TooManyHeld => format!(
+                "You already have {MAX_HELD} calls held for approval, so this one was not held. \
+                 The tool did not run. Wait until some are used, declined or expired."
+            ),
             Self::InvalidArguments(message)
+            | Self::Held(message)
+            | Self::Declined(message)
             | Self::ToolDenied(message)
             | Self::ToolUnavailable(message) => message,
             Self::ShuttingDown => not_run("The server is shutting down"),

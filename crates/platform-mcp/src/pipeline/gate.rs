@@ -12,14 +12,14 @@ use crate::{
     ToolCatalogue,
     catalogue::{Entry, Selection, View},
     options::Limits,
-    rules::{Refusal, Rulebook, Ruling, Viewer},
+    rules::{Demand, Refusal, Rulebook, Ruling, Viewer},
 };
 
 pub(crate) struct Gate {
     pub(crate) catalogue: ToolCatalogue,
     pub(crate) rules: Arc<Rulebook>,
-    pub(super) limits: Limits,
-    pub(super) authorizer: Authorizer,
+    pub(crate) limits: Limits,
+    pub(crate) authorizer: Authorizer,
     pub(super) validation: Validation,
 }
 
@@ -29,6 +29,8 @@ pub(crate) struct Admitted {
     pub(crate) decision: Decision,
     /// The number of the grant with conditions that admits it.
     pub(crate) grant: Option<usize>,
+    /// Who must agree first.
+    pub(crate) demand: Option<Demand>,
 }
 
 impl Gate {
@@ -63,7 +65,7 @@ impl Gate {
             }
         }
         if !self.rules.concerns(tool, &decision) {
-            return Ok(Admitted { arguments, decision, grant: None });
+            return Ok(Admitted { arguments, decision, grant: None, demand: None });
         }
         let judge = {
             let (rules, caller, decision) = (self.rules.clone(), caller.clone(), decision.clone());
@@ -71,10 +73,19 @@ impl Gate {
                 rules.judge(tool, &caller, &decision, arguments)
             }
         };
-        match self.check_arguments(judge, tool, caller, arguments).await? {
-            (arguments, Ruling::Admitted(grant)) => Ok(Admitted { arguments, decision, grant }),
-            (_, Ruling::Refused(refusal)) => Err(Ending::Refused(refusal)),
+        let (arguments, ruling) = self.check_arguments(judge, tool, caller, arguments).await?;
+        match ruling {
+            Ruling::Admitted(grant) => Ok(Admitted { arguments, decision, grant, demand: None }),
+            Ruling::Held(grant, demand) => {
+                Ok(Admitted { arguments, decision, grant: Some(grant), demand: Some(demand) })
+            }
+            Ruling::Refused(refusal) => Err(Ending::Refused(refusal)),
         }
+    }
+
+    /// Whether a call of this name could end in a question.
+    pub(crate) fn may_ask_about(&self, name: &str) -> bool {
+        self.catalogue.entry(name).is_some_and(|tool| self.rules.may_ask_about(tool))
     }
 
     /// The tools that this caller may call.

@@ -3,7 +3,9 @@
 //! [`Pipeline::call_tool`] reads top to bottom as stages. Each gives a value, or an [`Ending`].
 //! Only looking up, validating and running know that it is a tool that is called.
 
+mod approve;
 mod authorise;
+mod dialogue;
 mod ending;
 mod envelope;
 mod finishing;
@@ -16,7 +18,7 @@ mod validate;
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{
-    AuditOutcome, AuditRecord, AuditTrail, Principal, Start,
+    AuditOutcome, AuditRecord, AuditTrail, Principal, Start, StateKey,
     observe::{Observation, Observers, TraceContext},
 };
 use serde_json::Value;
@@ -24,13 +26,15 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, Span};
 
 use crate::{
-    ToolCall, ToolName, ToolResult,
+    Approvals, ToolCall, ToolName, ToolResult,
     caller::{Full, Place, Places},
     catalogue::{Entry, Selection},
     tool::ProgressSink,
     wire::RpcError,
 };
+pub(crate) use approve::holdable;
 pub(crate) use authorise::Undecided;
+pub(crate) use dialogue::{Answer, Dialogue, Question};
 pub(crate) use ending::{Ending, UnknownTool};
 pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
 use finishing::Finishing;
@@ -54,6 +58,7 @@ pub(crate) struct Request {
     /// The transport had to ask about the tool's permission, and got no answer.
     pub(crate) undecided: bool,
     pub(crate) envelope: Envelope,
+    pub(crate) dialogue: Dialogue,
 }
 
 /// Why a client gets no list.
@@ -65,6 +70,8 @@ pub(crate) enum Unlisted {
 
 pub(crate) struct Pipeline {
     pub(crate) gate: Arc<Gate>,
+    pub(crate) approvals: Approvals,
+    state_key: StateKey,
     audit: AuditTrail,
     /// The digest of the rules, for each record.
     policy: Arc<str>,
@@ -79,9 +86,16 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
-    pub(crate) fn new(gate: Arc<Gate>, policy: Arc<str>, start: &Start<'_>) -> Self {
+    pub(crate) fn new(
+        gate: Arc<Gate>,
+        policy: Arc<str>,
+        state_key: StateKey,
+        start: &Start<'_>,
+    ) -> Self {
         let limits = gate.limits;
         Self {
+            approvals: Approvals::new(gate.clone(), policy.clone(), start),
+            state_key,
             gate,
             audit: start.audit_trail().clone(),
             policy,
@@ -99,7 +113,7 @@ impl Pipeline {
     pub(crate) fn call(
         self: &Arc<Self>,
         request: Request,
-    ) -> Finishing<Result<ToolResult, UnknownTool>> {
+    ) -> Finishing<Result<Answer, UnknownTool>> {
         let pipeline = self.clone();
         let running = self.running.token();
         let cancellation = request.cancellation.clone();
@@ -115,10 +129,10 @@ impl Pipeline {
             match &ended {
                 Ok(_) => observation.end(AuditOutcome::SUCCEEDED.as_str(), None),
                 Err(ending) => {
-                    observation.end(ending.outcome().as_str(), Some(&ending.error_type()))
+                    observation.end(ending.outcome().as_str(), ending.error_type().as_deref())
                 }
             }
-            ended.or_else(Ending::into_answer)
+            Answer::of(ended)
         };
         Finishing::new(work.instrument(span), cancellation)
     }
@@ -147,7 +161,9 @@ impl Pipeline {
         trace: Option<&TraceContext>,
         records: &mut Records<'_>,
     ) -> Result<ToolResult, Ending> {
-        let Request { caller, name, arguments, cancellation, progress, undecided, .. } = request;
+        let Request {
+            caller, name, arguments, cancellation, progress, undecided, dialogue, ..
+        } = request;
         let call = ToolCall {
             caller,
             correlation: records.correlation(),
@@ -163,10 +179,14 @@ impl Pipeline {
         // At the highest level, so that whichever lines are logged name their call.
         let span = tracing::error_span!("call", tool = %name, correlation = %call.correlation());
         let deciding = self.decide(tool, &call, arguments, undecided, records);
-        let (Admitted { arguments, decision, grant }, place) =
+        let (Admitted { arguments, decision, grant, demand }, place) =
             deciding.instrument(span.clone()).await?;
         records.note_allowance(self.gate.rules.allowance(&decision, grant));
-        if tool.records_intent {
+        if let Some(demand) = &demand {
+            // Boxed, so that other calls do not pay for the size of this future.
+            let approving = self.use_approval(tool, &call, &arguments, demand, &dialogue, records);
+            Box::pin(approving.instrument(span.clone())).await?;
+        } else if tool.records_intent {
             records.intend().await?;
         }
         let result = self.run(tool, &call, arguments, place, span).await?;

@@ -35,6 +35,21 @@ impl<'a> Records<'a> {
         self.amend(|intent| intent.with_grant(grant));
     }
 
+    pub(super) fn note_approval(&mut self, id: &str) {
+        self.amend(|intent| intent.with_approval(id));
+    }
+
+    /// The intent of a call that `approver` has agreed to, for the store of held calls.
+    pub(super) fn approved_intent(&self, approver: &str) -> AuditRecord {
+        self.intent().clone().with_approver(approver)
+    }
+
+    /// That store has it.
+    pub(super) fn note_stored(&mut self, intent: AuditRecord) {
+        self.intent = Some(intent);
+        self.intent_is_stored = true;
+    }
+
     fn amend(&mut self, change: impl FnOnce(AuditRecord) -> AuditRecord) {
         self.intent = self.intent.take().map(change);
     }

@@ -81,7 +81,7 @@ impl Gate {
     }
 
     /// Gives the arguments back, with what `check` says of them.
-    pub(super) async fn check_arguments<T: Send + 'static>(
+    pub(crate) async fn check_arguments<T: Send + 'static>(
         &self,
         check: impl Fn(&Entry, &mut Value) -> T + Send + 'static,
         tool: &Arc<Entry>,

@@ -13,8 +13,8 @@ use platform_permissions::{Grant, Never};
 use serde_json::{Map, Value};
 
 use super::{
-    Conditions, Proof, Rulebook, RuledGrant, RuledNever, address, condition::Compiler, proof,
-    reading::Owner,
+    Conditions, Proof, Rulebook, RuledGrant, RuledNever, address, approval, condition::Compiler,
+    proof, reading::Owner,
 };
 use crate::{checks::Built, lock};
 
@@ -46,6 +46,8 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
             book.never.push(RuledNever { rule: rule.clone(), conditions, proof: Proof::Unproved });
         }
     }
+    book.demanding = approval::by_permission(&book.grants);
+    book.check_approval(prepare);
     book.never_by_tool = never_by_tool(&book.never, built);
     // With a key left out of a rule, a proof would be about another rule.
     if book.has_rules() && prepare.rules_are_whole() {

@@ -4,7 +4,7 @@ use platform_hosting::Principal;
 use platform_permissions::Decision;
 use serde_json::Value;
 
-use super::{Rulebook, RuledGrant, RuledNever, words};
+use super::{Demand, Rulebook, RuledGrant, RuledNever, words};
 use crate::{catalogue::Entry, schema::listed};
 
 /// How many grants a refusal describes.
@@ -13,6 +13,8 @@ const MAX_ALTERNATIVES: usize = 8;
 pub(crate) enum Ruling {
     /// With the number of the grant that admits it, if the caller has only grants with conditions.
     Admitted(Option<usize>),
+    /// Under the grant of this number, once somebody has agreed.
+    Held(usize, Demand),
     Refused(Refusal),
 }
 
@@ -45,22 +47,45 @@ impl Rulebook {
         arguments: &Value,
     ) -> Ruling {
         listed::for_caller(caller, || {
-            if let Some(never) =
-                self.never_about(tool).find(|never| never.matches(caller, arguments))
-            {
-                return Ruling::Refused(self.forbidden(never, caller, decision));
+            let mut unless_approved = None;
+            for never in self.never_about(tool).filter(|never| never.matches(caller, arguments)) {
+                if !never.rule.yields_to_approval() {
+                    return Ruling::Refused(self.forbidden(never, caller, decision));
+                }
+                unless_approved = unless_approved.or(Some(never));
             }
             if let Some(name) = tool.lacking_attribute(caller) {
                 return Ruling::Refused(lacking(name, "the tool"));
             }
-            if decision.is_allowed() {
-                return Ruling::Admitted(None);
-            }
-            match self.grants_of(decision).find(|grant| grant.admits(caller, arguments)) {
-                Some(grant) => Ruling::Admitted(Some(grant.number)),
-                None => Ruling::Refused(self.not_admitted(caller, decision, arguments)),
+            let Some(never) = unless_approved else {
+                return self.under_grants(caller, decision, arguments);
+            };
+            let approved = self.approved_for(tool, caller);
+            let admitting =
+                Vec::from_iter(approved.filter(|grant| grant.admits(caller, arguments)));
+            match Demand::least(&admitting, Some(never)) {
+                Some((grant, demand)) => Ruling::Held(grant, demand),
+                None => Ruling::Refused(self.forbidden(never, caller, decision)),
             }
         })
+    }
+
+    /// Of the grants that admit the call, the least demanding counts.
+    fn under_grants(&self, caller: &Principal, decision: &Decision, arguments: &Value) -> Ruling {
+        if decision.is_allowed() {
+            return Ruling::Admitted(None);
+        }
+        let mut demanding = Vec::new();
+        for grant in self.grants_of(decision).filter(|grant| grant.admits(caller, arguments)) {
+            if grant.rule.approval().is_none() {
+                return Ruling::Admitted(Some(grant.number));
+            }
+            demanding.push(grant);
+        }
+        match Demand::least(&demanding, None) {
+            Some((grant, demand)) => Ruling::Held(grant, demand),
+            None => Ruling::Refused(self.not_admitted(caller, decision, arguments)),
+        }
     }
 
     fn forbidden(&self, never: &RuledNever, caller: &Principal, decision: &Decision) -> Refusal {
@@ -140,7 +165,14 @@ impl Rulebook {
                 .conditions
                 .iter()
                 .map(|(name, condition)| words::for_model(name, &condition.schema, caller));
-            Vec::from_iter(conditions).join(" and ")
+            let mut words = Vec::from_iter(conditions).join(" and ");
+            if words.is_empty() {
+                words += "other arguments";
+            }
+            match grant.rule.approval() {
+                Some(_) => words + ", if a person agrees",
+                None => words,
+            }
         }));
         if usable.len() > MAX_ALTERNATIVES {
             each.push("what your list of tools shows".to_owned());

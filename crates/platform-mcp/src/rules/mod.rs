@@ -3,6 +3,7 @@
 //! They are compiled and [proved](proof) at startup. Afterwards they [judge](judge) each call, and
 //! [narrow](narrowing) each caller's list.
 
+mod approval;
 mod compile;
 mod condition;
 mod judge;
@@ -17,9 +18,10 @@ mod words;
 use std::{collections::HashMap, sync::Arc};
 
 use platform_hosting::{Principal, Rules, Written};
-use platform_permissions::{Decision, Grant, Never};
+use platform_permissions::{Decision, Grant, Never, Permission};
 use serde_json::Value;
 
+pub(crate) use approval::Demand;
 pub(crate) use compile::{check_attribute, compile};
 use condition::Condition;
 pub(crate) use judge::{Refusal, Ruling};
@@ -39,6 +41,8 @@ pub(crate) struct Rulebook {
     grants: Vec<RuledGrant>,
     /// The index of each grant by its address, which is how a decision names it.
     by_address: HashMap<usize, usize>,
+    /// Indexes of the grants that need somebody to agree.
+    demanding: HashMap<Permission, Vec<usize>>,
     never: Vec<RuledNever>,
     /// Indexes of `never`.
     never_by_tool: HashMap<ToolName, Vec<usize>>,
@@ -64,9 +68,9 @@ fn address(grant: &Grant) -> usize {
 }
 
 impl Rulebook {
-    /// Whether any grant has a condition, or there is a `never` rule.
+    /// Whether any grant has a condition or needs approval, or there is a `never` rule.
     pub(crate) fn has_rules(&self) -> bool {
-        !self.never.is_empty() || self.grants.iter().any(|grant| !grant.conditions.is_empty())
+        !self.never.is_empty() || self.grants.iter().any(|grant| !grant.rule.is_outright())
     }
 
     /// Whether a call under this decision needs to be [judged](Self::judge) at all.
@@ -86,14 +90,16 @@ impl Rulebook {
             .flat_map(|(_, condition)| &condition.placeholders)
     }
 
-    /// What allowed a call, for its records. `admitting` is the number of a grant with conditions.
+    /// What allowed a call, for its records. `admitting` is the number of a grant that is not outright.
     pub(crate) fn allowance(&self, decision: &Decision, admitting: Option<usize>) -> Arc<str> {
-        let grant = match decision.grant() {
-            Some(grant) => self.by_address.get(&address(grant)).map(|index| &self.grants[*index]),
-            None => self.grants_of(decision).find(|grant| Some(grant.number) == admitting),
+        let index = match admitting {
+            Some(number) => self.grants.binary_search_by_key(&number, |grant| grant.number).ok(),
+            None => {
+                decision.grant().and_then(|grant| self.by_address.get(&address(grant)).copied())
+            }
         };
-        match grant {
-            Some(grant) => grant.label.clone(),
+        match index {
+            Some(index) => self.grants[index].label.clone(),
             // Not the provider's reason, which may quote an argument.
             None => format!("provider `{}`", decision.source()).into(),
         }

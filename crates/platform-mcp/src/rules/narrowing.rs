@@ -65,6 +65,10 @@ impl<'a> Viewer<'a> {
         };
         let mut forbidden = Vec::new();
         for never in rules.never_about(tool).filter(|never| never.rule.binds(caller)) {
+            if never.rule.yields_to_approval() && rules.approved_for(tool, caller).next().is_some()
+            {
+                continue;
+            }
             let mut deciding = never
                 .conditions
                 .iter()

@@ -16,12 +16,17 @@ use rmcp::{
     },
     service::RequestContext,
 };
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
+use super::questions;
 use crate::{
     Progress, ToolDefinition, ToolResult,
     catalogue::Selection,
-    pipeline::{Envelope, Request, Transport, Undecided, parent_in_meta},
+    pipeline::{
+        Answer, Dialogue, Envelope, Question, Request, Transport, Undecided, parent_in_meta,
+    },
     server::{Introduction, Server},
     tool::ProgressSink,
     transport::Client,
@@ -67,6 +72,29 @@ pub(super) enum Reached {
 }
 
 impl Handler {
+    fn request(
+        &self,
+        name: &str,
+        arguments: Value,
+        dialogue: Dialogue,
+        cancellation: &CancellationToken,
+        context: &RequestContext<RoleServer>,
+    ) -> Request {
+        let may_stream = self.exchange.as_ref().is_none_or(|exchange| exchange.may_stream);
+        Request {
+            caller: self.caller.clone(),
+            name: name.to_owned(),
+            arguments,
+            // A call that has ended cancels its own token.
+            cancellation: cancellation.child_token(),
+            progress: progress_sink(context).filter(|_| may_stream),
+            span: self.span.clone(),
+            undecided: self.header_tool.is_err(),
+            envelope: self.envelope(context),
+            dialogue,
+        }
+    }
+
     fn envelope(&self, context: &RequestContext<RoleServer>) -> Envelope {
         let spoken = context.protocol_version();
         let revision = REVISIONS.iter().find(|revision| Some(*revision) == spoken.as_ref());
@@ -135,26 +163,37 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let cancellation = context.ct.child_token();
-        let may_stream = self.exchange.as_ref().is_none_or(|exchange| exchange.may_stream);
+        let is_stateless = context.meta.protocol_version() == Some(ProtocolVersion::V_2026_07_28);
         let mut _cancellable = None;
         if let Some(exchange) = &self.exchange {
             exchange.reached.get_or_init(|| Reached::Call);
-            if context.meta.protocol_version() != Some(ProtocolVersion::V_2026_07_28) {
+            if !is_stateless {
                 _cancellable =
                     Some(exchange.client.register(from_sdk_id(&context.id), &cancellation));
             }
         }
-        let call = self.server.pipeline.call(Request {
-            caller: self.caller.clone(),
-            name: request.name.into_owned(),
-            arguments: request.arguments.unwrap_or_default().into(),
-            cancellation,
-            progress: progress_sink(&context).filter(|_| may_stream),
-            span: self.span.clone(),
-            undecided: self.header_tool.is_err(),
-            envelope: self.envelope(&context),
-        });
-        let mut result = call.await.map_err(to_sdk_error)?;
+        let CallToolRequestParams { name, arguments, input_responses, request_state, .. } = request;
+        let arguments = Value::from(arguments.unwrap_or_default());
+        let dialogue = Dialogue {
+            // Over HTTP, an earlier revision would need a session for the answer.
+            can_be_asked: (is_stateless || self.exchange.is_none())
+                && self.server.pipeline.gate.may_ask_about(&name)
+                && questions::takes_forms(&context),
+            state: request_state,
+            response: input_responses.and_then(|mut all| all.remove(Question::KEY)),
+        };
+        let for_the_repeat = (dialogue.can_be_asked && !is_stateless).then(|| arguments.clone());
+        let call = async |arguments, dialogue| {
+            let request = self.request(&name, arguments, dialogue, &cancellation, &context);
+            self.server.pipeline.call(request).await.map_err(to_sdk_error)
+        };
+        let mut result = match (call(arguments, dialogue).await?, for_the_repeat) {
+            (Answer::Result(result), _) => result,
+            (Answer::Question(question), None) => return Ok(questions::as_result(question).into()),
+            (Answer::Question(question), Some(arguments)) => {
+                call(arguments, questions::ask(question, &context).await).await?.into_result()
+            }
+        };
         let old_revision = match &self.exchange {
             Some(exchange) => exchange.old_revision,
             None => {

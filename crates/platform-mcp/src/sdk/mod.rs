@@ -3,6 +3,7 @@
 mod errors;
 mod handler;
 mod http;
+mod questions;
 mod stdio;
 
 use rmcp::model::ClientCapabilities;

@@ -35,6 +35,7 @@ pub(crate) async fn serve_stdio(server: Arc<Server>, host: Host) {
         messages: sender,
         output: output.clone(),
         takes_batches: false,
+        can_be_asked: false,
     };
     let _reader = AbortOnDropHandle::new(tokio::spawn(reader.read()));
     let handler = Handler {
@@ -109,6 +110,7 @@ struct Reader {
     messages: mpsc::Sender<ClientJsonRpcMessage>,
     output: Output,
     takes_batches: bool,
+    can_be_asked: bool,
 }
 
 impl Reader {
@@ -152,6 +154,7 @@ impl Reader {
                 if let ClientRequest::InitializeRequest(hello) = &request.request {
                     self.takes_batches =
                         hello.params.protocol_version == ProtocolVersion::V_2025_03_26;
+                    self.can_be_asked = hello.params.capabilities.elicitation.is_some();
                 }
                 request.request.extensions_mut().insert(reservation);
                 self.messages.send(ClientJsonRpcMessage::Request(request)).await.ok()
@@ -159,7 +162,8 @@ impl Reader {
             Ok(notification @ ClientJsonRpcMessage::Notification(_)) => {
                 self.messages.send(notification).await.ok()
             }
-            // We ask the client nothing, so no reply of its can be expected.
+            Ok(reply) if self.can_be_asked => self.messages.send(reply).await.ok(),
+            // We ask this client nothing, so no reply of its can be expected.
             Ok(_) => Some(()),
             Err(error) => {
                 let error = if error.is_data() {

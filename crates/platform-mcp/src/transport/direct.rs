@@ -38,6 +38,8 @@ pub(super) struct Direct {
     pub(super) era: Era,
     pub(super) ask: Ask,
     pub(super) envelope: Envelope,
+    /// Whether the client says anything of elicitation.
+    pub(super) can_elicit: bool,
 }
 
 pub(super) enum Ask {
@@ -111,7 +113,8 @@ impl Direct {
             }
             _ => return None,
         };
-        let Meta { traceparent, tracestate, .. } = &params.meta;
+        let Meta { traceparent, tracestate, capabilities, .. } = &params.meta;
+        let can_elicit = capabilities.as_ref().is_some_and(|all| all.get("elicitation").is_some());
         let envelope = Envelope {
             transport: Some(Transport::Http),
             revision: Some(revision),
@@ -119,7 +122,7 @@ impl Direct {
             parent: parent_in_meta(traceparent.as_ref(), tracestate.as_ref())
                 .or_else(|| TraceContext::from_headers(headers)),
         };
-        Some(Self { id, era, ask, envelope })
+        Some(Self { id, era, ask, envelope, can_elicit })
     }
 }
 

@@ -57,8 +57,14 @@ impl HttpEndpoint {
             Ok(received) => received,
             Err(refusal) => return *refusal,
         };
-        let catalogue = &self.server.pipeline.gate.catalogue;
-        match Direct::recognise(&head.headers, &received.message, catalogue) {
+        let gate = &self.server.pipeline.gate;
+        let direct = Direct::recognise(&head.headers, &received.message, &gate.catalogue);
+        // Only the SDK's route puts a question.
+        let may_be_asked = |direct: &Direct| match &direct.ask {
+            Ask::Call { name, .. } => direct.can_elicit && gate.may_ask_about(name),
+            Ask::List => false,
+        };
+        match direct.filter(|direct| !may_be_asked(direct)) {
             Some(direct) => {
                 drop(received.message);
                 self.directly(caller, &head.headers, direct).await
@@ -79,7 +85,7 @@ impl HttpEndpoint {
         headers: &HeaderMap,
         direct: Direct,
     ) -> Response<Body> {
-        let Direct { id, era, ask, envelope } = direct;
+        let Direct { id, era, ask, envelope, .. } = direct;
         let answered = match ask {
             Ask::List => self.list(&caller, &id, era, envelope).await,
             Ask::Call { name, arguments } => {
@@ -92,6 +98,7 @@ impl HttpEndpoint {
                     span: Span::current(),
                     undecided: false,
                     envelope,
+                    dialogue: pipeline::Dialogue::default(),
                 };
                 self.call(request, headers, &id, era).await
             }
@@ -126,7 +133,7 @@ impl HttpEndpoint {
                 .client(&request.caller, headers)
                 .register(id.clone(), &request.cancellation)
         });
-        let result = self.server.pipeline.call(request).await?;
+        let result = self.server.pipeline.call(request).await?.into_result();
         Ok(Bytes::from(wire::call_reply(id, era, &result)).into())
     }
 

@@ -140,6 +140,7 @@ mod tests {
             message_values: 100_000,
             read_timeout: minute,
             write_timeout: minute,
+            approval_timeout: minute,
         });
         let greedy = Principal::new("tests", "greedy");
         let other = Principal::new("tests", "other");

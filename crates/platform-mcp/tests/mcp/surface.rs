@@ -66,7 +66,7 @@ fn the_catalogue_can_only_be_read() {
     assert_eq!(members("ToolCatalogue").join(" "), "Debug get is_empty iter len to_lock");
     assert_eq!(
         members("McpHandle").join(" "),
-        "Debug call catalogue list review serve_stdio unexposed"
+        "Debug approvals call catalogue list review serve_stdio unexposed"
     );
     assert_eq!(
         members("Review").join(" "),

@@ -81,10 +81,21 @@ impl Prover<'_> {
 
     /// A condition has no effect while a wider grant gives the same callers the same permission.
     pub(super) fn advise_if_shadowed(&mut self, grant: &RuledGrant, prepare: &mut Prepare<'_>) {
+        let is_a_way_past =
+            |never: &RuledNever| never.rule.yields_to_approval() && never.rule.overrides_grants();
+        if grant.approver().is_some() && self.book.never.iter().any(is_a_way_past) {
+            return;
+        }
         for other in &self.book.grants {
             let is_twin = other.rule.callers() == grant.rule.callers()
-                && other.rule.conditions() == grant.rule.conditions();
+                && other.rule.conditions() == grant.rule.conditions()
+                && other.rule.approval() == grant.rule.approval();
+            let demands_no_more = match (other.approver(), grant.approver()) {
+                (Some(theirs), own) => own == Some(theirs),
+                (None, _) => other.rule.approval() <= grant.rule.approval(),
+            };
             if is_twin && other.number >= grant.number
+                || !demands_no_more
                 || !other.rule.callers().includes(grant.rule.callers())
                 || self.is_late()
             {
@@ -102,11 +113,19 @@ impl Prover<'_> {
             });
             if is_wider {
                 let advice = Diagnostic::new(format!("for `{permission}`, this grant's conditions hold nobody back: grant {} admits all that it does", other.number))
-                    .at(grant.rule.location().child("where"))
+                    .at(grant.rule.location().child(demanding_key(grant)))
                     .note(format!("grant {} is at {}", other.number, other.rule.location()))
                     .help("narrow that grant, or remove this one");
                 return prepare.advise(StartupAdvice::new("shadowed_grant", advice));
             }
         }
+    }
+}
+
+fn demanding_key(grant: &RuledGrant) -> &'static str {
+    match (grant.rule.approval(), grant.approver()) {
+        (None, _) => "where",
+        (Some(_), None) => "confirm",
+        (Some(_), Some(_)) => "approved_by",
     }
 }

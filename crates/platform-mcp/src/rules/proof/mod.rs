@@ -92,7 +92,7 @@ pub(super) fn prove(
             prover.prove(never, &tools, &fitting, prepare)
         });
     }
-    for grant in fitting.iter().filter(|grant| !grant.conditions.is_empty()) {
+    for grant in fitting.iter().filter(|grant| !grant.rule.is_outright()) {
         prover.advise_if_shadowed(grant, prepare);
     }
     proofs
@@ -130,8 +130,16 @@ impl<'a> Prover<'a> {
         self.tools[tool].entry.definition.name().as_str()
     }
 
+    /// Those that its holders may call, and those whose calls they may approve.
     fn tools_behind(&self, grant: &RuledGrant) -> Vec<usize> {
-        let permissions = BTreeSet::from_iter(grant.rule.permissions());
+        let mut permissions = BTreeSet::from_iter(grant.rule.permissions());
+        for (held, demanding) in &self.book.demanding {
+            let mut approvers =
+                demanding.iter().filter_map(|index| self.book.grants[*index].approver());
+            if approvers.any(|approver| grant.rule.permissions().any(|own| own == approver)) {
+                permissions.insert(held);
+            }
+        }
         permissions
             .into_iter()
             .filter_map(|permission| self.by_permission.get(permission))
@@ -170,6 +178,7 @@ impl<'a> Prover<'a> {
                     .copied(),
             );
             if tools.is_empty()
+                || never.rule.yields_to_approval() && grant.approver().is_some()
                 || never.rule.exceptions().any(|callers| callers.includes(grant.rule.callers()))
             {
                 continue;
@@ -292,6 +301,9 @@ fn violated(
     );
     let rest = if *is_whole { "" } else { " and its other required arguments" };
     let remedy = match never.conditions.first() {
+        _ if never.rule.yields_to_approval() => {
+            "give the grant an `approved_by` or a narrower `where`".to_owned()
+        }
         Some((name, _)) => format!("narrow the grant with a `where` on `{name}`"),
         None => "take the permission out of the grant".to_owned(),
     };

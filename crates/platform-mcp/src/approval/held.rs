@@ -1,0 +1,294 @@
+//! One held call, between its stored form and what a person is shown.
+
+use std::time::{Duration, SystemTime};
+
+use platform_hosting::{
+    AuditOutcome, AuditRecord, BoxError, Principal,
+    hold::{Hold, HoldState},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{ToolCall, catalogue::Entry, lock, rules::Demand};
+
+/// A call that waits, or has waited, for a person to agree. `Debug` shows no argument.
+///
+/// Its arguments were written by a model. Show them as text, with each
+/// [invisible](crate::is_invisible) character made visible.
+#[derive(Clone)]
+pub struct HeldCall {
+    stored: Hold,
+    details: Details,
+    arguments: Option<Value>,
+}
+
+/// What has become of a held call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeldStatus {
+    /// Nobody has decided it.
+    Waiting,
+    /// It runs when it is repeated.
+    Approved,
+    /// It was approved, and then let through.
+    Used,
+    /// A person said no.
+    Declined,
+    /// It was not decided, or not repeated, in time.
+    Expired,
+}
+
+/// What a person says of it.
+pub(crate) enum Verdict {
+    Approve,
+    /// Each repeat is told so, with this reason, until the request expires.
+    Decline(Option<String>),
+    /// The caller says no in the call itself, and may be asked again at once.
+    Withdraw,
+}
+
+/// What is stored beside the arguments. The tool is described as it was, which is what gets approved.
+#[derive(Clone, Serialize, Deserialize)]
+struct Details {
+    issuer: String,
+    subject: String,
+    tenant: Option<String>,
+    tool: String,
+    description: String,
+    recorded: Vec<String>,
+    rule: String,
+    approvers: Vec<String>,
+    created: SystemTime,
+    decision: Option<Decision>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Decision {
+    by: String,
+    at: SystemTime,
+    reason: Option<String>,
+}
+
+fn digest(mut value: Value) -> String {
+    value.sort_all_objects();
+    hex::encode(Sha256::digest(value.to_string()))
+}
+
+/// What the store knows a caller by.
+pub(super) fn key_of(caller: &Principal) -> String {
+    digest(json!([caller.issuer(), caller.subject(), caller.tenant()]))
+}
+
+impl HeldCall {
+    /// `text` is the JSON of `arguments`.
+    pub(crate) fn new(
+        call: &ToolCall,
+        tool: &Entry,
+        arguments: &Value,
+        text: String,
+        demand: &Demand,
+        lifetime: Duration,
+    ) -> Self {
+        let caller = call.caller();
+        let details = Details {
+            issuer: caller.issuer().to_owned(),
+            subject: caller.subject().to_owned(),
+            tenant: caller.tenant().map(str::to_owned),
+            tool: tool.definition.name().to_string(),
+            description: tool.definition.description().to_owned(),
+            recorded: tool.recorded.clone(),
+            rule: demand.rule.clone(),
+            approvers: demand.approvers.iter().map(ToString::to_string).collect(),
+            created: SystemTime::now(),
+            decision: None,
+        };
+        let mut stored = Hold::new(call.correlation(), key_of(caller), details.created + lifetime);
+        // With who may approve, so that a confirmation never stands for an approval.
+        let call = json!([
+            stored.caller,
+            details.tool,
+            lock::entry_of(tool),
+            details.approvers,
+            arguments
+        ]);
+        stored.fingerprint = Some(digest(call));
+        stored.tenant.clone_from(&details.tenant);
+        stored.arguments = Some(text);
+        stored.details = json!(details).to_string();
+        Self { stored, details, arguments: None }
+    }
+
+    pub(crate) fn read(stored: Hold) -> Result<Self, BoxError> {
+        // The parser's own words could quote an argument.
+        let damaged = |_| format!("the held call {} is damaged", stored.id.escape_debug());
+        let details = serde_json::from_str(&stored.details).map_err(damaged)?;
+        let arguments = stored.arguments.as_deref().map(str::parse).transpose().map_err(damaged)?;
+        Ok(Self { stored, details, arguments })
+    }
+
+    pub(crate) fn stored(&self) -> &Hold {
+        &self.stored
+    }
+
+    /// Whether a repeat of the call still finds it.
+    pub(crate) fn is_live(&self) -> bool {
+        self.stored.fingerprint.is_some() && self.stored.expires > SystemTime::now()
+    }
+
+    /// What the state of its question is signed for.
+    pub(crate) fn purpose(&self) -> String {
+        format!("confirmation of {}", self.stored.fingerprint.as_deref().unwrap_or_default())
+    }
+
+    /// An approval lasts for `lifetime`, however late it came.
+    pub(super) fn decided(
+        &self,
+        person: &Principal,
+        verdict: &Verdict,
+        lifetime: Duration,
+    ) -> Self {
+        let mut next = self.clone();
+        let by = format!("{}:{}", person.issuer(), person.subject());
+        let mut decision = Decision { by, at: SystemTime::now(), reason: None };
+        match verdict {
+            Verdict::Approve => {
+                next.stored.state = HoldState::Approved;
+                next.stored.expires = decision.at + lifetime;
+            }
+            Verdict::Decline(reason) => {
+                next.end(HoldState::Declined);
+                next.stored.fingerprint.clone_from(&self.stored.fingerprint);
+                decision.reason.clone_from(reason);
+            }
+            Verdict::Withdraw => next.end(HoldState::Declined),
+        }
+        next.details.decision = Some(decision);
+        next.stored.details = json!(next.details).to_string();
+        next
+    }
+
+    pub(crate) fn used(mut self) -> Self {
+        self.end(HoldState::Used);
+        self
+    }
+
+    fn end(&mut self, state: HoldState) {
+        self.stored.state = state;
+        self.stored.fingerprint = None;
+        self.stored.arguments = None;
+        self.arguments = None;
+    }
+
+    /// The record of `person`'s decision, under the call's tenant and with its recorded arguments.
+    pub(super) fn record(&self, person: &Principal, outcome: AuditOutcome) -> AuditRecord {
+        let mut record = AuditRecord::new(person, "approval.decide", outcome)
+            .with_target(self.tool())
+            .with_approval(self.id());
+        if let Some(tenant) = self.tenant() {
+            record = record.with_tenant(tenant);
+        }
+        if let Some(arguments) = &self.arguments {
+            for name in &self.details.recorded {
+                record = record.with_argument(name, &arguments[name]);
+            }
+        }
+        record
+    }
+
+    /// Unique. It is the correlation of the call that was first held.
+    pub fn id(&self) -> &str {
+        &self.stored.id
+    }
+
+    /// The caller's issuer.
+    pub fn issuer(&self) -> &str {
+        &self.details.issuer
+    }
+
+    /// The caller's subject.
+    pub fn subject(&self) -> &str {
+        &self.details.subject
+    }
+
+    /// The caller's tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.details.tenant.as_deref()
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.details.tool
+    }
+
+    /// The tool's description.
+    pub fn description(&self) -> &str {
+        &self.details.description
+    }
+
+    /// An object. `None` once the call is used, declined or expired.
+    pub fn arguments(&self) -> Option<&Value> {
+        self.arguments.as_ref().filter(|_| self.is_live())
+    }
+
+    /// What held it, in words.
+    pub fn rule(&self) -> &str {
+        &self.details.rule
+    }
+
+    /// Whether it is for the caller to confirm, and not for somebody else to approve.
+    pub fn is_confirmation(&self) -> bool {
+        self.details.approvers.is_empty()
+    }
+
+    /// The permissions of which an approver needs one.
+    pub fn approver_permissions(&self) -> impl Iterator<Item = &str> {
+        self.details.approvers.iter().map(String::as_str)
+    }
+
+    /// When it was first held.
+    pub fn created(&self) -> SystemTime {
+        self.details.created
+    }
+
+    /// By when it must be decided or, once approved, repeated.
+    pub fn expires(&self) -> SystemTime {
+        self.stored.expires
+    }
+
+    /// What has become of it.
+    pub fn status(&self) -> HeldStatus {
+        match self.stored.state {
+            HoldState::Waiting if self.is_live() => HeldStatus::Waiting,
+            HoldState::Approved if self.is_live() => HeldStatus::Approved,
+            HoldState::Used => HeldStatus::Used,
+            HoldState::Declined => HeldStatus::Declined,
+            _ => HeldStatus::Expired,
+        }
+    }
+
+    /// Who approved or declined it, as `issuer:subject`.
+    pub fn decided_by(&self) -> Option<&str> {
+        self.details.decision.as_ref().map(|decision| &*decision.by)
+    }
+
+    /// When they did.
+    pub fn decided_at(&self) -> Option<SystemTime> {
+        self.details.decision.as_ref().map(|decision| decision.at)
+    }
+
+    /// Why they declined it, if they said.
+    pub fn reason(&self) -> Option<&str> {
+        self.details.decision.as_ref()?.reason.as_deref()
+    }
+}
+
+impl std::fmt::Debug for HeldCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HeldCall")
+            .field("id", &self.id())
+            .field("tool", &self.tool())
+            .field("status", &self.status())
+            .finish_non_exhaustive()
+    }
+}

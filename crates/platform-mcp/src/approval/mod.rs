@@ -1,0 +1,242 @@
+//! Listing and deciding held calls. The pipeline holds them, and uses their approvals up.
+
+mod held;
+mod standing;
+pub(crate) mod words;
+
+use std::sync::Arc;
+
+use platform_hosting::{
+    AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start,
+    diagnostics::causes,
+    hold::{HoldQuery, HoldState, Holds},
+};
+
+pub(crate) use held::Verdict;
+pub use held::{HeldCall, HeldStatus};
+use standing::{Person, Standing};
+pub use words::{is_invisible, visible_json};
+
+use crate::pipeline::Gate;
+
+/// How many are read from the store at once.
+const PAGE: usize = 100;
+
+/// The calls that are held for a person's approval, from [`McpHandle::approvals`](crate::McpHandle::approvals).
+/// Cheap to clone.
+///
+/// Each `person` must be somebody whom your pages have signed in, and never the caller of a tool: a
+/// model could then approve.
+#[derive(Clone)]
+pub struct Approvals {
+    gate: Arc<Gate>,
+    /// `None` if no grant needs approval.
+    holds: Option<Holds>,
+    trail: AuditTrail,
+    policy: Arc<str>,
+}
+
+/// Why a held call was not shown or decided.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApprovalError {
+    /// There is no such request, or it is none of this person's business.
+    #[error("there is no such request, or it is not one that you may decide")]
+    NotFound,
+    /// Nobody approves their own call.
+    #[error("this is your own call, and somebody else must decide it")]
+    OwnCall,
+    /// It is already decided, or has expired. This is how it stands.
+    #[error("the request is no longer waiting")]
+    NotWaiting(Box<HeldCall>),
+    /// The reason is beyond [`Approvals::MAX_REASON_CHARS`].
+    #[error("the reason is longer than {} characters", Approvals::MAX_REASON_CHARS)]
+    ReasonTooLong,
+    /// The store or a permission provider did not answer, and the log says why. A decision may have
+    /// been stored all the same.
+    #[error("held calls are temporarily unavailable")]
+    Unavailable,
+}
+
+fn unavailable(error: BoxError) -> ApprovalError {
+    tracing::error!(error = causes(&*error), "cannot read or decide a held call");
+    ApprovalError::Unavailable
+}
+
+impl Approvals {
+    /// How long the reason for declining may be.
+    pub const MAX_REASON_CHARS: usize = 500;
+
+    pub(crate) fn new(gate: Arc<Gate>, policy: Arc<str>, start: &Start<'_>) -> Self {
+        Self { gate, holds: start.holds().cloned(), trail: start.audit_trail().clone(), policy }
+    }
+
+    pub(crate) fn holds(&self) -> Result<&Holds, ApprovalError> {
+        self.holds.as_ref().ok_or(ApprovalError::NotFound)
+    }
+
+    /// Whether there could be a call for this person to approve or to confirm.
+    pub async fn concern(&self, person: &Principal) -> Result<bool, ApprovalError> {
+        let rules = &self.gate.rules;
+        let confirms = rules.has_to_confirm(person)
+            || person.issuer() == Principal::LOCAL && rules.has_to_confirm(&Principal::anonymous());
+        Ok(confirms || Person::new(&self.gate, person).approves_any().await?)
+    }
+
+    /// Up to `count` of all waiting calls, oldest first, whoever may decide them. It is for the operator.
+    /// For the next ones, give the id of the last as `after`.
+    pub async fn all_waiting(
+        &self,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<HeldCall>, ApprovalError> {
+        self.scan(HoldQuery::default(), None, after, count).await
+    }
+
+    /// Likewise, those that this person may decide.
+    pub async fn waiting_for(
+        &self,
+        person: &Principal,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<HeldCall>, ApprovalError> {
+        let mut decider = Person::new(&self.gate, person);
+        let mut query = HoldQuery::default();
+        query.tenant = person.tenant().map(str::to_owned);
+        if person.issuer() != Principal::LOCAL && !decider.approves_any().await? {
+            query.caller = Some(held::key_of(person));
+        }
+        self.scan(query, Some(decider), after, count).await
+    }
+
+    async fn scan(
+        &self,
+        mut query: HoldQuery,
+        mut person: Option<Person<'_>>,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<HeldCall>, ApprovalError> {
+        let mut found = Vec::new();
+        let Some(holds) = &self.holds else { return Ok(found) };
+        query.after = after.map(str::to_owned);
+        loop {
+            let page = holds.waiting(&query, PAGE).await.map_err(unavailable)?;
+            let is_last = page.len() < PAGE;
+            for stored in page {
+                if found.len() == count {
+                    return Ok(found);
+                }
+                query.after = Some(stored.id.clone());
+                let held = HeldCall::read(stored).map_err(unavailable)?;
+                let is_wanted = match &mut person {
+                    Some(person) => person.standing(&held).await? == Standing::Decider,
+                    None => true,
+                };
+                if is_wanted && held.status() == HeldStatus::Waiting {
+                    found.push(held);
+                }
+            }
+            if is_last {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// One request, for its caller or for somebody who may decide it. What became of it is kept for a
+    /// day after it expires.
+    pub async fn get(&self, person: &Principal, id: &str) -> Result<HeldCall, ApprovalError> {
+        match self.look_up(person, id).await? {
+            (_, Standing::Stranger) => Err(ApprovalError::NotFound),
+            (held, _) => Ok(held),
+        }
+    }
+
+    /// Whether this call is waiting, and this person may decide it.
+    pub async fn may_decide(
+        &self,
+        person: &Principal,
+        held: &HeldCall,
+    ) -> Result<bool, ApprovalError> {
+        let standing = Person::new(&self.gate, person).standing(held).await?;
+        Ok(standing == Standing::Decider && held.status() == HeldStatus::Waiting)
+    }
+
+    /// Lets the next repeat of the call run. That is recorded as the person's `approval.decide`.
+    pub async fn approve(&self, person: &Principal, id: &str) -> Result<HeldCall, ApprovalError> {
+        self.decide(person, id, Verdict::Approve).await
+    }
+
+    /// Refuses the call, likewise. The model is told the reason, and the trail is not.
+    pub async fn decline(
+        &self,
+        person: &Principal,
+        id: &str,
+        reason: Option<&str>,
+    ) -> Result<HeldCall, ApprovalError> {
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+        if reason.is_some_and(|reason| reason.chars().count() > Self::MAX_REASON_CHARS) {
+            return Err(ApprovalError::ReasonTooLong);
+        }
+        self.decide(person, id, Verdict::Decline(reason.map(str::to_owned))).await
+    }
+
+    async fn look_up(
+        &self,
+        person: &Principal,
+        id: &str,
+    ) -> Result<(HeldCall, Standing), ApprovalError> {
+        let stored = self.holds()?.get(id).await.map_err(unavailable)?;
+        let held = HeldCall::read(stored.ok_or(ApprovalError::NotFound)?).map_err(unavailable)?;
+        let standing = Person::new(&self.gate, person).standing(&held).await?;
+        Ok((held, standing))
+    }
+
+    async fn decide(
+        &self,
+        person: &Principal,
+        id: &str,
+        verdict: Verdict,
+    ) -> Result<HeldCall, ApprovalError> {
+        let (held, standing) = self.look_up(person, id).await?;
+        if standing != Standing::Decider {
+            // It says nothing of the call, which may be another tenant's.
+            let attempt = AuditRecord::new(person, "approval.decide", AuditOutcome::DENIED);
+            let attempt = attempt.with_approval(held.id()).with_policy(self.policy.clone());
+            if self.trail.record(&attempt).await.is_err() {
+                self.trail.record_later(attempt);
+            }
+            let is_own = standing == Standing::Caller;
+            return Err(if is_own { ApprovalError::OwnCall } else { ApprovalError::NotFound });
+        }
+        match self.settle(self.holds()?, &held, person, verdict).await.map_err(unavailable)? {
+            Some(decided) => Ok(decided),
+            None => Err(ApprovalError::NotWaiting(Box::new(self.get(person, id).await?))),
+        }
+    }
+
+    /// Stores the decision of somebody who may make it, with its record. `None` if the call was not waiting.
+    pub(crate) async fn settle(
+        &self,
+        holds: &Holds,
+        held: &HeldCall,
+        person: &Principal,
+        verdict: Verdict,
+    ) -> Result<Option<HeldCall>, BoxError> {
+        if held.status() != HeldStatus::Waiting {
+            return Ok(None);
+        }
+        let decided = held.decided(person, &verdict, self.gate.limits.approval_timeout);
+        let outcome = match verdict {
+            Verdict::Approve => AuditOutcome::APPROVED,
+            Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,
+        };
+        let record = held.record(person, outcome).with_policy(self.policy.clone());
+        Ok(holds.replace(HoldState::Waiting, decided.stored(), &record).await?.then_some(decided))
+    }
+}
+
+impl std::fmt::Debug for Approvals {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Approvals").finish_non_exhaustive()
+    }
+}

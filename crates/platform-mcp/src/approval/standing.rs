@@ -1,0 +1,121 @@
+//! What one person is to a held call.
+
+use std::{collections::HashMap, sync::Arc};
+
+use platform_hosting::Principal;
+use platform_permissions::{Decision, Permission, PermissionRequest};
+use serde_json::Value;
+
+use super::{ApprovalError, HeldCall};
+use crate::{catalogue::Entry, pipeline::Gate};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    /// They may approve or confirm it, or could have while it was waiting.
+    Decider,
+    /// It is their own call, and somebody else must approve it.
+    Caller,
+    Stranger,
+}
+
+/// One person, over as many calls as one list has.
+pub(super) struct Person<'a> {
+    gate: &'a Gate,
+    who: &'a Principal,
+    /// The answers that do not depend on a call.
+    decisions: HashMap<Permission, Decision>,
+}
+
+impl<'a> Person<'a> {
+    pub(super) fn new(gate: &'a Gate, who: &'a Principal) -> Self {
+        Self { gate, who, decisions: HashMap::new() }
+    }
+
+    pub(super) async fn standing(&mut self, held: &HeldCall) -> Result<Standing, ApprovalError> {
+        let who = self.who;
+        if who.tenant().is_some() && who.tenant() != held.tenant() {
+            return Ok(Standing::Stranger);
+        }
+        let has_its_name = who.issuer() == held.issuer() && who.subject() == held.subject();
+        let is_caller = has_its_name && who.tenant() == held.tenant();
+        let is_at_the_machine =
+            who.issuer() == Principal::LOCAL && held.issuer() == Principal::ANONYMOUS;
+        let decides = if held.is_confirmation() {
+            is_caller || is_at_the_machine
+        } else {
+            !has_its_name && self.approves(held).await?
+        };
+        Ok(match (decides, is_caller) {
+            (true, _) => Standing::Decider,
+            (false, true) => Standing::Caller,
+            (false, false) => Standing::Stranger,
+        })
+    }
+
+    /// Whether there could be a call of somebody else's that they may approve.
+    pub(super) async fn approves_any(&mut self) -> Result<bool, ApprovalError> {
+        let gate = self.gate;
+        for permission in gate.rules.approvers() {
+            if could_approve(&self.decision(permission).await?) {
+                return Ok(true);
+            }
+        }
+        Ok(!gate.rules.approvers().is_empty() && gate.authorizer.decides_on_calls())
+    }
+
+    async fn approves(&mut self, held: &HeldCall) -> Result<bool, ApprovalError> {
+        let Some(tool) = self.gate.catalogue.entry(held.tool()) else { return Ok(false) };
+        for permission in held.approver_permissions().filter_map(|name| Permission::new(name).ok())
+        {
+            let approves = match held.arguments() {
+                Some(arguments) => self.approves_these(&permission, tool, arguments).await?,
+                None => could_approve(&self.decision(&permission).await?),
+            };
+            if approves {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn approves_these(
+        &mut self,
+        permission: &Permission,
+        tool: &Arc<Entry>,
+        arguments: &Value,
+    ) -> Result<bool, ApprovalError> {
+        let decision = if self.gate.authorizer.decides_on_calls() {
+            let request = PermissionRequest::new(self.who, permission)
+                .with_tool(tool.definition.name().as_str())
+                .with_arguments(arguments);
+            self.gate.answer(&request).await.map_err(|_| ApprovalError::Unavailable)?
+        } else {
+            self.decision(permission).await?
+        };
+        if decision.conditional_grants().is_empty() {
+            return Ok(decision.is_allowed());
+        }
+        let rules = self.gate.rules.clone();
+        let who = self.who.clone();
+        let check =
+            move |_: &Entry, arguments: &mut Value| rules.lets_approve(&who, &decision, arguments);
+        // Arguments that are too costly to check must not keep a list from showing the others.
+        let checked = self.gate.check_arguments(check, tool, self.who, arguments.clone()).await;
+        Ok(checked.is_ok_and(|(_, lets)| lets))
+    }
+
+    async fn decision(&mut self, permission: &Permission) -> Result<Decision, ApprovalError> {
+        if let Some(known) = self.decisions.get(permission) {
+            return Ok(known.clone());
+        }
+        let request = PermissionRequest::new(self.who, permission);
+        let decision = self.gate.answer(&request).await.map_err(|_| ApprovalError::Unavailable)?;
+        self.decisions.insert(permission.clone(), decision.clone());
+        Ok(decision)
+    }
+}
+
+fn could_approve(decision: &Decision) -> bool {
+    decision.is_allowed()
+        || decision.conditional_grants().iter().any(|grant| grant.approval().is_none())
+}

@@ -1,0 +1,143 @@
+//! The stage at which a call waits for a person, or uses their approval up.
+
+use platform_hosting::{
+    BoxError, Principal,
+    diagnostics::causes,
+    hold::{HoldState, Holds},
+};
+use serde_json::Value;
+
+use super::{Dialogue, Ending, Pipeline, Question, dialogue::Reply, records::Records};
+use crate::{
+    HeldCall, ToolCall, ToolError,
+    approval::{Verdict, words},
+    catalogue::Entry,
+    rules::{Demand, Refusal},
+};
+
+/// For each caller, waiting or approved.
+pub(super) const MAX_HELD: usize = 100;
+const MAX_ARGUMENT_BYTES: usize = 64 << 10;
+/// A repeat that loses the race for an approval is held anew, which another repeat may race for too.
+const ATTEMPTS: usize = 3;
+
+/// The text that is kept of a held call's arguments. A person must be able to read them all.
+pub(crate) fn holdable(arguments: &Value) -> Result<String, Ending> {
+    let text = arguments.to_string();
+    let problem = if text.len() > MAX_ARGUMENT_BYTES {
+        format!(
+            "this call needs a person's approval, so they may be at most {MAX_ARGUMENT_BYTES} bytes of JSON, and they are {}",
+            text.len()
+        )
+    } else if text.parse::<Value>().is_err() {
+        "they are nested too deeply to be held for a person's approval".to_owned()
+    } else {
+        return Ok(text);
+    };
+    Err(Ending::InvalidArguments(ToolError::invalid_arguments(problem).message))
+}
+
+fn unavailable(error: BoxError) -> Ending {
+    tracing::error!(error = causes(&*error), "cannot hold the call for approval");
+    Ending::TrailUnavailable
+}
+
+fn spent() -> Ending {
+    Ending::Refused(Refusal {
+        for_model:
+            "Denied: this confirmation is not for this call, or is used or expired. The tool \
+            did not run. Call it anew to ask again."
+                .to_owned(),
+        for_operator: "its request state is altered, moved, used or expired, or is from a replica \
+            with another `state_key`"
+            .to_owned(),
+    })
+}
+
+impl Pipeline {
+    /// Succeeds once an approval is used up, in the transaction that has stored the intent.
+    pub(super) async fn use_approval(
+        &self,
+        tool: &Entry,
+        call: &ToolCall,
+        arguments: &Value,
+        demand: &Demand,
+        dialogue: &Dialogue,
+        records: &mut Records<'_>,
+    ) -> Result<(), Ending> {
+        let holds = self.approvals.holds().map_err(|error| unavailable(error.into()))?;
+        let lifetime = self.gate.limits.approval_timeout;
+        let wanted = HeldCall::new(call, tool, arguments, holdable(arguments)?, demand, lifetime);
+        for _ in 0..ATTEMPTS {
+            let held = match &dialogue.state {
+                None => hold(holds, &wanted).await?,
+                Some(state) => self.resume(holds, &wanted, state, dialogue, &call.caller).await?,
+            };
+            records.note_approval(held.id());
+            match held.stored().state {
+                HoldState::Waiting => return Err(self.waiting(holds, &held, dialogue)),
+                HoldState::Approved if call.is_cancelled() => return Err(Ending::Cancelled),
+                HoldState::Approved => {}
+                _ => return Err(Ending::Declined(words::declined(&held))),
+            }
+            let intent = records.approved_intent(held.decided_by().unwrap_or_default());
+            let used = held.used();
+            if holds
+                .replace(HoldState::Approved, used.stored(), &intent)
+                .await
+                .map_err(unavailable)?
+            {
+                records.note_stored(intent);
+                return Ok(());
+            }
+        }
+        Err(Ending::TrailUnavailable)
+    }
+
+    /// The request that `state` names, once the reply in `dialogue` counts.
+    async fn resume(
+        &self,
+        holds: &Holds,
+        wanted: &HeldCall,
+        state: &str,
+        dialogue: &Dialogue,
+        caller: &Principal,
+    ) -> Result<HeldCall, Ending> {
+        let id = self.state_key.open(&wanted.purpose(), state).ok_or_else(spent)?;
+        let stored = holds.get(&id).await.map_err(unavailable)?.ok_or_else(spent)?;
+        let held = HeldCall::read(stored).map_err(unavailable)?;
+        if !held.is_live() {
+            return Err(spent());
+        }
+        let verdict = match (held.stored().state, dialogue.reply()) {
+            (HoldState::Waiting, Some(Reply::Yes)) => Verdict::Approve,
+            (HoldState::Waiting, Some(Reply::No)) => Verdict::Withdraw,
+            _ => return Ok(held),
+        };
+        self.approvals
+            .settle(holds, &held, caller, verdict)
+            .await
+            .map_err(unavailable)?
+            .ok_or_else(spent)
+    }
+
+    fn waiting(&self, holds: &Holds, held: &HeldCall, dialogue: &Dialogue) -> Ending {
+        let unasked = words::held(held, holds.page_of(held.id()));
+        let was_asked = dialogue.state.is_some() && dialogue.reply().is_some();
+        if !held.is_confirmation() || !dialogue.can_be_asked || was_asked {
+            return Ending::Held(unasked);
+        }
+        let state = self.state_key.sign(&held.purpose(), held.id(), held.expires());
+        Ending::Asking(Question {
+            message: words::question(held),
+            state,
+            expires: held.expires(),
+            unasked,
+        })
+    }
+}
+
+async fn hold(holds: &Holds, wanted: &HeldCall) -> Result<HeldCall, Ending> {
+    let live = holds.hold(wanted.stored(), MAX_HELD).await.map_err(unavailable)?;
+    HeldCall::read(live.ok_or(Ending::TooManyHeld)?).map_err(unavailable)
+}
