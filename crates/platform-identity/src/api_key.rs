@@ -1,6 +1,6 @@
 //! API keys. Only their hashes are ever stored.
 
-use std::{collections::HashMap, time::SystemTime};
+use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
@@ -50,11 +50,35 @@ impl std::fmt::Debug for ApiKey {
 
 /// Callers by the hash of their key. The time that a lookup takes can tell only of hashes, from
 /// which no key follows.
-pub(crate) struct ApiKeys(pub(crate) HashMap<[u8; 32], Holder>);
+#[derive(Clone)]
+pub(crate) struct ApiKeys(pub(crate) Arc<HashMap<[u8; 32], Holder>>);
 
 pub(crate) struct Holder {
     pub(crate) caller: Principal,
     pub(crate) expires: Option<SystemTime>,
+    /// It signs a person in, and opens no protected route.
+    pub(crate) is_for_console: bool,
+}
+
+impl ApiKeys {
+    /// The holder of the key that has this hash, if it is good for that use.
+    pub(crate) fn holder(
+        &self,
+        hash: &[u8; 32],
+        for_console: bool,
+    ) -> Result<Option<&Holder>, AuthenticationError> {
+        let Some(holder) = self.0.get(hash) else { return Ok(None) };
+        let flaw = if holder.expires.is_some_and(|expires| expires <= SystemTime::now()) {
+            "has expired"
+        } else if holder.is_for_console && !for_console {
+            "is only for the console"
+        } else if for_console && !holder.is_for_console {
+            "is not marked `console = true`"
+        } else {
+            return Ok(Some(holder));
+        };
+        Err(AuthenticationError::rejected(format!("the key of {} {flaw}", holder.caller)))
+    }
 }
 
 impl Authenticator for ApiKeys {
@@ -65,12 +89,8 @@ impl Authenticator for ApiKeys {
         let Some(key) = request.bearer_token().filter(|key| !key.is_empty()) else {
             return Ok(None);
         };
-        let presented: [u8; 32] = Sha256::digest(key).into();
-        let Some(Holder { caller, expires }) = self.0.get(&presented) else { return Ok(None) };
-        if expires.is_some_and(|expires| expires <= SystemTime::now()) {
-            return Err(AuthenticationError::rejected(format!("the key of {caller} has expired")));
-        }
-        Ok(Some(caller.clone()))
+        let holder = self.holder(&Sha256::digest(key).into(), false)?;
+        Ok(holder.map(|holder| holder.caller.clone()))
     }
 
     fn may_give_attribute(&self, name: &str) -> bool {

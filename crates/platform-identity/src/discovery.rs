@@ -27,6 +27,7 @@ pub(crate) struct Key {
 pub(crate) struct KeySource {
     pub(crate) issuer: String,
     jwks_url: Option<String>,
+    pub(crate) tls: Tls,
     client: Client,
 }
 
@@ -35,7 +36,8 @@ impl KeySource {
         Self {
             issuer: issuer.to_owned(),
             jwks_url: jwks_url.map(str::to_owned),
-            client: Client::new(tls),
+            client: Client::new(tls.clone()),
+            tls,
         }
     }
 
@@ -43,7 +45,12 @@ impl KeySource {
         let fetching = async {
             match &self.jwks_url {
                 Some(url) => self.get(url).await,
-                None => self.get(&self.discover().await?).await,
+                None => {
+                    self.get(
+                        self.discover("jwks_uri").await?["jwks_uri"].as_str().unwrap_or_default(),
+                    )
+                    .await
+                }
             }
         };
         let set = tokio::time::timeout(TIMEOUT, fetching).await??;
@@ -63,8 +70,9 @@ impl KeySource {
         Ok(keys)
     }
 
-    /// Tries the places in the order that the MCP authorization specification gives.
-    async fn discover(&self) -> Result<String, BoxError> {
+    /// The first metadata that has a text under `needed`. It tries the places in the order that the MCP
+    /// authorization specification gives.
+    pub(crate) async fn discover(&self, needed: &str) -> Result<Value, BoxError> {
         let issuer = Url::parse(&self.issuer)?;
         let (origin, path) =
             (issuer.origin().ascii_serialization(), issuer.path().trim_end_matches('/'));
@@ -83,10 +91,8 @@ impl KeySource {
                         metadata["issuer"]
                     )
                 }
-                Ok(metadata) => match metadata["jwks_uri"].as_str() {
-                    Some(url) => return Ok(url.to_owned()),
-                    None => "the metadata has no `jwks_uri`".to_owned(),
-                },
+                Ok(metadata) if metadata[needed].is_string() => return Ok(metadata),
+                Ok(_) => format!("the metadata has no `{needed}`"),
                 Err(error) => error.to_string(),
             });
         }

@@ -14,7 +14,7 @@ const ON_DEMAND_EVERY: Duration = Duration::from_secs(5);
 const RETRY_WITHOUT_KEYS: Duration = Duration::from_secs(2);
 
 pub(crate) struct KeyCache {
-    source: KeySource,
+    pub(crate) source: KeySource,
     keys: ArcSwapOption<Vec<Key>>,
     /// When a token last caused a fetch. It is held during any fetch, so they never overlap.
     last_demand: Arc<Mutex<Option<Instant>>>,

@@ -34,6 +34,9 @@ pub(crate) struct ApiKeyOptions {
     attributes: BTreeMap<String, String>,
     /// When it stops working: at the start of a day in UTC, such as "2027-03-01", or at an RFC 3339 time.
     expires: Option<String>,
+    /// Makes it a person's key for the console, which `/mcp` refuses.
+    #[serde(default)]
+    console: bool,
 }
 
 pub(crate) fn api_keys(
@@ -62,7 +65,7 @@ pub(crate) fn api_keys(
             );
         }
     }
-    ApiKeys(keys)
+    ApiKeys(keys.into())
 }
 
 fn holder(entry: &ApiKeyOptions, at: &Location, declare: &mut Declare<'_>) -> Holder {
@@ -87,5 +90,5 @@ fn holder(entry: &ApiKeyOptions, at: &Location, declare: &mut Declare<'_>) -> Ho
             .help("replace it with one from `key new`, or remove it");
         declare.advise(StartupAdvice::new("expired_key", advice));
     }
-    Holder { caller, expires }
+    Holder { caller, expires, is_for_console: entry.console }
 }

@@ -8,6 +8,7 @@ mod key_options;
 mod mistakes;
 mod module;
 mod seldom;
+mod sign_in;
 mod token;
 
 pub use api_key::ApiKey;

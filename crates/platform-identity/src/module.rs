@@ -18,6 +18,7 @@ use crate::{
     key_options::{ApiKeyOptions, api_keys},
     mistakes::{check_attributes, fault},
     seldom::Seldom,
+    sign_in::{CodeFlows, ConsoleKeys},
     token::{AccessTokens, Issuer},
 };
 
@@ -110,11 +111,13 @@ impl Module for IdentityModule {
         let Some(section) = section else { return };
         if !section.api_keys.is_empty() {
             let keys = api_keys(&section.api_keys, &section.location().child("api_keys"), declare);
+            declare.sign_in(ConsoleKeys(keys.clone()));
             declare.authenticator(keys);
         }
         if !section.issuers.is_empty() {
-            let issuers = issuers(&section, declare);
+            let issuers = Arc::<[Issuer]>::from(issuers(&section, declare));
             self.caches.extend(issuers.iter().map(|issuer| issuer.keys.clone()));
+            declare.sign_in(CodeFlows::new(issuers.clone()));
             declare.authenticator(AccessTokens::new(issuers));
         }
     }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::Arc,
-    time::{Duration, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use jsonwebtoken::{
@@ -38,12 +38,12 @@ pub(crate) struct Issuer {
 }
 
 pub(crate) struct AccessTokens {
-    issuers: Vec<Issuer>,
+    issuers: Arc<[Issuer]>,
     unknown_issuer: Seldom,
 }
 
 impl AccessTokens {
-    pub(crate) fn new(issuers: Vec<Issuer>) -> Self {
+    pub(crate) fn new(issuers: Arc<[Issuer]>) -> Self {
         Self { issuers, unknown_issuer: Seldom::default() }
     }
 }
@@ -68,16 +68,8 @@ impl Authenticator for AccessTokens {
             }
             return Ok(None);
         };
-        let claims = issuer.verify(token, &unverified.header).await?;
-        issuer.check_audience(&claims, request)?;
-        check_kind(&unverified.header, &claims)?;
-        let expires = Duration::try_from_secs_f64(claims["exp"].as_f64().unwrap_or_default());
-        let expires = expires.ok().and_then(|since| UNIX_EPOCH.checked_add(since));
-        Ok(Some(with_access_token(
-            issuer.principal(&claims)?,
-            token,
-            expires.unwrap_or(UNIX_EPOCH),
-        )))
+        let (caller, expires) = issuer.accept(token, &unverified.header, request).await?;
+        Ok(Some(with_access_token(caller, token, expires)))
     }
 
     fn issuers(&self) -> Vec<String> {
@@ -98,6 +90,21 @@ impl Authenticator for AccessTokens {
 }
 
 impl Issuer {
+    /// Whose access token this is, and until when.
+    pub(crate) async fn accept(
+        &self,
+        token: &str,
+        header: &Header,
+        request: &AuthenticationRequest<'_>,
+    ) -> Result<(Principal, SystemTime), AuthenticationError> {
+        let claims = self.verify(token, header).await?;
+        self.check_audience(&claims, request)?;
+        check_kind(header, &claims)?;
+        let expires = Duration::try_from_secs_f64(claims["exp"].as_f64().unwrap_or_default());
+        let expires = expires.ok().and_then(|since| UNIX_EPOCH.checked_add(since));
+        Ok((self.principal(&claims)?, expires.unwrap_or(UNIX_EPOCH)))
+    }
+
     /// The claims, if the issuer signed them and they are in force.
     async fn verify(&self, token: &str, header: &Header) -> Result<Value, AuthenticationError> {
         if header.alg.family() == AlgorithmFamily::Hmac || header.crit.is_some() {

@@ -1,4 +1,4 @@
-//! One request to a token endpoint: RFC 6749 sections 2.3.1, 4.4 and 5, and RFC 8693 section 2.
+//! One request to a token endpoint: RFC 6749 sections 2.3.1, 4.1.3, 4.4 and 5, and RFC 8693 section 2.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -97,22 +97,41 @@ impl TokenEndpoint {
         Self { client: Client::new(tls), ..self }
     }
 
+    /// The access token for an authorization code, with the `verifier` of PKCE (RFC 7636).
+    pub async fn redeem(
+        &self,
+        code: &str,
+        redirect_uri: &str,
+        verifier: &str,
+    ) -> Result<Token, TokenError> {
+        let grant = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", redirect_uri),
+            ("code_verifier", verifier),
+        ];
+        let answer = self.grant(&grant, true).await?;
+        let text = bearer_token(&answer, None)?.into();
+        Ok(Token { text, key: Key::default(), stale_at: Instant::now() })
+    }
+
     pub(super) async fn fetch(
         &self,
         subject: Option<&CallersToken>,
         key: Key,
     ) -> Result<Token, TokenError> {
+        const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
         let asked_at = Instant::now();
-        let request = self.request(subject).map_err(TokenError::unavailable)?;
-        let (status, answer) = tokio::time::timeout(TIMEOUT, self.ask(request))
-            .await
-            .map_err(|_| TokenError::unavailable("the token endpoint did not answer in time"))?
-            .map_err(|error| {
-                TokenError::unavailable(format!("the token endpoint gave no answer: {error}"))
-            })?;
-        if !status.is_success() {
-            return Err(refusal(status, &answer, subject.is_some()));
-        }
+        let grant = match subject {
+            None => vec![("grant_type", "client_credentials")],
+            Some(subject) => vec![
+                ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+                ("subject_token", &subject.text),
+                ("subject_token_type", ACCESS_TOKEN),
+                ("requested_token_type", ACCESS_TOKEN),
+            ],
+        };
+        let answer = self.grant(&grant, subject.is_some()).await?;
         let text = bearer_token(&answer, subject)?;
         let mut stale_at = asked_at + useful_life(&answer);
         if let Some(subject) = subject {
@@ -122,6 +141,26 @@ impl TokenEndpoint {
         Ok(Token { text: text.into(), key, stale_at })
     }
 
+    /// The endpoint's answer, if that is a success.
+    async fn grant(
+        &self,
+        grant: &[(&str, &str)],
+        is_for_a_caller: bool,
+    ) -> Result<Value, TokenError> {
+        let request = self.request(grant).map_err(TokenError::unavailable)?;
+        let (status, answer) = tokio::time::timeout(TIMEOUT, self.ask(request))
+            .await
+            .map_err(|_| TokenError::unavailable("the token endpoint did not answer in time"))?
+            .map_err(|error| {
+                TokenError::unavailable(format!("the token endpoint gave no answer: {error}"))
+            })?;
+        if status.is_success() {
+            Ok(answer)
+        } else {
+            Err(refusal(status, &answer, is_for_a_caller))
+        }
+    }
+
     async fn ask(&self, request: Request<Bytes>) -> Result<(StatusCode, Value), crate::SendError> {
         let response = self.client.send(request).await?;
         let status = response.status();
@@ -129,17 +168,9 @@ impl TokenEndpoint {
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 
-    fn request(&self, subject: Option<&CallersToken>) -> http::Result<Request<Bytes>> {
-        const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
+    fn request(&self, grant: &[(&str, &str)]) -> http::Result<Request<Bytes>> {
         let mut form = form_urlencoded::Serializer::new(String::new());
-        match subject {
-            None => form.append_pair("grant_type", "client_credentials"),
-            Some(subject) => form
-                .append_pair("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange")
-                .append_pair("subject_token", &subject.text)
-                .append_pair("subject_token_type", ACCESS_TOKEN)
-                .append_pair("requested_token_type", ACCESS_TOKEN),
-        };
+        form.extend_pairs(grant);
         let scope = (!self.scopes.is_empty()).then(|| self.scopes.join(" "));
         for (name, value) in
             [("scope", &scope), ("audience", &self.audience), ("resource", &self.resource)]
@@ -177,12 +208,12 @@ impl std::fmt::Debug for TokenEndpoint {
     }
 }
 
-fn refusal(status: StatusCode, answer: &Value, is_exchange: bool) -> TokenError {
+fn refusal(status: StatusCode, answer: &Value, is_for_a_caller: bool) -> TokenError {
     let code = DENIALS.into_iter().chain(OTHER_ERRORS).find(|code| answer["error"] == *code);
     let detail = code.map(|code| format!(" ({code})")).unwrap_or_default();
     TokenError {
         cause: format!("the token endpoint answered HTTP {}{detail}", status.as_u16()),
-        is_denial: is_exchange
+        is_denial: is_for_a_caller
             && status.is_client_error()
             && code.is_some_and(|code| DENIALS.contains(&code)),
     }
