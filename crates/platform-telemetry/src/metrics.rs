@@ -2,12 +2,13 @@
 
 use std::{
     sync::{Arc, OnceLock, atomic::Ordering},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
 use platform_hosting::{
-    AuditTrail,
+    AuditTrail, Start,
+    hold::Holds,
     observe::{CredentialRefusal, Observer, Operation, OperationKind, Watch},
     web::Body,
 };
@@ -16,13 +17,15 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Registry, Unit},
 };
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::timeout};
 
 use crate::{TOOLS_CALL, rpc_code};
 
 /// In seconds, as OpenTelemetry's conventions for MCP give them.
 const BUCKETS: [f64; 14] =
     [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
+
+const COUNT_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -36,6 +39,8 @@ pub(crate) struct Metrics {
 struct Series {
     calls: Family<Labels, Counter>,
     running: Gauge,
+    held: Gauge,
+    holds: OnceLock<Option<Holds>>,
     duration: Family<Labels, Histogram, fn() -> Histogram>,
     refused_credentials: Family<Labels, Counter>,
     upstream_requests: Family<Labels, Counter>,
@@ -50,6 +55,8 @@ impl Metrics {
         let series = Series {
             calls: Family::default(),
             running: Gauge::default(),
+            held: Gauge::default(),
+            holds: OnceLock::new(),
             duration: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             refused_credentials: Family::default(),
             upstream_requests: Family::default(),
@@ -66,8 +73,9 @@ impl Metrics {
         Self { series: Arc::new(series), registry }
     }
 
-    pub(crate) fn watch(&self, trail: &AuditTrail) {
-        self.series.trail.get_or_init(|| trail.clone());
+    pub(crate) fn watch(&self, start: &Start<'_>) {
+        self.series.trail.get_or_init(|| start.audit_trail().clone());
+        self.series.holds.get_or_init(|| start.holds().cloned());
     }
 
     pub(crate) async fn scrape(self) -> Response<Body> {
@@ -76,6 +84,12 @@ impl Metrics {
         self.series.waiting.set(backlog.waiting as i64);
         self.series.owed.set(backlog.owed as i64);
         self.series.given_up.inner().store(backlog.given_up, Ordering::Relaxed);
+        // While the store is away, the last count stands.
+        if let Some(Some(holds)) = self.series.holds.get()
+            && let Ok(Ok(count)) = timeout(COUNT_TIMEOUT, holds.count_waiting()).await
+        {
+            self.series.held.set(count as i64);
+        }
 
         let encoding = tokio::task::spawn_blocking(move || {
             let mut text = String::new();
@@ -105,6 +119,11 @@ impl Series {
         let own = registry.sub_registry_with_prefix("platform");
         own.register("calls", "Tool calls that have ended", self.calls.clone());
         own.register("calls_running", "Tool calls under way", self.running.clone());
+        own.register(
+            "calls_held",
+            "Tool calls that wait for a person, on all replicas",
+            self.held.clone(),
+        );
         own.register(
             "refused_credentials",
             "Requests that were turned away before they had a caller",

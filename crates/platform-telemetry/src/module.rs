@@ -92,7 +92,7 @@ impl Module for TelemetryModule {
             return Err(problem.message().into());
         }
         if let Some(metrics) = &self.metrics {
-            metrics.watch(start.audit_trail());
+            metrics.watch(start);
         }
         if let Some((traces, destination)) = self.traces.take() {
             self.exporting = Some(traces.start(destination, self.service.as_ref())?);
