@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::{Run, cargo_outside, command, root, target_dir};
 
-const PUBLISHED: [&str; 9] = [
+const PUBLISHED: [&str; 10] = [
     "platform-permissions",
     "platform-hosting",
     "platform-outbound",
@@ -21,11 +21,21 @@ const PUBLISHED: [&str; 9] = [
     "platform-identity",
     "platform-audit",
     "platform-telemetry",
+    "platform-console",
     "platform-cli",
 ];
-/// A product with code tools alone compiles no SQL driver, HTTP client, YAML parser or exporter.
-const HEAVY: [&str; 8] =
-    ["opentelemetry", "prometheus", "sqlx", "sqlite", "reqwest", "rustls", "saphyr", "yaml"];
+/// A product with code tools alone compiles no SQL driver, HTTP client, YAML parser, exporter or template engine.
+const HEAVY: [&str; 9] = [
+    "maud",
+    "opentelemetry",
+    "prometheus",
+    "sqlx",
+    "sqlite",
+    "reqwest",
+    "rustls",
+    "saphyr",
+    "yaml",
+];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(crate) fn run() -> Result<()> {

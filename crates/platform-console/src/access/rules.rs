@@ -1,0 +1,72 @@
+//! The `never` rules, and whether each is proved.
+
+use maud::{Markup, html};
+use platform_hosting::permissions::Never;
+use platform_mcp::{Proof, ToolDefinition, conditions_in_words};
+
+use super::{Access, some_of};
+use crate::{
+    layout,
+    text::{prose, shown},
+};
+
+const NAMED_TOOLS: usize = 4;
+
+fn is_about(never: &Never, tool: &ToolDefinition) -> bool {
+    never.tools().any(|name| name == tool.name().as_str())
+        || never.permissions().any(|permission| permission == tool.permission())
+}
+
+pub(super) fn about<'a>(
+    access: &Access<'a>,
+    tool: &ToolDefinition,
+) -> impl Iterator<Item = &'a Never> {
+    access.review.rules().never().map(|never| &**never).filter(|never| is_about(never, tool))
+}
+
+pub(super) fn all(access: &Access<'_>) -> Markup {
+    let rules = Vec::from_iter(access.review.rules().never().map(|never| &**never));
+    if rules.is_empty() {
+        let next = "A `[[permissions.never]]` entry forbids calls whatever any grant says, and startup proves that no grant admits them.";
+        return layout::empty("There is no never rule", next);
+    }
+    table(access, &rules)
+}
+
+pub(super) fn table(access: &Access<'_>, rules: &[&Never]) -> Markup {
+    html! {
+        div.card { table.thirds {
+            thead { tr { th { "Rule" } th { "Forbids" } th { "Proof" } } }
+            tbody { @for never in rules { (row(access, never)) } }
+        } }
+    }
+}
+
+fn row(access: &Access<'_>, never: &Never) -> Markup {
+    let tools =
+        Vec::from_iter(access.review.catalogue().iter().filter(|tool| is_about(never, tool)));
+    let (tone, status, meaning) = match access.review.proof_of(never.name()) {
+        Some(Proof::Proved) => ("good", "proved", "No grant admits such a call."),
+        Some(Proof::NotNeeded) => (
+            "plain",
+            "overrides grants",
+            "It is enforced on every call, so there is nothing to prove.",
+        ),
+        _ => {
+            ("held", "not proved", "A grant may admit such a call. The rule stops it all the same.")
+        }
+    };
+    html! {
+        tr {
+            td { strong { (shown(never.name())) } (some_of(tools.iter().map(|tool| access.tool(tool.name().as_str())), NAMED_TOOLS)) }
+            td {
+                (prose(&conditions_in_words(never.conditions())))
+                @if never.yields_to_approval() { small { "unless somebody else approves" } }
+                @for callers in never.exceptions().filter(|callers| access.may_name(callers)) {
+                    small { "except " (access.callers(callers)) }
+                }
+            }
+            td { span.badge.(tone) { (status) } small { (meaning) } }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Who may call this?
+
+use std::collections::BTreeSet;
+
+use http::StatusCode;
+use maud::{Markup, html};
+use platform_mcp::ToolDefinition;
+
+use super::{Access, Numbered, conditions, demand, rules, some_of};
+use crate::{layout, response::Problem, text::shown};
+
+const NAMED_CALLERS: usize = 3;
+const SUMMARY_CHARS: usize = 90;
+
+pub(super) fn all(access: &Access<'_>) -> Markup {
+    let catalogue = access.review.catalogue();
+    if catalogue.is_empty() {
+        return layout::empty(
+            "No tool is exposed",
+            "List the ones to offer under `[mcp] exposed`, and restart the server.",
+        );
+    }
+    let is_sought = |tool: &&ToolDefinition| {
+        access.is_sought(&[tool.name().as_str(), tool.permission().as_str(), tool.description()])
+    };
+    let found = Vec::from_iter(catalogue.iter().filter(is_sought));
+    let (rows, pages) = access.paged(&found);
+    html! {
+        (access.search_box("tools", "Find a tool or a permission"))
+        @if rows.is_empty() {
+            (layout::empty("No tool matches", "Search for a part of its name, its permission or its description."))
+        } @else {
+            div.card { table.thirds {
+                thead { tr { th { "Tool" } th { "Permission" } th { "Who may call it" } } }
+                tbody { @for tool in rows { (row(access, tool)) } }
+            } }
+        }
+        (pages)
+    }
+}
+
+fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
+    let grants = access.giving(tool.permission());
+    let holders = BTreeSet::from_iter(grants.iter().map(|one| one.grant.callers()));
+    let line = tool.description().lines().next().unwrap_or_default();
+    let ellipsis = if line.chars().count() > SUMMARY_CHARS { "…" } else { "" };
+    html! {
+        tr {
+            td { (access.tool(tool.name().as_str())) small { (shown(&format!("{line:.SUMMARY_CHARS$}{ellipsis}"))) } }
+            td {
+                code { (tool.permission()) }
+                ul.inline {
+                    @if grants.iter().any(|one| !one.grant.conditions().is_empty()) { li { span.badge.plain { "conditions" } } }
+                    @if grants.iter().any(|one| one.grant.approval().is_some()) { li { span.badge.held { "approval" } } }
+                    @if rules::about(access, tool).next().is_some() { li { span.badge.bad { "never rule" } } }
+                }
+            }
+            td {
+                @if holders.is_empty() { span.quiet { "No grant gives it" } }
+                (some_of(holders.iter().map(|callers| access.callers(callers)), NAMED_CALLERS))
+            }
+        }
+    }
+}
+
+pub(super) fn one(access: &Access<'_>, name: &str) -> Result<Markup, Problem> {
+    let tool = access.review.catalogue().get(name).ok_or_else(|| {
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            "No such tool is exposed",
+            "Look for it in the list under Access.",
+        )
+    })?;
+    let grants = access.giving(tool.permission());
+    let approving =
+        BTreeSet::from_iter(grants.iter().filter_map(|one| one.grant.approval()?.permission()));
+    let never = Vec::from_iter(rules::about(access, tool));
+    let (rows, pages) = access.paged(grants);
+    Ok(html! {
+        (layout::back(access.viewer, "access", "All tools"))
+        header.heading {
+            h1 { "Who may call " code { (name) } }
+            p { @for line in tool.description().lines() { (shown(line)) " " } }
+            p { "It needs the permission " code { (tool.permission()) } "." }
+        }
+        @if grants.is_empty() {
+            (layout::empty("No grant gives this permission", "Add a `[[permissions.grants]]` entry to the configuration."))
+        } @else {
+            (table(access, rows, true))
+            (pages)
+        }
+        @for permission in approving {
+            @let approvers = Vec::from_iter(access.giving(permission).iter().copied().filter(|one| one.grant.approval().is_none()));
+            h2.section { "Who may approve, with " code { (permission) } }
+            @if approvers.is_empty() {
+                (layout::empty("No grant gives this permission", "Grant it to the people who should approve."))
+            } @else {
+                (table(access, &approvers, false))
+            }
+        }
+        @if !never.is_empty() {
+            h2.section { "What is forbidden all the same" }
+            (rules::table(access, &never))
+        }
+    })
+}
+
+fn table(access: &Access<'_>, grants: &[Numbered<'_>], is_of_callers: bool) -> Markup {
+    html! {
+        div.card { table {
+            thead { tr { th { "Who" } th { "With" } @if is_of_callers { th { "Then it" } } th.end { "Grant" } } }
+            tbody {
+                @for Numbered { number, grant } in grants {
+                    tr {
+                        td { (access.callers(grant.callers())) }
+                        td data-label="With" { (conditions(grant)) }
+                        @if is_of_callers { td { (demand(grant)) } }
+                        td.end.quiet data-label="Grant" { (number) }
+                    }
+                }
+            }
+        } }
+    }
+}

@@ -1,0 +1,137 @@
+//! One held call. Its buttons come after all that must be read.
+
+use maud::{Markup, html};
+use platform_mcp::{Approvals, HeldCall, HeldStatus};
+use serde_json::Value;
+
+use crate::{
+    console::Viewer,
+    text::{countdown, lines, moment, name, prose, shown},
+};
+
+/// Indenting a deeply nested value could make it a hundred times as long.
+const MAX_INDENTED_BYTES: usize = 16 << 10;
+
+pub(super) fn page(held: &HeldCall) -> String {
+    format!("approvals/{}", held.id())
+}
+
+pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Markup {
+    let is_open = matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved);
+    html! {
+        article.card.request data-id=(held.id()) data-page=(viewer.link(&page(held))) {
+            header {
+                div {
+                    p.asker {
+                        strong { (name(held.issuer(), held.subject())) }
+                        @if let Some(tenant) = held.tenant() { " " span.tag title="Tenant" { (shown(tenant)) } }
+                        " asks to run"
+                    }
+                    h2 { (shown(held.tool())) }
+                }
+                @if is_open { (countdown(held.expires())) }
+            }
+            p.description { @for line in held.description().lines() { (shown(line)) " " } }
+            (arguments(held))
+            dl.facts {
+                dt { "Held by" } dd { (prose(held.rule())) }
+                dt { "Needs" } dd { (prose(&needs(held))) }
+                dt { "Asked" } dd { (moment(held.created())) }
+                dt { "Request" } dd { code { (shown(held.id())) } }
+            }
+            footer {
+                @if may_decide { (buttons(viewer, held)) } @else { (verdict(held)) }
+            }
+        }
+    }
+}
+
+fn needs(held: &HeldCall) -> String {
+    if held.is_confirmation() {
+        return "the caller's own confirmation".to_owned();
+    }
+    let permissions = Vec::from_iter(held.approver_permissions().map(|name| format!("`{name}`")));
+    format!("somebody else, who holds {}", permissions.join(" or "))
+}
+
+fn arguments(held: &HeldCall) -> Markup {
+    match held.arguments().and_then(Value::as_object) {
+        None => html! { p.quiet { "Its arguments have been erased." } },
+        Some(all) if all.is_empty() => html! { p.quiet { "It has no arguments." } },
+        Some(all) => html! {
+            dl.arguments aria-label="Arguments" {
+                @for (parameter, value) in all {
+                    div { dt { code { (shown(parameter)) } small { (kind(value)) } } dd { (written(value)) } }
+                }
+            }
+        },
+    }
+}
+
+/// So that the text `1` does not pass for the number.
+fn kind(value: &Value) -> String {
+    match value {
+        Value::String(text) if text.is_empty() => "empty text".to_owned(),
+        Value::String(_) => "text".to_owned(),
+        Value::Array(items) => format!("list of {}", items.len()),
+        Value::Object(_) => "object".to_owned(),
+        Value::Number(_) => "number".to_owned(),
+        Value::Bool(_) => "boolean".to_owned(),
+        Value::Null => "null".to_owned(),
+    }
+}
+
+fn written(value: &Value) -> Markup {
+    if let Value::String(text) = value {
+        return html! { span.text { (lines(text)) } };
+    }
+    let mut json = format!("{value:#}");
+    if json.len() > MAX_INDENTED_BYTES {
+        json = value.to_string();
+    }
+    html! { @for line in json.lines() { (lines(line)) "\n" } }
+}
+
+/// Two forms, so that Enter in the reason declines.
+fn buttons(viewer: &Viewer<'_>, held: &HeldCall) -> Markup {
+    let action = viewer.link(&page(held));
+    html! {
+        div.buttons {
+            form.decline method="post" action=(action) {
+                input type="hidden" name="decision" value="decline";
+                input name="reason" maxlength=(Approvals::MAX_REASON_CHARS) autocomplete="off"
+                    aria-label="Reason for declining" placeholder="Reason, which the model is told";
+                button { "Decline" }
+            }
+            form method="post" action=(action) {
+                input type="hidden" name="decision" value="approve";
+                button.primary { @if held.is_confirmation() { "Confirm" } @else { "Approve" } }
+            }
+        }
+    }
+}
+
+fn verdict(held: &HeldCall) -> Markup {
+    let by = html! {
+        strong { (shown(held.decided_by().unwrap_or_default())) }
+        @if let Some(time) = held.decided_at() { " at " (moment(time)) }
+    };
+    let (tone, words) = match (held.status(), held.decided_by()) {
+        (HeldStatus::Waiting, _) => {
+            ("held", html! { "Waiting for somebody else. Send them the address of this page." })
+        }
+        (HeldStatus::Approved, _) => {
+            ("good", html! { "Approved by " (by) ". It runs once, when the caller repeats it." })
+        }
+        (HeldStatus::Used, _) => ("good", html! { "Approved by " (by) ", and used." }),
+        (HeldStatus::Declined, _) => (
+            "bad",
+            html! { "Declined by " (by) @if let Some(reason) = held.reason() { ": " q { (shown(reason)) } } @else { "." } },
+        ),
+        (_, Some(_)) => {
+            ("plain", html! { "Approved by " (by) ", and not repeated in time. Nothing ran." })
+        }
+        (_, None) => ("plain", html! { "Expired before anybody decided. Nothing ran." }),
+    };
+    html! { p.verdict.(tone) role="status" { span { (words) } } }
+}

@@ -1,0 +1,191 @@
+//! The `[console]` section, and the module that reads it.
+
+use std::sync::{Arc, OnceLock};
+
+use platform_hosting::{
+    BoxError, Declare, HostStartupError, Module, Prepare, Section, Start, StartupAdvice,
+    diagnostics::{Decoder, Diagnostic},
+    sign_in::{CodeFlow, SignIns},
+};
+use platform_mcp::McpHandle;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{OneTimeLink, console::Console, session::Sessions};
+
+pub(crate) const PATH: &str = "/console";
+pub(crate) const ACCESS: &str = "console.access";
+pub(crate) const TRAIL: &str = "console.trail";
+const SECTION: &str = "console";
+
+/// Turns the console on, at /console. It may be empty.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ConsoleOptions {
+    /// The `name` of the issuer through which people sign in.
+    issuer: Option<String>,
+    /// What the console is registered as there. Its redirect URI is `public_url` followed by "/console/callback".
+    client_id: Option<String>,
+    /// That client's secret, such as "${file:console.secret}".
+    client_secret: Option<String>,
+    /// The scopes to ask for. By default, those that clients are told to ask for.
+    scopes: Option<Vec<String>>,
+}
+
+/// The module that serves the console, if the configuration has a `[console]` section.
+pub struct ConsoleModule {
+    mcp: McpHandle,
+    link: OneTimeLink,
+    public_url: Option<String>,
+    section: Option<Section<ConsoleOptions>>,
+    prepared: Option<(Sessions, SignIns)>,
+    console: Arc<OnceLock<Console>>,
+}
+
+impl ConsoleModule {
+    /// A console for the tools of this module.
+    pub fn new(mcp: McpHandle) -> Self {
+        Self {
+            mcp,
+            link: OneTimeLink::default(),
+            public_url: None,
+            section: None,
+            prepared: None,
+            console: Arc::default(),
+        }
+    }
+
+    /// The way to the link that a product should print once it listens.
+    pub fn link(&self) -> OneTimeLink {
+        self.link.clone()
+    }
+
+    /// The JSON Schema of the `[console]` section.
+    pub fn section_schema() -> serde_json::Value {
+        Decoder::<ConsoleOptions>::new().schema().clone()
+    }
+}
+
+impl Module for ConsoleModule {
+    fn name(&self) -> &str {
+        SECTION
+    }
+
+    /// It yields to an earlier module that has a `[console]` section of its own.
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        if declare.is_claimed(SECTION) {
+            return;
+        }
+        let section = declare.section::<ConsoleOptions>(SECTION);
+        if section.as_ref().is_some_and(|section| !section.is_written()) {
+            return;
+        }
+        declare.permission(ACCESS, "See who may call what, in the console");
+        declare.permission(TRAIL, "Read the audit trail, in the console");
+        declare.hold_page(&format!("{PATH}/approvals/"));
+        let console = self.console.clone();
+        declare.pages(PATH, move |site, request| {
+            let console = console.clone();
+            async move {
+                let console = console.get().expect("only a started host serves pages");
+                console.answer(site, request).await
+            }
+        });
+        self.public_url = declare.public_url().map(str::to_owned);
+        self.section = section;
+    }
+
+    async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
+        let Some(section) = &self.section else { return };
+        if section.is_whole() {
+            check_client(section, prepare);
+            advise(section, prepare);
+        }
+        let is_local = !prepare.authenticates();
+        let sessions =
+            Sessions::new(prepare.state_key().clone(), self.public_url.as_deref(), is_local);
+        self.prepared = Some((sessions, prepare.sign_ins().clone()));
+    }
+
+    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
+        let (Some(section), Some((sessions, sign_ins))) =
+            (self.section.take(), self.prepared.take())
+        else {
+            return Ok(());
+        };
+        self.link.start(sessions.is_local);
+        let console = Console {
+            mcp: self.mcp.clone(),
+            review: self.mcp.review().ok_or("the host does not have its `McpModule`")?,
+            authorizer: start.authorizer().clone(),
+            search: start.audit_search().cloned(),
+            client: client(&section),
+            link: self.link.clone(),
+            sessions,
+            sign_ins,
+        };
+        self.console.get_or_init(|| console);
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for ConsoleModule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ConsoleModule").finish_non_exhaustive()
+    }
+}
+
+/// What all flows through the issuer have in common.
+fn client(options: &ConsoleOptions) -> Option<CodeFlow> {
+    let mut flow = CodeFlow::default();
+    flow.issuer = options.issuer.clone()?;
+    flow.client_id = options.client_id.clone()?;
+    flow.client_secret = options.client_secret.clone()?;
+    flow.scopes.clone_from(&options.scopes);
+    Some(flow)
+}
+
+fn check_client(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
+    let keys = [
+        ("issuer", &section.issuer),
+        ("client_id", &section.client_id),
+        ("client_secret", &section.client_secret),
+    ];
+    if section.scopes.is_some() || keys.iter().any(|(_, value)| value.is_some()) {
+        for (key, _) in keys.iter().filter(|(_, value)| value.as_deref().is_none_or(str::is_empty))
+        {
+            let missing = Diagnostic::new(format!(
+                "signing in through an issuer needs `console.{key}`"
+            ))
+            .at(section.location().child(key))
+            .help("give `issuer`, `client_id` and `client_secret`, or leave `[console]` empty");
+            prepare.fault(HostStartupError::invalid_configuration(missing));
+        }
+    }
+    let known = prepare.sign_ins().issuers();
+    if let Some(name) = section.issuer.as_ref().filter(|name| !known.contains(name)) {
+        let unknown = Diagnostic::new(format!("no issuer is called `{name}`"))
+            .at(section.location().child("issuer"))
+            .suggest(name, known.iter().map(String::as_str))
+            .help("give the `name` of an entry of `[[identity.issuers]]`");
+        prepare.fault(HostStartupError::invalid_configuration(unknown));
+    }
+}
+
+fn advise(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
+    if !prepare.authenticates() {
+        return;
+    }
+    let at = section.location().clone().key();
+    if section.issuer.is_none() && !prepare.sign_ins().take_keys() {
+        let nobody = Diagnostic::new("nobody can sign in to the console")
+            .at(at)
+            .help("add a key from `key new NAME --console`, or set `[console] issuer`");
+        prepare.advise(StartupAdvice::new("no_sign_in", nobody));
+    } else if !prepare.state_key().is_configured() {
+        let random = Diagnostic::new("a sign-in to the console ends at a restart, and works on no other replica")
+            .at(at)
+            .help("set `[host] state_key = \"${file:state.key}\"`, and make that file with `openssl rand -hex 32`");
+        prepare.advise(StartupAdvice::new("random_state_key", random));
+    }
+}

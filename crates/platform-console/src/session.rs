@@ -1,0 +1,103 @@
+//! Signed cookies. The server keeps nothing of a sign-in, so any replica serves it.
+
+use std::time::{Duration, SystemTime};
+
+use cookie::{Cookie, SameSite};
+use http::{HeaderValue, StatusCode, header::SET_COOKIE};
+use platform_hosting::StateKey;
+
+use crate::{
+    response::{Problem, Response},
+    visit::Visit,
+};
+
+/// A browser keeps about 4 KiB in one cookie, and a person's groups may need more.
+const PART_BYTES: usize = 3800;
+const MAX_PARTS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Kind {
+    name: &'static str,
+    lifetime: Duration,
+}
+
+pub(crate) const SESSION: Kind =
+    Kind { name: "platform_console", lifetime: Duration::from_secs(12 * 60 * 60) };
+/// A sign-in through an issuer that is under way.
+pub(crate) const FLOW: Kind =
+    Kind { name: "platform_console_flow", lifetime: Duration::from_secs(15 * 60) };
+
+pub(crate) struct Sessions {
+    key: StateKey,
+    /// So that a cookie does not open another host with the same key.
+    public_url: String,
+    /// The host has no authenticator.
+    pub(crate) is_local: bool,
+}
+
+impl Kind {
+    fn name_of(self, part: usize) -> String {
+        if part == 0 { self.name.to_owned() } else { format!("{}_{part}", self.name) }
+    }
+}
+
+impl Sessions {
+    pub(crate) fn new(key: StateKey, public_url: Option<&str>, is_local: bool) -> Self {
+        Self { key, public_url: public_url.unwrap_or_default().to_owned(), is_local }
+    }
+
+    fn purpose(&self, kind: Kind) -> String {
+        format!("cookie {} of {}", kind.name, self.public_url)
+    }
+
+    pub(crate) fn read(&self, kind: Kind, visit: &Visit) -> Option<String> {
+        let parts = (0..MAX_PARTS).map_while(|part| visit.cookie(&kind.name_of(part)));
+        self.key.open(&self.purpose(kind), &String::from_iter(parts))
+    }
+
+    /// It ends at `until`, if that is before its kind would.
+    pub(crate) fn write(
+        &self,
+        kind: Kind,
+        payload: &str,
+        until: Option<SystemTime>,
+        response: &mut Response,
+    ) -> Result<(), Problem> {
+        let latest = SystemTime::now() + kind.lifetime;
+        let expires = until.map_or(latest, |until| until.min(latest));
+        let signed = self.key.sign(&self.purpose(kind), payload, expires);
+        if signed.len() > MAX_PARTS * PART_BYTES {
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "Your sign-in is too large to keep",
+                "Your token names more groups than a browser's cookies hold. Have the issuer send only those that this server uses.",
+            ));
+        }
+        self.set(kind, &signed, response);
+        Ok(())
+    }
+
+    pub(crate) fn clear(&self, kind: Kind, response: &mut Response) {
+        self.set(kind, "", response);
+    }
+
+    /// With no `Path`, a cookie is for the folder of the page that sets it. That is the console's,
+    /// whatever prefix a proxy gives it.
+    fn set(&self, kind: Kind, signed: &str, response: &mut Response) {
+        let mut rest = signed;
+        for part in 0..MAX_PARTS {
+            let (value, later) = rest.split_at(rest.len().min(PART_BYTES));
+            rest = later;
+            // `Strict` would leave it out when a link in a chat is followed.
+            let mut cookie = Cookie::build((kind.name_of(part), value))
+                .http_only(true)
+                .same_site(SameSite::Lax)
+                .secure(self.public_url.starts_with("https:"));
+            if value.is_empty() {
+                cookie = cookie.removal();
+            }
+            let line = HeaderValue::try_from(cookie.to_string()).expect("it is plain ASCII");
+            response.headers_mut().append(SET_COOKIE, line);
+        }
+    }
+}

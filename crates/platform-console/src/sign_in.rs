@@ -1,0 +1,204 @@
+//! The three ways in: an issuer, a key that is marked for the console, and the one-time link.
+
+use http::StatusCode;
+use maud::html;
+use platform_hosting::{
+    AuthenticationError, Principal,
+    sign_in::{CodeFlow, Ticket},
+    web::Body,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    console::Console,
+    layout,
+    link::random_text,
+    module::PATH,
+    response::{self, Answer, Problem},
+    session::{FLOW, SESSION},
+    text::{prose, shown},
+    visit::{Fields, Visit, page_with},
+};
+
+/// The whole ticket of whoever used the one-time link.
+const LOCAL: &str = "local";
+const MAX_NEXT_BYTES: usize = 2000;
+
+/// What the browser keeps while it is at the issuer.
+#[derive(Serialize, Deserialize)]
+struct Underway {
+    state: String,
+    verifier: String,
+    next: String,
+}
+
+pub(crate) async fn person(console: &Console, visit: &Visit) -> Result<Option<Principal>, Problem> {
+    let Some(ticket) = console.sessions.read(SESSION, visit) else { return Ok(None) };
+    if ticket == LOCAL {
+        return Ok(console.sessions.is_local.then(Principal::local));
+    }
+    console.sign_ins.resume(&ticket).await.map_err(|error| {
+        tracing::warn!(%error, "cannot resume a sign-in to the console");
+        Problem::unavailable("Your sign-in cannot be checked")
+    })
+}
+
+/// The page to go on to. Only one of the console's own will do.
+fn next(fields: &Fields) -> &str {
+    let is_own = |page: &&str| {
+        let name = page.split(['/', '?']).next().unwrap_or_default();
+        ["approvals", "access", "trail"].contains(&name)
+            && page.len() <= MAX_NEXT_BYTES
+            && page.bytes().all(|byte| byte.is_ascii_graphic())
+    };
+    fields.get("next").filter(is_own).unwrap_or_default()
+}
+
+async fn admit(console: &Console, visit: &Visit, ticket: &Ticket, next: &str) -> Answer {
+    let mut response = response::redirect(&visit.link(next))?;
+    console.sessions.write(SESSION, ticket.text(), ticket.expires(), &mut response)?;
+    let person = console.sign_ins.resume(ticket.text()).await.ok().flatten();
+    tracing::info!(person = %person.unwrap_or_else(Principal::local), "signed in to the console");
+    Ok(response)
+}
+
+pub(crate) async fn page(console: &Console, visit: &Visit) -> Answer {
+    let next = next(&visit.query);
+    if visit.query.get("link").is_some_and(|token| console.link.redeem(token)) {
+        return admit(console, visit, &Ticket::new(LOCAL), next).await;
+    }
+    if person(console, visit).await?.is_some() {
+        return response::redirect(&visit.link(next));
+    }
+    match visit.query.get("link") {
+        Some(_) => refuse(
+            console,
+            visit,
+            next,
+            "That link has been used, or is from an earlier run of the server.",
+        ),
+        None => form(console, visit, next, StatusCode::OK, None),
+    }
+}
+
+fn refuse(console: &Console, visit: &Visit, next: &str, why: &str) -> Answer {
+    form(console, visit, next, StatusCode::UNAUTHORIZED, Some(why))
+}
+
+fn form(
+    console: &Console,
+    visit: &Visit,
+    next: &str,
+    status: StatusCode,
+    error: Option<&str>,
+) -> Answer {
+    let takes_keys = console.sign_ins.take_keys();
+    let content = html! {
+        section.card.door {
+            h1 { "Sign in" }
+            @if let Some(error) = error {
+                p.notice.bad role="alert" { (prose(error)) }
+            } @else if next.starts_with("approvals/") {
+                p.quiet { "Then you will see the request that your link leads to." }
+            }
+            @if let Some(client) = &console.client {
+                a.button.primary href=(visit.link(&page_with("authorize", "next", next))) {
+                    "Continue with " (shown(&client.issuer))
+                }
+            }
+            @if takes_keys {
+                form method="post" action=(visit.link("sign-in")) {
+                    input type="hidden" name="next" value=(next);
+                    label { "Console key" input type="password" name="key" required autocomplete="current-password"; }
+                    button.primary[console.client.is_none()] { "Sign in with a key" }
+                }
+                p.quiet { "A key that an AI client uses does not open the console." }
+            } @else if console.sessions.is_local {
+                p { (prose("Open the link that `serve` printed when it started. It works once. For a new one, restart the server.")) }
+            } @else if console.client.is_none() {
+                p { (prose("No way to sign in is set up. An operator can add a key from `key new NAME --console`, or set `issuer` under `[console]`.")) }
+            }
+        }
+    };
+    Ok(response::page(status, layout::frame(visit, None, None, "Sign in", content)))
+}
+
+pub(crate) async fn with_key(console: &Console, visit: &Visit, body: Body) -> Answer {
+    let fields = Fields::of_form(body).await?;
+    let next = next(&fields);
+    match console.sign_ins.with_key(fields.get("key").unwrap_or_default().trim()).await {
+        Ok(ticket) => admit(console, visit, &ticket, next).await,
+        Err(error) if error.is_unavailable() => {
+            Err(Problem::unavailable("The key cannot be checked"))
+        }
+        Err(_) => refuse(
+            console,
+            visit,
+            next,
+            "That key is unknown, has expired, or is not marked `console = true`.",
+        ),
+    }
+}
+
+fn flow(console: &Console, visit: &Visit, underway: &Underway) -> Result<CodeFlow, Problem> {
+    let mut flow = console.client.clone().ok_or_else(Problem::no_page)?;
+    flow.resource = format!("{}/mcp", visit.site.url());
+    flow.redirect_uri = format!("{}{PATH}/callback", visit.site.url());
+    flow.state.clone_from(&underway.state);
+    flow.verifier.clone_from(&underway.verifier);
+    Ok(flow)
+}
+
+fn issuer_is_away(error: &AuthenticationError) -> Problem {
+    tracing::warn!(%error, "cannot sign a person in through the issuer");
+    Problem::unavailable("The issuer did not answer as it should")
+}
+
+pub(crate) async fn go_to_issuer(console: &Console, visit: &Visit) -> Answer {
+    let underway = Underway {
+        state: random_text(),
+        verifier: random_text(),
+        next: next(&visit.query).to_owned(),
+    };
+    let url = console.sign_ins.authorization_url(&flow(console, visit, &underway)?).await;
+    let mut response = response::redirect(&url.map_err(|error| issuer_is_away(&error))?)?;
+    console.sessions.write(FLOW, &serde_json::json!(underway).to_string(), None, &mut response)?;
+    Ok(response)
+}
+
+pub(crate) async fn come_back(console: &Console, visit: &Visit) -> Answer {
+    let underway =
+        console.sessions.read(FLOW, visit).and_then(|text| serde_json::from_str(&text).ok());
+    let Some(underway) =
+        underway.filter(|own: &Underway| visit.query.get("state") == Some(&own.state))
+    else {
+        let why = "This sign-in took too long, or began in another tab or at another address. Start it again.";
+        return refuse(console, visit, "", why);
+    };
+    let next = &underway.next;
+    let Some(code) = visit.query.get("code") else {
+        let error = visit.query.get("error").unwrap_or("no code");
+        return refuse(
+            console,
+            visit,
+            next,
+            &format!("The issuer did not sign you in. It answered `{error:.64}`."),
+        );
+    };
+    let mut response =
+        match console.sign_ins.with_code(&flow(console, visit, &underway)?, code).await {
+            Ok(ticket) => admit(console, visit, &ticket, next).await?,
+            Err(error) if error.is_unavailable() => return Err(issuer_is_away(&error)),
+            Err(error) => {
+                refuse(console, visit, next, &format!("You are not signed in, because {error}."))?
+            }
+        };
+    console.sessions.clear(FLOW, &mut response);
+    Ok(response)
+}
+
+pub(crate) fn sign_out(console: &Console, visit: &Visit) -> Answer {
+    let mut response = response::redirect(&visit.link("sign-in"))?;
+    console.sessions.clear(SESSION, &mut response);
+    Ok(response)
+}

@@ -1,0 +1,156 @@
+//! Outcomes over time, as stacked bars.
+
+use std::time::{Duration, SystemTime};
+
+use maud::{Markup, html};
+use platform_hosting::{AuditOutcome, AuditRecord};
+
+use crate::text::clock;
+
+const BARS: u64 = 48;
+const HEIGHT: f64 = 100.0;
+/// How many seconds one bar may stand for, before that is counted in days.
+const WIDTHS: [u64; 11] = [1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600];
+const DAY: u64 = 24 * 3600;
+
+/// Outcomes that have one colour.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    Succeeded,
+    Approval,
+    Refused,
+    Failed,
+}
+
+impl Family {
+    const ALL: [Self; 4] = [Self::Succeeded, Self::Approval, Self::Refused, Self::Failed];
+
+    /// `None` for an intent, which its outcome would count again.
+    pub(super) fn of(outcome: &AuditOutcome) -> Option<Self> {
+        Some(match outcome.as_str() {
+            "started" => return None,
+            "succeeded" => Self::Succeeded,
+            "approval_required" | "input_required" | "approved" => Self::Approval,
+            "denied" | "declined" | "unknown_tool" | "invalid_arguments" | "rate_limited" => {
+                Self::Refused
+            }
+            _ => Self::Failed,
+        })
+    }
+
+    pub(super) fn tone(self) -> &'static str {
+        match self {
+            Self::Succeeded => "good",
+            Self::Approval => "held",
+            Self::Refused => "bad",
+            Self::Failed => "failed",
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Approval => "held or approved",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+struct Bars {
+    /// When the first begins, and how long each is, in seconds.
+    start: u64,
+    width: u64,
+    /// In the order of [`Family::ALL`].
+    counts: Vec<[usize; 4]>,
+}
+
+impl Bars {
+    /// `None` if there is no outcome.
+    fn of(outcomes: &[(u64, Family)]) -> Option<Self> {
+        let first = outcomes.iter().map(|(second, _)| *second).min()?;
+        let last = outcomes.iter().map(|(second, _)| *second).max()?;
+        let least = (last - first) / (BARS - 1) + 1;
+        let width =
+            WIDTHS.into_iter().find(|width| *width >= least).unwrap_or(least.div_ceil(DAY) * DAY);
+        let start = (last / width).saturating_sub(BARS - 1) * width;
+        let mut counts = vec![[0; 4]; BARS as usize];
+        for (second, family) in outcomes {
+            counts[((second - start) / width) as usize][*family as usize] += 1;
+        }
+        Some(Self { start, width, counts })
+    }
+
+    fn time_of(&self, bar: u64) -> String {
+        clock(SystemTime::UNIX_EPOCH + Duration::from_secs(self.start + bar * self.width))
+    }
+}
+
+fn in_words(counts: &[usize; 4]) -> String {
+    let each = Family::ALL.iter().zip(counts).filter(|(_, count)| **count > 0);
+    Vec::from_iter(each.map(|(family, count)| format!("{count} {}", family.label()))).join(", ")
+}
+
+/// `is_cut` is whether older records match too.
+pub(super) fn chart(records: &[AuditRecord], is_cut: bool) -> Markup {
+    let outcomes = Vec::from_iter(records.iter().filter_map(|record| {
+        let second = record.time().duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs();
+        Some((second, Family::of(record.outcome())?))
+    }));
+    let Some(bars) = Bars::of(&outcomes) else { return html! {} };
+    let totals =
+        Family::ALL.map(|family| outcomes.iter().filter(|(_, own)| *own == family).count());
+    let peak = bars.counts.iter().map(|counts| counts.iter().sum()).max().unwrap_or(1);
+    html! {
+        figure.card.chart {
+            figcaption {
+                ul.legend {
+                    @for (family, total) in Family::ALL.iter().zip(totals) {
+                        li.(family.tone()) { strong { (total) } span { (family.label()) } }
+                    }
+                }
+                span.quiet {
+                    @if is_cut { "The latest " (records.len()) " records. " }
+                    "Each bar is " (humantime::format_duration(Duration::from_secs(bars.width))) ", and the highest has " (peak) "."
+                }
+            }
+            svg viewBox={ "0 0 " (BARS * 10) " " (HEIGHT) } preserveAspectRatio="none" role="img"
+                aria-label={ "Outcomes over time: " (in_words(&totals)) } {
+                @for (index, counts) in (0..).zip(&bars.counts) { (bar(index, counts, peak, &bars.time_of(index))) }
+            }
+            div.axis { span { (bars.time_of(0)) } span { (bars.time_of(BARS - 1)) } }
+        }
+    }
+}
+
+fn bar(index: u64, counts: &[usize; 4], peak: usize, time: &str) -> Markup {
+    let mut top = HEIGHT;
+    let mut parts = Vec::new();
+    for (family, count) in Family::ALL.iter().zip(counts).filter(|(_, count)| **count > 0) {
+        // One refusal among thousands must still be seen, so a little of the height is kept for that.
+        let height = (HEIGHT - 6.0) * *count as f64 / peak as f64 + 1.5;
+        top -= height;
+        parts.push(html! {
+            rect class=(family.tone()) x=(index * 10 + 1) width="8" y=(format!("{top:.1}")) height=(format!("{height:.1}")) {}
+        });
+    }
+    html! { @if !parts.is_empty() { g { title { (time) ": " (in_words(counts)) } @for part in parts { (part) } } } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_outcome_is_in_one_bar_whatever_the_span() {
+        let spans = (0..400).chain((0..37).map(|power| 1 << power));
+        for span in spans {
+            for first in [0, 59, 1_790_000_007] {
+                let outcomes =
+                    [first, first + span / 2, first + span].map(|second| (second, Family::Refused));
+                let bars = Bars::of(&outcomes).unwrap();
+                assert_eq!(bars.counts.iter().map(|counts| counts[2]).sum::<usize>(), 3, "{span}");
+            }
+        }
+    }
+}
