@@ -87,6 +87,9 @@ pub(crate) enum Command {
         #[arg(long)]
         upgrade: bool,
     },
+    /// List and decide the calls that are held for a person, as `local`
+    #[command(subcommand)]
+    Approvals(crate::commands::approvals::Command),
     /// Make API keys
     #[cfg(feature = "identity")]
     #[command(subcommand)]

@@ -27,6 +27,8 @@ pub struct Cli {
     version: String,
     about: Option<String>,
     mcp: McpModule,
+    #[cfg(feature = "console")]
+    console: platform_console::ConsoleModule,
     additions: Vec<Box<dyn FnOnce(HostBuilder) -> HostBuilder>>,
     built_in_config: Option<String>,
     config_file: Option<PathBuf>,
@@ -44,6 +46,8 @@ impl Cli {
             name,
             version,
             about: None,
+            #[cfg(feature = "console")]
+            console: platform_console::ConsoleModule::new(mcp.handle()),
             mcp,
             additions: Vec::new(),
             built_in_config: None,
@@ -141,7 +145,9 @@ impl Cli {
         #[cfg(feature = "identity")]
         let host = host.module(platform_identity::IdentityModule::new());
         let host = self.additions.into_iter().fold(host, |host, add| add(host));
-        // After the product's modules, one of which may have a `[telemetry]` section of its own.
+        // After the product's modules, which may have `[console]` and `[telemetry]` sections of their own.
+        #[cfg(feature = "console")]
+        let host = host.module(self.console);
         #[cfg(feature = "telemetry")]
         let host = host
             .module(platform_telemetry::TelemetryModule::new().service(self.name, self.version));

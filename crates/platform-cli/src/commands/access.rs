@@ -1,6 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use platform_hosting::permissions::{Callers, Grant, Never, Permission};
+use platform_hosting::{
+    Written,
+    permissions::{Approval, Callers, Grant, Never, Permission},
+};
 use platform_mcp::{Proof, Review, conditions_in_words};
 use serde_json::{Map, Value, json};
 
@@ -64,10 +67,35 @@ fn status(review: &Review, never: &Never) -> &'static str {
     }
 }
 
-fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
-    let named = |tools: Vec<&str>| {
-        if tools.is_empty() { "no exposed tool".to_owned() } else { tools.join(", ") }
+/// The exposed tools whose held calls the holders of `grant` may approve.
+fn approves<'a>(review: &'a Review, grant: &Grant) -> Vec<&'a str> {
+    if grant.approval().is_some() {
+        return Vec::new();
+    }
+    let is_theirs = |other: &&Written<Grant>| {
+        let approver = other.approval().and_then(Approval::permission);
+        approver.is_some_and(|approver| grant.permissions().any(|own| own == approver))
     };
+    tools(
+        review,
+        review.rules().grants().filter(is_theirs).flat_map(|other| other.permissions()),
+        &[],
+    )
+}
+
+fn named(tools: Vec<&str>) -> String {
+    if tools.is_empty() { "no exposed tool".to_owned() } else { tools.join(", ") }
+}
+
+fn gives(review: &Review, grant: &Grant) -> String {
+    match (tools(review, grant.permissions(), &[]), approves(review, grant)) {
+        (called, approved) if approved.is_empty() => named(called),
+        (called, approved) if called.is_empty() => format!("approves {}", named(approved)),
+        (called, approved) => format!("{}; approves {}", named(called), named(approved)),
+    }
+}
+
+fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
     let mut text = String::new();
     for Holders { callers, grants, listed_tools, listed_bytes } in all {
         text += &format!(
@@ -75,11 +103,11 @@ fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
             counted(*listed_tools, "tool")
         );
         for (number, grant) in grants {
-            text += &format!(
-                "  grant {number}: {}\n    with {}\n",
-                named(tools(review, grant.permissions(), &[])),
-                conditions_in_words(grant.conditions())
-            );
+            text += &format!("  grant {number}: {}\n", gives(review, grant));
+            text += &format!("    with {}\n", conditions_in_words(grant.conditions()));
+            if let Some(approval) = grant.approval() {
+                text += &format!("    if {approval}\n");
+            }
         }
         text.push('\n');
     }
@@ -94,6 +122,9 @@ fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
             named(tools_under(review, never)),
             conditions_in_words(never.conditions())
         );
+        if never.yields_to_approval() {
+            text += "    unless approved\n";
+        }
         for callers in never.exceptions() {
             text += &format!("    except {callers}\n");
         }
@@ -106,7 +137,14 @@ fn as_json(review: &Review, all: &[Holders<'_>]) -> Value {
     let callers = all.iter().map(|holders| {
         let grants = holders.grants.iter().map(|(number, grant)| {
             let permissions = BTreeSet::from_iter(grant.permissions().map(Permission::as_str));
-            json!({ "number": number, "permissions": permissions, "tools": tools(review, grant.permissions(), &[]), "where": grant.conditions() })
+            let mut entry = json!({ "number": number, "permissions": permissions, "tools": tools(review, grant.permissions(), &[]), "where": grant.conditions() });
+            match (grant.approval().map(Approval::permission), approves(review, grant)) {
+                (Some(Some(permission)), _) => entry["approved_by"] = permission.as_str().into(),
+                (Some(None), _) => entry["confirm"] = true.into(),
+                (None, approved) if approved.is_empty() => {}
+                (None, approved) => entry["approves"] = approved.into(),
+            }
+            entry
         });
         let mut entry = callers_as_json(holders.callers);
         entry.insert("grants".into(), grants.collect());
@@ -115,7 +153,11 @@ fn as_json(review: &Review, all: &[Holders<'_>]) -> Value {
     });
     let never = review.rules().never().map(|never| {
         let except = Vec::from_iter(never.exceptions().map(callers_as_json));
-        json!({ "name": never.name(), "status": status(review, never), "tools": tools_under(review, never), "where": never.conditions(), "except": except })
+        let mut entry = json!({ "name": never.name(), "status": status(review, never), "tools": tools_under(review, never), "where": never.conditions(), "except": except });
+        if never.yields_to_approval() {
+            entry["unless_approved"] = true.into();
+        }
+        entry
     });
     json!({ "callers": Vec::from_iter(callers), "never": Vec::from_iter(never) })
 }

@@ -10,18 +10,26 @@ const CODE_ONLY: &str = include_str!("../../templates/code-only.toml");
 const MANIFEST: &str = include_str!("../../templates/tools.yaml");
 const TESTS: &str = include_str!("../../templates/policy.yaml");
 
+/// In a template, what is about the console is on lines that name it.
+fn for_this_build(template: &str) -> String {
+    let lines = template.split_inclusive('\n');
+    let kept = lines.filter(|line| cfg!(feature = "console") || !line.contains("console"));
+    String::from_iter(kept).replace("\n\n\n", "\n\n")
+}
+
 pub(super) fn run(cli: &Cli, dir: Option<PathBuf>) -> Outcome {
     let config = dir.unwrap_or_default().join(cli.config_path());
+    let [with_manifest, code_only] = [WITH_MANIFEST, CODE_ONLY].map(for_this_build);
     let files = match &cli.built_in_config {
         Some(built_in) => vec![(config.clone(), built_in.as_str())],
         None if cfg!(feature = "manifest") => {
             vec![
-                (config.clone(), WITH_MANIFEST),
+                (config.clone(), &*with_manifest),
                 (config.with_file_name("tools.yaml"), MANIFEST),
                 (config.with_file_name("policy.yaml"), TESTS),
             ]
         }
-        None => vec![(config.clone(), CODE_ONLY)],
+        None => vec![(config.clone(), &*code_only)],
     };
     if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         return Err(format!(

@@ -20,6 +20,9 @@ pub(crate) enum Command {
         /// When it stops working: a date such as 2027-03-01, or an RFC 3339 time
         #[arg(long, value_name = "DATE", value_parser = in_the_future)]
         expires: Option<String>,
+        /// Make it a person's key for the console, which `/mcp` refuses
+        #[arg(long)]
+        console: bool,
     },
 }
 
@@ -36,7 +39,9 @@ fn quoted(text: &str) -> String {
     json!(text.replace("${", "$${")).to_string()
 }
 
-pub(super) fn run(Command::New { subject, group, attribute, expires }: Command) -> Outcome {
+pub(super) fn run(
+    Command::New { subject, group, attribute, expires, console }: Command,
+) -> Outcome {
     let names =
         [&subject].into_iter().chain(&group).chain(attribute.iter().map(|(_, value)| value));
     if names.into_iter().any(|name| name.is_empty() || name.contains(char::is_control)) {
@@ -63,8 +68,13 @@ pub(super) fn run(Command::New { subject, group, attribute, expires }: Command) 
     if let Some(expires) = expires {
         more += &format!("expires = {}\n", quoted(&expires));
     }
+    let mut usage = "Send it as `Authorization: Bearer KEY`.";
+    if console {
+        more += "console = true\n";
+        usage = "Sign in to the console with it, and give it to no AI client.";
+    }
     print(format_args!(
-        "The key, which is not stored and cannot be shown again. Send it as `Authorization: Bearer KEY`.\n\n\
+        "The key, which is not stored and cannot be shown again. {usage}\n\n\
          {}\n\n\
          Add this to the configuration, and list what the key may do:\n\n\
          [[identity.api_keys]]\nsubject = {subject}\nsha256 = \"{}\"\n{more}\n\

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod access;
+pub(crate) mod approvals;
 #[cfg(feature = "audit")]
 pub(crate) mod audit;
 mod call;
@@ -48,6 +49,7 @@ pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
         }
         #[cfg(feature = "manifest")]
         Command::Import(arguments) => import::run(&cli, arguments),
+        Command::Approvals(command) => approvals::run(cli, command).await,
         Command::Lock { upgrade } => lock::run(cli, upgrade).await,
         #[cfg(feature = "identity")]
         Command::Key(command) => key::run(command),

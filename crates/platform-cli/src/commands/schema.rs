@@ -16,6 +16,8 @@ pub(super) fn run(file: SchemaOf) -> Outcome {
             ("identity", platform_identity::IdentityModule::section_schema()),
             #[cfg(feature = "audit")]
             ("audit", platform_audit::AuditModule::section_schema()),
+            #[cfg(feature = "console")]
+            ("console", platform_console::ConsoleModule::section_schema()),
             #[cfg(feature = "telemetry")]
             ("telemetry", platform_telemetry::TelemetryModule::section_schema()),
         ]),

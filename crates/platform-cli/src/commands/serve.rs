@@ -14,6 +14,7 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
         config = config.listen(address);
     }
     let log_format = config.log_format();
+    let console = console_of(&cli);
     let (host, mcp) = cli.into_host(config);
     let host = host.start().await?;
     report(&host, why_the_list_is_empty(&host, &mcp, stdio).await, log_format);
@@ -21,7 +22,7 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
         if stdio {
             mcp.serve_stdio(host).await.map_err(|error| error.to_string().into())
         } else {
-            serve_http(host, &mcp, &name).await
+            serve_http(host, &mcp, &name, console).await
         }
     };
     tokio::select! {
@@ -30,15 +31,34 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     }
 }
 
-async fn serve_http(host: Host, mcp: &McpHandle, name: &str) -> Outcome {
+/// Gives the console's URL from the host's.
+#[cfg(feature = "console")]
+fn console_of(cli: &Cli) -> impl Fn(&str) -> Option<String> + use<> {
+    let link = cli.console.link();
+    move |host_url| link.url(host_url)
+}
+
+#[cfg(not(feature = "console"))]
+fn console_of(_: &Cli) -> impl Fn(&str) -> Option<String> + use<> {
+    |_| None
+}
+
+async fn serve_http(
+    host: Host,
+    mcp: &McpHandle,
+    name: &str,
+    console: impl Fn(&str) -> Option<String>,
+) -> Outcome {
     let needs_key = host.authenticates();
     let listening = host.bind().await?;
     let url = format!("{}/mcp", listening.url());
+    let console = console(&listening.url()).map(|url| format!("Console at {url}\n"));
     // A server whose output nobody reads still serves.
     let _ = print(format_args!(
-        "Serving {} at {url}\nListening on {}\n\n{}",
+        "Serving {} at {url}\nListening on {}\n{}\n{}",
         counted(mcp.catalogue().len(), "tool"),
         listening.local_addr(),
+        console.unwrap_or_default(),
         how_to_connect(name, &url, needs_key),
     ));
     listening.serve().await;

@@ -10,9 +10,6 @@ use crate::{
     output::{Outcome, for_terminal, print, tell},
 };
 
-const OUTCOMES: &str = "started, succeeded, failed, denied, unknown_tool, invalid_arguments, rate_limited, \
-    timed_out, cancelled, unavailable";
-
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     #[arg(long, value_enum, default_value_t)]
@@ -32,7 +29,7 @@ pub(crate) struct Arguments {
     /// Only calls with this recorded argument; if repeated, with all of them
     #[arg(long, value_name = "K=V", value_parser = argument)]
     argument: Vec<(String, String)>,
-    /// Only the records of one call
+    /// Only the records of one call, or of one request for approval
     #[arg(long, value_name = "ID")]
     correlation: Option<String>,
     /// Only this outcome, such as denied; if repeated, any of them
@@ -65,12 +62,12 @@ fn moment(text: &str) -> Result<SystemTime, &'static str> {
 
 pub(super) async fn run(store: &mut AuditStore, arguments: Arguments) -> Outcome {
     // The set is open, so another name is no error. But an empty list must not pass for "no denials".
-    for outcome in &arguments.outcome {
-        if !OUTCOMES.split(", ").any(|known| known == outcome) {
-            tell(format_args!(
-                "warning: this release writes no outcome {outcome:?}, only {OUTCOMES}"
-            ));
-        }
+    let known = Vec::from_iter(AuditOutcome::KNOWN.iter().map(AuditOutcome::as_str));
+    for outcome in arguments.outcome.iter().filter(|name| !known.contains(&name.as_str())) {
+        tell(format_args!(
+            "warning: this release writes no outcome {outcome:?}, only {}",
+            known.join(", ")
+        ));
     }
     let Arguments { format, last, .. } = arguments;
     let by_argument = !arguments.argument.is_empty();
@@ -146,6 +143,9 @@ fn line(record: &AuditRecord) -> String {
     }
     if let Some(tenant) = record.tenant() {
         line += &format!("  tenant {}", tenant.escape_debug());
+    }
+    if let Some(approver) = record.approver() {
+        line += &format!("  approved by {}", approver.escape_debug());
     }
     if let Some(grant) = record.grant() {
         line += &format!("  under {}", for_terminal(&grant.replace('\n', " ")));

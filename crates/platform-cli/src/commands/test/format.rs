@@ -59,6 +59,7 @@ pub(super) enum Expected {
     Denied,
     UnknownTool,
     InvalidArguments,
+    ApprovalRequired,
 }
 
 #[derive(Deserialize, JsonSchema, Serialize)]
@@ -113,7 +114,8 @@ pub(super) fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Vec<(Case, Lo
             .map(|(index, case)| (case, at.child("tests").child(index))),
     );
     for (case, at) in &cases {
-        if case.expect != Expected::Allowed && (case.sends.is_some() || case.reply.is_some()) {
+        let may_run = matches!(case.expect, Expected::Allowed | Expected::ApprovalRequired);
+        if !may_run && (case.sends.is_some() || case.reply.is_some()) {
             problem(
                 at.child("expect"),
                 "a call that is not allowed sends nothing, and gets no reply",

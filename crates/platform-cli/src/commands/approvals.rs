@@ -1,0 +1,143 @@
+use humantime::format_rfc3339_seconds;
+use platform_hosting::Principal;
+use platform_mcp::{ApprovalError, Approvals, HeldCall, HeldStatus, visible_json};
+use serde_json::{Value, json};
+
+use crate::{
+    Cli,
+    arguments::Format,
+    output::{Failure, Outcome, for_terminal, print, tell},
+};
+
+const PAGE: usize = 100;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print every call that is waiting; as JSON, one on each line
+    List {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Let the next repeat of a call run
+    Approve {
+        /// The request
+        id: String,
+    },
+    /// Refuse a call
+    Decline {
+        /// The request
+        id: String,
+        /// What the model is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+}
+
+impl From<ApprovalError> for Failure {
+    fn from(error: ApprovalError) -> Self {
+        let local = "issuer \"local\"";
+        Self::Error(match error {
+            ApprovalError::NotWaiting(held) => match (held.status(), held.decided_by()) {
+                (HeldStatus::Declined, Some(by)) => {
+                    format!("the request was already declined by {by}")
+                }
+                (HeldStatus::Approved | HeldStatus::Used, Some(by)) => {
+                    format!("the request was already approved by {by}")
+                }
+                _ => "the request has expired; the caller can repeat the call to ask again"
+                    .to_owned(),
+            },
+            ApprovalError::NotFound => format!(
+                "{error}. `approvals list` shows those that wait. To decide another caller's, {local} needs a grant of \
+                its `approved_by` permission, with a `where` that admits it. It confirms only for `local` and `anonymous`"
+            ),
+            other => other.to_string(),
+        })
+    }
+}
+
+pub(super) async fn run(cli: Cli, command: Command) -> Outcome {
+    let config = cli.config()?;
+    let (host, mcp) = cli.into_host(config);
+    let host = host.start().await?;
+    let approvals = mcp.approvals().expect("the host has started");
+    let interrupted = || Err("it was interrupted".to_owned().into());
+    host.run_until(carry_out(&approvals, command)).await.unwrap_or_else(interrupted)
+}
+
+async fn carry_out(approvals: &Approvals, command: Command) -> Outcome {
+    let person = Principal::local();
+    match command {
+        Command::List { format } => list(approvals, format).await,
+        Command::Approve { id } => {
+            let held = approvals.approve(&person, &id).await?;
+            let until = format_rfc3339_seconds(held.expires());
+            print(format_args!(
+                "Approved {}. It runs once, if it is repeated before {until}",
+                call(&held)
+            ))
+        }
+        Command::Decline { id, reason } => {
+            let held = approvals.decline(&person, &id, reason.as_deref()).await?;
+            print(format_args!("Declined {}", call(&held)))
+        }
+    }
+}
+
+fn call(held: &HeldCall) -> String {
+    format!("{} for {}", held.tool().escape_debug(), Principal::new(held.issuer(), held.subject()))
+}
+
+async fn list(approvals: &Approvals, format: Format) -> Outcome {
+    let mut after = None;
+    loop {
+        let page = approvals.all_waiting(after.as_deref(), PAGE).await?;
+        for held in &page {
+            print(if format == Format::Json {
+                visible_json(&as_json(held))
+            } else {
+                as_text(held)
+            })?;
+        }
+        match page.last() {
+            Some(last) => after = Some(last.id().to_owned()),
+            None => break,
+        }
+    }
+    if after.is_none() && format == Format::Text {
+        tell("No call is waiting.");
+    }
+    Ok(())
+}
+
+fn as_json(held: &HeldCall) -> Value {
+    let mut line = json!({
+        "id": held.id(),
+        "issuer": held.issuer(),
+        "subject": held.subject(),
+        "tool": held.tool(),
+        "arguments": held.arguments(),
+        "expires": format_rfc3339_seconds(held.expires()).to_string(),
+        "rule": held.rule(),
+        "approved_by": Vec::from_iter(held.approver_permissions()),
+    });
+    if let Some(tenant) = held.tenant() {
+        line["tenant"] = tenant.into();
+    }
+    line
+}
+
+fn as_text(held: &HeldCall) -> String {
+    let mut text = format!("{}  {}", held.id(), call(held));
+    if let Some(tenant) = held.tenant() {
+        text += &format!(" of tenant {}", tenant.escape_debug());
+    }
+    let needs = match Vec::from_iter(held.approver_permissions()).join(" or ") {
+        none if none.is_empty() => "the caller's confirmation".to_owned(),
+        permissions => format!("somebody else with {permissions}"),
+    };
+    text += &format!("\n  with   {}", visible_json(held.arguments().unwrap_or_default()));
+    text += &format!("\n  needs  {needs}, by {}", format_rfc3339_seconds(held.expires()));
+    text += &format!("\n  under  {}\n", held.rule());
+    for_terminal(&text)
+}
