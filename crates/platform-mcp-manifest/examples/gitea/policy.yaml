@@ -20,6 +20,8 @@ tests:
     with: { repo: infra, index: 1 }
     expect: allowed
 
+  - { as: *platform, call: delete_issue, with: { repo: infra, index: 1 }, expect: approval_required }
+
   - { as: *platform, call: list_issues, with: { repo: Payroll }, expect: denied }
 
   - name: auditors do not even see the tools that write

@@ -3,6 +3,8 @@ version: 1
 permissions:
   forge.read: Read issues and files
   forge.write: Open, comment on, label and close issues
+  forge.delete: Delete issues
+  forge.approve: Approve the deletion of an issue
 
 apis:
   gitea:
@@ -62,3 +64,9 @@ tools:
     only: [repo, index]
     record: [repo, index]
     reply: { select: [number, state] }
+
+  - name: delete_issue
+    description: Delete an issue and its comments for good.
+    permission: forge.delete # its grant needs a lead's approval
+    http: { api: gitea, operation: issueDelete }
+    record: [repo, index]
