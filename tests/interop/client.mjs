@@ -2,7 +2,8 @@
 //
 // Usage: client.mjs REVISION CALLS (URL | PROGRAM [ARGUMENT...])
 // CALLS is a JSON list of [name, arguments] pairs. With CLIENT_ID and CLIENT_SECRET set, the client
-// gets a token from whichever authorization server the MCP server's 401 leads it to.
+// gets a token from whichever authorization server the MCP server's 401 leads it to. With ANSWERS,
+// such as "accept,decline", it can elicit, and answers each question with the next of them.
 
 import { Client, ClientCredentialsProvider, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
@@ -16,7 +17,14 @@ const transport = target.startsWith("http")
   : new StdioClientTransport({ command: target, args });
 
 const mode = revision >= "2026" ? { pin: revision } : "legacy";
-const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
+const answers = process.env.ANSWERS?.split(",");
+const capabilities = answers ? { elicitation: { form: {} } } : {};
+const client = new Client({ name: "interop", version: "1" }, { capabilities, versionNegotiation: { mode } });
+if (answers) {
+  client.setRequestHandler("elicitation/create", async () =>
+    answers.shift() === "accept" ? { action: "accept", content: { confirm: true } } : { action: "decline" },
+  );
+}
 await client.connect(transport);
 const { tools } = await client.listTools();
 const results = [];

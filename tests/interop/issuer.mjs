@@ -3,6 +3,9 @@
 //
 // The client `gate` can also exchange such a token (RFC 8693). oidc-provider leaves that grant's
 // policy to its user, and does the client's authentication, the parameters and the token itself.
+//
+// The client `console` signs people in by the code flow, and has the first argument as its redirect
+// URI. Any name and password will do.
 
 import { generateKeyPairSync, verify } from "node:crypto";
 import { once } from "node:events";
@@ -21,16 +24,19 @@ const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 20
 const provider = new Provider(url, {
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   scopes: ["tools"],
-  clients: ["agent", "brief", "gate"].map((name) => ({
-    client_id: name,
-    client_secret: name === "gate" ? "a+b:c%d ~" : `${name}-secret`,
-    grant_types: name === "gate" ? ["client_credentials", EXCHANGE] : ["client_credentials"],
-    redirect_uris: [],
-    response_types: [],
-  })),
+  clients: [
+    ...["agent", "brief", "gate"].map((name) => ({
+      client_id: name,
+      client_secret: name === "gate" ? "a+b:c%d ~" : `${name}-secret`,
+      grant_types: name === "gate" ? ["client_credentials", EXCHANGE] : ["client_credentials"],
+      redirect_uris: [],
+      response_types: [],
+    })),
+    { client_id: "console", client_secret: "console-secret", redirect_uris: [process.argv[2]] },
+  ],
+  pkce: { required: () => true },
   ttl: { ClientCredentials: (_context, _token, client) => (client.clientId === "brief" ? 1 : 600), AccessToken: 600 },
   features: {
-    devInteractions: { enabled: false },
     clientCredentials: { enabled: true },
     resourceIndicators: {
       enabled: true,

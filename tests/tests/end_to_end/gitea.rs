@@ -138,11 +138,13 @@ fn the_worked_example_runs_against_a_real_gitea() {
     let key = |subject: &str, group: &str| {
         api_key(subject, &[]).replacen("sha256", &format!("groups = ['{group}']\nsha256"), 1)
     };
-    let config = CONFIG.to_owned() + &key("triage-bot", "support") + &key("acme", "platform");
+    let lead = key("lee-in-person", "leads").replacen("sha256", "console = true\nsha256", 1);
+    let config =
+        CONFIG.to_owned() + &key("triage-bot", "support") + &key("acme", "platform") + &lead;
     let project =
         gitea.example(MANIFEST).with("platform.toml", &config).with("policy.yaml", POLICY);
     project.run(&["check", "--deny-warnings"]).success();
-    assert_eq!(project.run(&["test", "policy.yaml"]).success(), "5 passed, 0 failed\n");
+    assert_eq!(project.run(&["test", "policy.yaml"]).success(), "6 passed, 0 failed\n");
     let server = project.serve();
     let mut client = server.client().bearer("key-of-triage-bot");
 
@@ -192,6 +194,12 @@ fn the_worked_example_runs_against_a_real_gitea() {
     gitea.send("GET /repos/acme/payroll/issues/1", Value::Null);
     let mut owner = server.client().bearer("key-of-acme");
     ok(owner.call("open_issue", json!({ "repo": "infra", "title": "Disk" })));
+    let disk = json!({ "repo": "infra", "index": 1 });
+    let request = held(owner.call("delete_issue", disk.clone()));
+    gitea.send("GET /repos/acme/infra/issues/1", Value::Null);
+    server.person("lee").approve(&request);
+    ok(owner.call("delete_issue", disk));
+    assert_has(&ok(owner.call("list_issues", json!({ "repo": "infra" }))), &["X-Total-Count: 0"]);
     for repo in ["payroll", "Payroll"] {
         assert_has(
             &refused(owner.call("list_issues", json!({ "repo": repo }))),
@@ -199,5 +207,5 @@ fn the_worked_example_runs_against_a_real_gitea() {
         );
     }
     project.replace("platform.toml", r#"["site", "infra"]"#, r#"["site", "Payroll"]"#);
-    assert_eq!(project.codes("faults"), ["rule_violated"]);
+    assert_eq!(project.codes("faults"), ["rule_violated", "rule_violated"]);
 }

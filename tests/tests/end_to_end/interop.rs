@@ -14,7 +14,7 @@ fn script(name: &str) -> PathBuf {
     repository().join("tests/interop").join(name)
 }
 
-fn node(name: &str) -> Command {
+pub(crate) fn node(name: &str) -> Command {
     let mut node = Command::new("node");
     node.arg(script(name));
     node
@@ -30,7 +30,14 @@ fn python(name: &str) -> Command {
 
 /// A real authorization server, and its URL.
 fn real_issuer() -> (Process, String) {
-    let mut issuer = Process::start(node("issuer.mjs"));
+    real_issuer_for("http://localhost/unused")
+}
+
+/// One that sends people back to this URL.
+pub(crate) fn real_issuer_for(redirect_uri: &str) -> (Process, String) {
+    let mut command = node("issuer.mjs");
+    command.arg(redirect_uri);
+    let mut issuer = Process::start(command);
     let url =
         std::iter::repeat_with(|| issuer.line()).find(|line| line.starts_with("http")).unwrap();
     (issuer, url.trim_end_matches('/').to_owned())
@@ -75,6 +82,34 @@ fn the_official_clients_list_and_call_on_both_transports_in_both_eras() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_official_clients_confirm_in_the_call_wherever_they_can_be_asked() {
+    let project = crate::confirmation::project();
+    let server = project.serve();
+    let stdio = [binary("fixture").display().to_string(), "serve".into(), "--stdio".into()];
+    let calls = json!([["effect", {}], ["effect", { "then_wait_ms": 1 }]]).to_string();
+    for client in [|| node("client.mjs"), || python("client.py")] {
+        for target in [&[server.url("/mcp")][..], &stdio] {
+            for revision in [LATEST, "2025-11-25"] {
+                let mut client = client();
+                client.args([revision, &calls]).args(target).env("ANSWERS", "accept,decline");
+                let mut seen = Ran::of(client.current_dir(project.path(""))).json();
+                let [first, second] = [0, 1].map(|index| seen["results"][index].take());
+                if revision != LATEST && target.len() == 1 {
+                    let id = held(first);
+                    project.run(&["approvals", "approve", &id]).success();
+                    ok(server.client().call("effect", json!({})));
+                } else {
+                    ok(first);
+                    assert_has(&refused(second), &["Declined"]);
+                }
+            }
+        }
+    }
+    assert_eq!(project.read("effects").lines().count(), 8);
 }
 
 #[test]

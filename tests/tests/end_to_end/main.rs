@@ -2,10 +2,15 @@
 #![cfg(unix)]
 
 mod api_credentials;
+mod approval;
+mod approval_rules;
 mod audit;
+mod browser;
 mod clients;
 mod commands;
 mod compat;
+mod confirmation;
+mod console;
 mod contract;
 mod fairness;
 mod faults;

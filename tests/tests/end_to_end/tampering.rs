@@ -193,6 +193,8 @@ const SHAPES: [Table; 3] = [
             "trace",
             "\"grant\"",
             "policy",
+            "approval",
+            "approver",
             "chain",
             "seal",
         ],

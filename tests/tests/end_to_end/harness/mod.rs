@@ -3,7 +3,9 @@
 mod api;
 mod case;
 mod client;
+mod desk;
 mod issuer;
+mod person;
 mod pooler;
 mod server;
 mod store;
@@ -21,6 +23,7 @@ use std::{
 pub(crate) use api::{Api, Received, Reply};
 pub(crate) use case::Case;
 pub(crate) use client::{Client, ERAS, LATEST, Pipe, Wire, request};
+pub(crate) use desk::{Desk, held};
 pub(crate) use issuer::{Issuer, Key, PUBLIC_URL};
 pub(crate) use pooler::Pooler;
 use serde_json::{Value, json};

@@ -61,7 +61,7 @@ impl Writer {
             "id": id, "time": time, "correlation": id, "issuer": "corp", "subject": format!("änn's {number}"),
             "action": "tool.call", "target": "close", "outcome": "succeeded", "duration_ms": number,
             "arguments": { "ticket": number, "note": "a \"b\"\n\0" }, "tenant": "acme", "trace": format!("{number:032x}"),
-            "grant": "grant 1", "policy": "0123",
+            "grant": "grant 1", "policy": "0123", "approval": "4567", "approver": "corp:bo",
         }))
         .unwrap()
     }

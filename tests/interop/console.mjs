@@ -1,0 +1,213 @@
+// Drives the console in Chromium, and fails if a page is not as it should be.
+//
+// Usage: console.mjs (key | issuer | link) SETTINGS
+// SETTINGS is JSON, from `browser.rs`. The browser is CHROMIUM, or `chromium` on PATH.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { chromium } from "playwright-core";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+/** @type {{ url: string, link: string, replicas: string[] }} */
+const { url, link, replicas } = JSON.parse(process.argv[3]);
+const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
+/** @type {string[]} */
+const complaints = [];
+
+/** A browser with no cookies, which reaches only loopback. */
+async function newPage() {
+  const context = await browser.newContext({ viewport: { width: 1100, height: 1000 } });
+  context.setDefaultTimeout(60000);
+  await context.route(
+    (address) => !["127.0.0.1", "localhost"].includes(address.hostname),
+    (route) => route.abort(),
+  );
+  const page = await context.newPage();
+  page.on("pageerror", (error) => complaints.push(error.message));
+  page.on("console", (line) => /Content.Security.Policy/.test(line.text()) && complaints.push(line.text()));
+  return page;
+}
+
+/**
+ * Calls a tool as a model would.
+ * @param {string} name
+ * @param {object} values
+ * @param {string} [key]
+ */
+async function call(name, values, key) {
+  const response = await fetch(`${url}/mcp`, {
+    method: "POST",
+    headers: {
+      "content-type": "application/json",
+      accept: "application/json",
+      ...(key && { authorization: `Bearer ${key}` }),
+    },
+    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: values } }),
+  });
+  const { result } = await response.json();
+  /** @type {string} */
+  const text = result.content[0]?.text ?? "";
+  return { ran: !result.isError, text, page: text.match(/http\S+/)?.[0] ?? "" };
+}
+
+/**
+ * @param {Page} page
+ * @param {string} key
+ */
+async function enterKey(page, key) {
+  await page.getByLabel("Console key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+/**
+ * @param {string} name
+ * @param {string} address
+ */
+async function signedIn(name, address) {
+  const page = await newPage();
+  await page.goto(address);
+  await enterKey(page, `key-of-${name}-in-person`);
+  await page.waitForURL(address);
+  return page;
+}
+
+/** @param {import("node:http").RequestListener} listener */
+async function listen(listener, port = 0) {
+  const server = createServer(listener).listen(port, "127.0.0.1").unref();
+  await once(server, "listening");
+  return /** @type {import("node:net").AddressInfo} */ (server.address()).port;
+}
+
+/**
+ * Another port is another origin, and the same site, so the browser sends the cookie with its form.
+ * @param {Page} page
+ * @param {string} target
+ */
+async function refusesAnotherOrigin(page, target) {
+  const form = `<form method="post" action="${target}"><button name="decision" value="approve">Win</button></form>`;
+  const port = await listen((_, response) => {
+    response.setHeader("content-type", "text/html").end(`${form}<iframe src="${target}"></iframe>`);
+  });
+  const other = await page.context().newPage();
+  await other.goto(`http://127.0.0.1:${port}/`);
+  assert.equal(await other.frameLocator("iframe").locator(".request").count(), 0);
+  const [answer] = await Promise.all([other.waitForResponse(target), other.getByText("Win").click()]);
+  assert.equal(answer.status(), 403);
+  await other.close();
+}
+
+async function withKey() {
+  const page = await newPage();
+  await page.goto(`${url}/console`);
+  await enterKey(page, "key-of-sam");
+  await page.getByText("is not marked").waitFor();
+  await enterKey(page, "key-of-lee-in-person");
+  await page.getByText("Nothing is waiting").waitFor();
+  assert.equal(await page.evaluate(async () => (await fetch("/mcp", { method: "POST" })).status), 401);
+
+  const note = '<img src=x onerror="document.title=1">\u202e</dd>\u200b';
+  const first = await call("refund", { amount: 500 }, "key-of-sam");
+  const second = await call("refund", { amount: 600, note }, "key-of-sam");
+  const cards = page.locator(".request");
+  const approve = cards.nth(1).getByRole("button", { name: "Approve" });
+  await approve.hover();
+  assert.equal(await cards.nth(1).locator("img").count(), 0);
+  assert.equal(
+    await cards.nth(1).locator(".text").textContent(),
+    '<img src=x onerror="document.title=1">U+202E</dd>U+200B',
+  );
+
+  // One above it is decided elsewhere, and one more arrives.
+  const place = await approve.boundingBox();
+  const ada = await signedIn("ada", first.page);
+  await ada.getByRole("button", { name: "Approve" }).click();
+  await call("refund", { amount: 700, order: "G-77" }, "key-of-gil");
+  await call("refund", { amount: 800 }, "key-of-sue");
+  await cards.first().getByText("Approved by api-key:ada").waitFor();
+  await cards.nth(2).getByText("800").first().waitFor();
+  assert.deepEqual(await approve.boundingBox(), place);
+  assert.equal(await page.getByText("G-77").count(), 0);
+
+  await refusesAnotherOrigin(page, second.page);
+  await cards.nth(1).getByLabel("Reason for declining").focus();
+  for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  await page.getByText("Approved by api-key:lee").waitFor();
+  assert.ok((await call("refund", { amount: 600, note }, "key-of-sam")).ran);
+
+  await page.getByRole("link", { name: "All approvals" }).click();
+  await page.getByLabel("Reason for declining").fill("Too much");
+  await page.keyboard.press("Enter");
+  await page.getByText("Declined by api-key:lee").waitFor();
+  assert.match((await call("refund", { amount: 800 }, "key-of-sue")).text, /Too much/);
+
+  await ada.setViewportSize({ width: 360, height: 700 });
+  for (const name of ["access", "access?tool=refund", "access?view=callers", "trail", second.page]) {
+    await ada.goto(new URL(name, `${url}/console/`).href);
+    assert.ok(await ada.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
+    assert.equal(await ada.getByText(/globex|G-77/).count(), 0);
+  }
+}
+
+async function throughIssuer() {
+  const { port, pathname } = new URL(url);
+  let turn = 0;
+  await listen((incoming, outgoing) => {
+    assert.ok(incoming.url?.startsWith(`${pathname}/`), `${incoming.url} has left the prefix`);
+    const target = replicas[turn++ % replicas.length] + incoming.url?.slice(pathname.length);
+    const { host: _, ...headers } = incoming.headers;
+    const onward = request(target, { method: incoming.method, headers }, (answer) => {
+      answer.pipe(outgoing.writeHead(answer.statusCode ?? 502, answer.headers));
+    });
+    incoming.pipe(onward);
+  }, Number(port));
+
+  const held = await call("refund", { amount: 500 }, "key-of-sam");
+  const page = await newPage();
+  await page.goto(held.page);
+  await page.getByRole("link", { name: "Continue with corp" }).click();
+  await page.locator("[name=login]").fill("lee");
+  await page.locator("[name=password]").fill("any");
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Continue" }).click();
+  await page.waitForURL(held.page);
+  await page.getByRole("button", { name: "Approve" }).click();
+  await page.getByText("Approved by corp:lee").waitFor();
+  assert.ok((await call("refund", { amount: 500 }, "key-of-sam")).ran);
+
+  const cookies = await page.context().cookies(held.page);
+  assert.deepEqual(
+    cookies.map(({ name, path }) => [name, path]),
+    [["platform_console", `${pathname}/console`]],
+  );
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.getByRole("heading", { name: "Sign in" }).waitFor();
+  assert.deepEqual(await page.context().cookies(held.page), []);
+}
+
+async function withLink() {
+  const page = await newPage();
+  await page.goto(link);
+  await page.getByText("Nothing is waiting").waitFor();
+  assert.ok(!(await call("effect", {})).ran);
+  await page.getByRole("button", { name: "Confirm" }).click();
+  await page.getByText("Approved by local:local").waitFor();
+  assert.ok((await call("effect", {})).ran);
+
+  const late = await newPage();
+  await late.goto(link);
+  await late.getByText("has been used").waitFor();
+}
+
+/** @type {Record<string, () => Promise<void>>} */
+const scenarios = { key: withKey, issuer: throughIssuer, link: withLink };
+try {
+  await scenarios[process.argv[2]]();
+} finally {
+  await browser.close();
+}
+assert.deepEqual(complaints, []);
+console.log("done");
