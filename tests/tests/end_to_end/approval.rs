@@ -174,6 +174,26 @@ fn an_approval_is_for_one_caller_tool_and_set_of_arguments(store: &Store) {
     ok(sam(&desk.project.serve()).call("refund", reordered));
 }
 
+#[test]
+fn an_attribute_that_the_tool_sends_is_shown_and_approved_with_the_arguments() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let project = &desk.project;
+    project.replace("tools.yaml", "'${API}' }", "'${API}', headers: { X-Till: '{caller.till}' } }");
+    project.replace("platform.toml", "attributes.tenant", "attributes.till = 'north'\nattributes.tenant");
+    let server = project.serve();
+    let id = held(sam(&server).call("refund", large()));
+    let lee = server.person("lee");
+    assert_has(&lee.get(&format!("approvals/{id}")).text(), &["caller.till", "north"]);
+    assert_has(&project.run(&["approvals", "list"]).success(), &[r#"caller.till = "north""#]);
+    lee.approve(&id);
+
+    project.replace("platform.toml", "'north'", "'south'");
+    assert_ne!(held(sam(&project.serve()).call("refund", large())), id);
+    assert_eq!(desk.runs(), 0);
+    ok(sam(&server).call("refund", large()));
+}
+
 fn nobody_approves_their_own_call_or_beyond_their_tenant_or_conditions(store: &Store) {
     let desk = Desk::new(store);
     let [one, other] = [desk.project.serve(), desk.project.serve()];

@@ -124,6 +124,9 @@ fn as_json(held: &HeldCall) -> Value {
     if let Some(tenant) = held.tenant() {
         line["tenant"] = tenant.into();
     }
+    for (name, value) in held.attributes() {
+        line["attributes"][name] = value.into();
+    }
     line
 }
 
@@ -137,6 +140,9 @@ fn as_text(held: &HeldCall) -> String {
         permissions => format!("somebody else with {permissions}"),
     };
     text += &format!("\n  with   {}", visible_json(held.arguments().unwrap_or_default()));
+    for (name, value) in held.attributes() {
+        text += &format!("\n  and    caller.{name} = {}", visible_json(&value.into()));
+    }
     text += &format!("\n  needs  {needs}, by {}", format_rfc3339_seconds(held.expires()));
     text += &format!("\n  under  {}\n", held.rule());
     for_terminal(&text)

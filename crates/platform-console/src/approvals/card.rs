@@ -34,6 +34,9 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
             p.description { @for line in held.description().lines() { (shown(line)) " " } }
             (arguments(held))
             dl.facts {
+                @for (attribute, value) in held.attributes() {
+                    dt { "Runs with" } dd { code { "caller." (shown(attribute)) } " = " span.text { (shown(value)) } }
+                }
                 dt { "Held by" } dd { (prose(held.rule())) }
                 dt { "Needs" } dd { (prose(&needs(held))) }
                 dt { "Asked" } dd { (moment(held.created())) }

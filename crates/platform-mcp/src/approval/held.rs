@@ -1,6 +1,9 @@
 //! One held call, between its stored form and what a person is shown.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
 
 use platform_hosting::{
     AuditOutcome, AuditRecord, BoxError, Principal,
@@ -44,7 +47,7 @@ pub(crate) enum Verdict {
     Approve,
     /// Each repeat is told so, with this reason, until the request expires.
     Decline(Option<String>),
-    /// The caller says no in the call itself, and may be asked again at once.
+    /// The caller says no in the call itself, even after a yes elsewhere, and may be asked again at once.
     Withdraw,
 }
 
@@ -54,6 +57,7 @@ struct Details {
     issuer: String,
     subject: String,
     tenant: Option<String>,
+    attributes: BTreeMap<String, String>,
     tool: String,
     description: String,
     recorded: Vec<String>,
@@ -91,10 +95,12 @@ impl HeldCall {
         lifetime: Duration,
     ) -> Self {
         let caller = call.caller();
+        let used = |name: &String| Some((name.clone(), caller.attribute(name)?.to_owned()));
         let details = Details {
             issuer: caller.issuer().to_owned(),
             subject: caller.subject().to_owned(),
             tenant: caller.tenant().map(str::to_owned),
+            attributes: tool.attributes.iter().filter_map(used).collect(),
             tool: tool.definition.name().to_string(),
             description: tool.definition.description().to_owned(),
             recorded: tool.recorded.clone(),
@@ -107,6 +113,7 @@ impl HeldCall {
         // With who may approve, so that a confirmation never stands for an approval.
         let call = json!([
             stored.caller,
+            details.attributes,
             details.tool,
             lock::entry_of(tool),
             details.approvers,
@@ -214,6 +221,12 @@ impl HeldCall {
     /// The caller's tenant.
     pub fn tenant(&self) -> Option<&str> {
         self.details.tenant.as_deref()
+    }
+
+    /// The names and values of those attributes of the caller that the tool uses. They are approved
+    /// with the arguments.
+    pub fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.details.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// The tool's name.
