@@ -105,6 +105,21 @@ fn a_no_ends_the_request_and_a_dismissed_question_leaves_it_to_the_console() {
     held(call(&server, "key-of-sam", "refund", &json!({ "amount": 500 }), None));
 }
 
+#[test]
+fn a_no_in_the_client_takes_back_a_yes_in_the_console() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
+    let asked = call(&server, "key-of-sam", "wipe", &json!({}), None);
+    let repeat = || held(server.client().bearer("key-of-sam").call("wipe", json!({})));
+    let id = repeat();
+    server.person("sam").approve(&id);
+    let no = Some((&asked["requestState"], json!({ "action": "decline" })));
+    assert_has(&refused(call(&server, "key-of-sam", "wipe", &json!({}), no)), &["Declined"]);
+    assert_ne!(repeat(), id);
+    assert_eq!(desk.runs(), 0);
+}
+
 /// `effect` needs confirming, for `local` and for `anonymous`.
 pub(crate) fn project() -> Project {
     let project = Project::fixture(&["effect"], "");

@@ -214,7 +214,7 @@ impl Approvals {
         }
     }
 
-    /// Stores the decision of somebody who may make it, with its record. `None` if the call was not waiting.
+    /// Stores the decision of somebody who may make it, with its record. `None` if it came too late.
     pub(crate) async fn settle(
         &self,
         holds: &Holds,
@@ -222,16 +222,18 @@ impl Approvals {
         person: &Principal,
         verdict: Verdict,
     ) -> Result<Option<HeldCall>, BoxError> {
-        if held.status() != HeldStatus::Waiting {
-            return Ok(None);
-        }
+        let from = match (held.status(), &verdict) {
+            (HeldStatus::Waiting, _) => HoldState::Waiting,
+            (HeldStatus::Approved, Verdict::Withdraw) => HoldState::Approved,
+            _ => return Ok(None),
+        };
         let decided = held.decided(person, &verdict, self.gate.limits.approval_timeout);
         let outcome = match verdict {
             Verdict::Approve => AuditOutcome::APPROVED,
             Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,
         };
         let record = held.record(person, outcome).with_policy(self.policy.clone());
-        Ok(holds.replace(HoldState::Waiting, decided.stored(), &record).await?.then_some(decided))
+        Ok(holds.replace(from, decided.stored(), &record).await?.then_some(decided))
     }
 }
 

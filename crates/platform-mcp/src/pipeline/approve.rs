@@ -111,7 +111,7 @@ impl Pipeline {
         }
         let verdict = match (held.stored().state, dialogue.reply()) {
             (HoldState::Waiting, Some(Reply::Yes)) => Verdict::Approve,
-            (HoldState::Waiting, Some(Reply::No)) => Verdict::Withdraw,
+            (HoldState::Waiting | HoldState::Approved, Some(Reply::No)) => Verdict::Withdraw,
             _ => return Ok(held),
         };
         self.approvals

@@ -36,6 +36,7 @@ pub(super) async fn ask(question: Question, context: &RequestContext<RoleServer>
         Some(Ok(response)) => json!(response),
         _ => json!({ "action": "cancel" }),
     };
-    // It has been asked once.
-    Dialogue { can_be_asked: false, state: Some(question.state), response: Some(response) }
+    // After its expiry the call is held anew. Either way, it has been asked once.
+    let state = (SystemTime::now() < question.expires).then_some(question.state);
+    Dialogue { can_be_asked: false, state, response: Some(response) }
 }
