@@ -180,7 +180,11 @@ fn an_attribute_that_the_tool_sends_is_shown_and_approved_with_the_arguments() {
     let desk = Desk::new(&store);
     let project = &desk.project;
     project.replace("tools.yaml", "'${API}' }", "'${API}', headers: { X-Till: '{caller.till}' } }");
-    project.replace("platform.toml", "attributes.tenant", "attributes.till = 'north'\nattributes.tenant");
+    project.replace(
+        "platform.toml",
+        "attributes.tenant",
+        "attributes.till = 'north'\nattributes.tenant",
+    );
     let server = project.serve();
     let id = held(sam(&server).call("refund", large()));
     let lee = server.person("lee");

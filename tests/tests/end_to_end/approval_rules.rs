@@ -66,6 +66,9 @@ fn startup_says_what_keeps_a_call_from_being_approved_or_from_being_held() {
         assert_eq!(found, codes, "{new}: {report}");
         assert_has(&report.to_string(), &[words]);
     }
+    let unseen = changed("[console]", "");
+    unseen.replace("platform.toml", ", 'console.access', 'console.trail'", "");
+    assert_eq!(unseen.check()["advice"][0]["code"], "no_approval_page");
     let short =
         changed("a key that both replicas have, and nobody else", "hunter2").run(&["check"]);
     assert!(!short.stderr.contains("hunter2") && !short.stdout.contains("hunter2"));

@@ -31,6 +31,7 @@ pub struct Prepare<'a> {
     pub(crate) findings: &'a mut Findings,
     pub(crate) needs: &'a mut Needs,
     pub(crate) has_hold_store: bool,
+    pub(crate) has_hold_page: bool,
     pub(crate) sign_ins: &'a SignIns,
     pub(crate) state_key: &'a StateKey,
     pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
@@ -98,6 +99,11 @@ impl Prepare<'_> {
     pub fn will_hold_calls(&mut self) -> bool {
         self.needs.holds = true;
         self.has_hold_store
+    }
+
+    /// Whether a [page](crate::Declare::hold_page) is declared on which people decide held calls.
+    pub fn has_hold_page(&self) -> bool {
+        self.has_hold_page
     }
 
     /// Whether HTTP callers need a credential.

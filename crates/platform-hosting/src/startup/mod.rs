@@ -159,6 +159,7 @@ impl HostBuilder {
         let mut prepare = Prepare {
             needs: &mut needs,
             has_hold_store: registries.hold_store.is_some(),
+            has_hold_page: registries.hold_page.is_some(),
             sign_ins: &sign_ins,
             state_key: &settings.state_key,
             on_success: &mut on_success,

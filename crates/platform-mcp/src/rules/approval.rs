@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use platform_hosting::{
     HostStartupError, Prepare, Principal, StartupAdvice, StartupWarning, diagnostics::Diagnostic,
 };
-use platform_permissions::{Approval, Callers, Decision, Permission};
+use platform_permissions::{Callers, Decision, Permission};
 use serde_json::Value;
 
 use super::{Rulebook, RuledGrant, RuledNever, conditions_in_words};
@@ -131,16 +131,9 @@ impl Rulebook {
         if !prepare.rules_are_whole() {
             return;
         }
-        for grant in demanding.clone() {
-            if let Some(Approval::By(permission)) = grant.rule.approval()
-                && !self.has_approver(grant.rule.callers(), permission, prepare)
-            {
-                let nobody = Diagnostic::new(format!(
-                    "nobody could approve this grant's calls: no other caller holds `{permission}`"
-                ))
-                .at(grant.rule.location().child("approved_by"))
-                .help("give it to the approvers in a grant of their own, with no `approved_by` or `confirm`");
-                prepare.warn(StartupWarning::new("no_approver", nobody));
+        if !prepare.has_permission_providers() {
+            for grant in demanding.clone() {
+                self.check_approvers(grant, prepare);
             }
         }
         if let Some(grant) = demanding.find(|grant| grant.approver().is_none())
@@ -155,18 +148,34 @@ impl Rulebook {
         }
     }
 
-    fn has_approver(
-        &self,
-        callers: &Callers,
-        permission: &Permission,
-        prepare: &Prepare<'_>,
-    ) -> bool {
-        let is_other = |grant: &RuledGrant| {
-            grant.rule.approval().is_none()
-                && grant.rule.permissions().any(|own| own == permission)
-                && (sole(callers).is_none() || sole(callers) != sole(grant.rule.callers()))
-        };
-        prepare.has_permission_providers() || self.grants.iter().any(is_other)
+    fn check_approvers(&self, held: &RuledGrant, prepare: &mut Prepare<'_>) {
+        let Some(permission) = held.approver() else { return };
+        let callers = held.rule.callers();
+        let giving = self.grants.iter().map(|grant| &grant.rule).filter(|grant| {
+            grant.approval().is_none() && grant.permissions().any(|own| own == permission)
+        });
+        let approvers = Vec::from_iter(giving.map(|grant| grant.callers()).filter(|others| {
+            others.issuer() != Principal::ANONYMOUS
+                && (sole(callers).is_none() || sole(callers) != sole(others))
+        }));
+        let at = held.rule.location().child("approved_by");
+        if approvers.is_empty() {
+            let nobody = Diagnostic::new(format!(
+                "nobody could approve this grant's calls: no other caller holds `{permission}`"
+            ))
+            .at(at)
+            .help("give it to the approvers in a grant of their own, with no `approved_by` or `confirm`");
+            prepare.warn(StartupWarning::new("no_approver", nobody));
+        } else if !prepare.has_hold_page()
+            && !approvers.iter().any(|others| others.issuer() == Principal::LOCAL)
+        {
+            let nowhere = Diagnostic::new(format!(
+                "those who hold `{permission}` have no page on which to approve this grant's calls"
+            ))
+            .at(at)
+            .help("add a `[console]` section; a product with a page of its own calls `Declare::hold_page`");
+            prepare.advise(StartupAdvice::new("no_approval_page", nowhere));
+        }
     }
 }
 
