@@ -21,7 +21,9 @@ mod transport;
 mod unexposed;
 mod wire;
 
-pub use approval::{ApprovalError, Approvals, HeldCall, HeldStatus, is_invisible, visible_json};
+pub use approval::{
+    ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, is_invisible, visible_json,
+};
 pub use catalogue::ToolCatalogue;
 pub use handle::{CallError, McpHandle};
 pub use lock::{LockChange, LockUpdate};

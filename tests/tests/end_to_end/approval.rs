@@ -344,6 +344,24 @@ fn held_calls_are_bounded_in_number_and_size(store: &Store) {
     held(sam(&servers[0]).call("refund", large()));
 }
 
+#[test]
+fn a_page_looks_at_a_thousand_calls_and_leads_on_to_the_rest() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
+    held(sam(&server).call("refund", json!({ "amount": 5000 })));
+    store.execute(
+        "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 1000)
+        INSERT INTO audit_holds (id, caller, tenant, state, expires, fingerprint, arguments, details)
+        SELECT id || n, n, tenant, state, expires, n, arguments, details FROM audit_holds, copies",
+    );
+    let wanted = held(sam(&server).call("refund", large()));
+    let lee = server.person("lee");
+    let first: Value = lee.get("waiting").html.parse().unwrap();
+    assert_eq!(first["waiting"], json!([]));
+    assert_has(&lee.get(first["more"].as_str().unwrap()).html, &[&wanted]);
+}
+
 fn without_the_store_nothing_is_held_or_run(store: &Store) {
     let desk = Desk::new(store);
     let server = desk.project.serve();

@@ -90,21 +90,23 @@ fn call(held: &HeldCall) -> String {
 
 async fn list(approvals: &Approvals, format: Format) -> Outcome {
     let mut after = None;
+    let mut is_empty = true;
     loop {
         let page = approvals.all_waiting(after.as_deref(), PAGE).await?;
-        for held in &page {
+        is_empty &= page.calls.is_empty();
+        for held in &page.calls {
             print(if format == Format::Json {
                 visible_json(&as_json(held))
             } else {
                 as_text(held)
             })?;
         }
-        match page.last() {
-            Some(last) => after = Some(last.id().to_owned()),
-            None => break,
+        after = page.next;
+        if after.is_none() {
+            break;
         }
     }
-    if after.is_none() && format == Format::Text {
+    if is_empty && format == Format::Text {
         tell("No call is waiting.");
     }
     Ok(())

@@ -53,13 +53,9 @@ struct Page {
 
 async fn page_of(viewer: &Viewer<'_>) -> Result<Page, Problem> {
     let after = viewer.visit.query.get("after");
-    let mut calls =
-        viewer.console.approvals()?.waiting_for(&viewer.person, after, PAGE + 1).await?;
-    let more = calls
-        .get(PAGE)
-        .map(|_| viewer.link(&page_with("approvals", "after", calls[PAGE - 1].id())));
-    calls.truncate(PAGE);
-    Ok(Page { calls, more })
+    let page = viewer.console.approvals()?.waiting_for(&viewer.person, after, PAGE).await?;
+    let more = page.next.map(|next| viewer.link(&page_with("approvals", "after", &next)));
+    Ok(Page { calls: page.calls, more })
 }
 
 pub(crate) async fn list(viewer: &Viewer<'_>) -> Answer {
@@ -77,7 +73,7 @@ pub(crate) async fn list(viewer: &Viewer<'_>) -> Answer {
         div #requests data-source=(source) {
             @for held in &calls { (card(viewer, held, true)) }
         }
-        div #none hidden[!calls.is_empty()] {
+        div #none hidden[!calls.is_empty() || more.is_some()] {
             (layout::empty("Nothing is waiting", "Keep this page open. A new request appears here within a few seconds."))
         }
         p.pages { a.button #more href=(more.as_deref().unwrap_or_default()) hidden[more.is_none()] { "More are waiting" } }

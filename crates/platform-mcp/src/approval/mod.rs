@@ -4,7 +4,10 @@ mod held;
 mod standing;
 pub(crate) mod words;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use platform_hosting::{
     AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start,
@@ -21,6 +24,9 @@ use crate::pipeline::Gate;
 
 /// How many are read from the store at once.
 const PAGE: usize = 100;
+/// How many calls one page looks at, and for how long, to find those that a person may decide.
+const MOST_EXAMINED: usize = 1000;
+const LONGEST_LOOK: Duration = Duration::from_secs(5);
 
 /// The calls that are held for a person's approval, from [`McpHandle::approvals`](crate::McpHandle::approvals).
 /// Cheap to clone.
@@ -34,6 +40,16 @@ pub struct Approvals {
     holds: Option<Holds>,
     trail: AuditTrail,
     policy: Arc<str>,
+}
+
+/// Some of the waiting calls, oldest first.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HeldPage {
+    /// There may be fewer than were asked for, or none, although more follow.
+    pub calls: Vec<HeldCall>,
+    /// What to give as `after` for the next page. `None` on the last.
+    pub next: Option<String>,
 }
 
 /// Why a held call was not shown or decided.
@@ -83,13 +99,12 @@ impl Approvals {
         Ok(confirms || Person::new(&self.gate, person).approves_any().await?)
     }
 
-    /// Up to `count` of all waiting calls, oldest first, whoever may decide them. It is for the operator.
-    /// For the next ones, give the id of the last as `after`.
+    /// Up to `count` of all waiting calls, whoever may decide them. It is for the operator.
     pub async fn all_waiting(
         &self,
         after: Option<&str>,
         count: usize,
-    ) -> Result<Vec<HeldCall>, ApprovalError> {
+    ) -> Result<HeldPage, ApprovalError> {
         self.scan(HoldQuery::default(), None, after, count).await
     }
 
@@ -99,7 +114,7 @@ impl Approvals {
         person: &Principal,
         after: Option<&str>,
         count: usize,
-    ) -> Result<Vec<HeldCall>, ApprovalError> {
+    ) -> Result<HeldPage, ApprovalError> {
         let mut decider = Person::new(&self.gate, person);
         let mut query = HoldQuery::default();
         query.tenant = person.tenant().map(str::to_owned);
@@ -115,29 +130,36 @@ impl Approvals {
         mut person: Option<Person<'_>>,
         after: Option<&str>,
         count: usize,
-    ) -> Result<Vec<HeldCall>, ApprovalError> {
-        let mut found = Vec::new();
-        let Some(holds) = &self.holds else { return Ok(found) };
+    ) -> Result<HeldPage, ApprovalError> {
+        let mut calls = Vec::new();
+        let Some(holds) = &self.holds else { return Ok(HeldPage::default()) };
         query.after = after.map(str::to_owned);
+        let began = Instant::now();
+        let mut examined = 0;
         loop {
             let page = holds.waiting(&query, PAGE).await.map_err(unavailable)?;
             let is_last = page.len() < PAGE;
             for stored in page {
-                if found.len() == count {
-                    return Ok(found);
+                if examined == MOST_EXAMINED || examined > 0 && began.elapsed() > LONGEST_LOOK {
+                    return Ok(HeldPage { calls, next: query.after });
                 }
-                query.after = Some(stored.id.clone());
+                examined += 1;
                 let held = HeldCall::read(stored).map_err(unavailable)?;
+                let id = held.id().to_owned();
                 let is_wanted = match &mut person {
                     Some(person) => person.standing(&held).await? == Standing::Decider,
                     None => true,
                 };
                 if is_wanted && held.status() == HeldStatus::Waiting {
-                    found.push(held);
+                    if calls.len() == count {
+                        return Ok(HeldPage { calls, next: Some(query.after.unwrap_or_default()) });
+                    }
+                    calls.push(held);
                 }
+                query.after = Some(id);
             }
             if is_last {
-                return Ok(found);
+                return Ok(HeldPage { calls, next: None });
             }
         }
     }

@@ -7,7 +7,10 @@ use platform_permissions::{Decision, Permission, PermissionRequest};
 use serde_json::Value;
 
 use super::{ApprovalError, HeldCall};
-use crate::{catalogue::Entry, pipeline::Gate};
+use crate::{
+    catalogue::Entry,
+    pipeline::{Ending, Gate},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Standing {
@@ -99,9 +102,12 @@ impl<'a> Person<'a> {
         let who = self.who.clone();
         let check =
             move |_: &Entry, arguments: &mut Value| rules.lets_approve(&who, &decision, arguments);
-        // Arguments that are too costly to check must not keep a list from showing the others.
-        let checked = self.gate.check_arguments(check, tool, self.who, arguments.clone()).await;
-        Ok(checked.is_ok_and(|(_, lets)| lets))
+        match self.gate.check_arguments(check, tool, self.who, arguments.clone()).await {
+            Ok((_, lets)) => Ok(lets),
+            Err(Ending::ValidationBusy) => Err(ApprovalError::Unavailable),
+            // Arguments that are too costly to check must not keep a list from showing the others.
+            Err(_) => Ok(false),
+        }
     }
 
     async fn decision(&mut self, permission: &Permission) -> Result<Decision, ApprovalError> {
