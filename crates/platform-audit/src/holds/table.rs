@@ -82,6 +82,12 @@ async fn begin_for(database: &mut Database, hold: &Hold) -> Result<(), StoreErro
     database.begin(Transaction::Holding(number)).await
 }
 
+/// How many calls this caller has waiting or approved.
+async fn open_of(database: &mut Database, caller: &str) -> Result<u64, StoreError> {
+    let open = format!("audit_holds WHERE {LIVE} AND caller = $2 AND arguments IS NOT NULL");
+    database.count(&open, &[&now(), caller]).await
+}
+
 pub(super) async fn hold(
     database: &mut Database,
     hold: &Hold,
@@ -89,16 +95,16 @@ pub(super) async fn hold(
 ) -> Result<Option<Hold>, StoreError> {
     let fingerprint = hold.fingerprint.as_deref().unwrap_or_default();
     let same_call = format!("WHERE {LIVE} AND fingerprint = $2");
-    // A repeat takes no lock.
-    if let Some(known) = select(database, &same_call, &[&now(), fingerprint]).await?.pop() {
-        return Ok(Some(known));
+    // Neither a repeat nor a caller who is at the limit takes a lock.
+    let is_at_limit = open_of(database, &hold.caller).await? >= limit as u64;
+    let known = select(database, &same_call, &[&now(), fingerprint]).await?.pop();
+    if known.is_some() || is_at_limit {
+        return Ok(known);
     }
 
     begin_for(database, hold).await?;
-    let now = now();
-    let mut live = select(database, &same_call, &[&now, fingerprint]).await?.pop();
-    let of_caller = format!("audit_holds WHERE {LIVE} AND caller = $2 AND arguments IS NOT NULL");
-    if live.is_none() && database.count(&of_caller, &[&now, &hold.caller]).await? < limit as u64 {
+    let mut live = select(database, &same_call, &[&now(), fingerprint]).await?.pop();
+    if live.is_none() && open_of(database, &hold.caller).await? < limit as u64 {
         database.rows(&format!("{ERASE} WHERE fingerprint = $1"), &[fingerprint]).await?;
         insert(database, hold).await?;
         live = Some(hold.clone());

@@ -1,5 +1,7 @@
 //! The stage at which a call waits for a person, or uses their approval up.
 
+use std::time::Duration;
+
 use platform_hosting::{
     BoxError, Principal,
     diagnostics::causes,
@@ -20,6 +22,8 @@ pub(super) const MAX_HELD: usize = 100;
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 /// A repeat that loses the race for an approval is held anew, which another repeat may race for too.
 const ATTEMPTS: usize = 3;
+/// How long a call waits behind others of its caller.
+const LONGEST_QUEUE: Duration = Duration::from_secs(15);
 
 /// The text that is kept of a held call's arguments. A person must be able to read them all.
 pub(crate) fn holdable(arguments: &Value) -> Result<String, Ending> {
@@ -68,6 +72,12 @@ impl Pipeline {
         let holds = self.approvals.holds().map_err(|error| unavailable(error.into()))?;
         let lifetime = self.gate.limits.approval_timeout;
         let wanted = HeldCall::new(call, tool, arguments, holdable(arguments)?, demand, lifetime);
+        let turn = tokio::time::timeout(LONGEST_QUEUE, self.turns_to_hold.take(&call.caller, 1));
+        let _turn = tokio::select! {
+            biased;
+            turn = turn => turn.map_err(|_| Ending::CallerAtLimit)?,
+            () = self.given_up(call) => return Err(Ending::Cancelled),
+        };
         for _ in 0..ATTEMPTS {
             let held = match &dialogue.state {
                 None => hold(holds, &wanted).await?,

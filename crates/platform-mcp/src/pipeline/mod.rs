@@ -79,6 +79,8 @@ pub(crate) struct Pipeline {
     call_rate: Option<RateLimit>,
     list_rate: Option<RateLimit>,
     places: Places,
+    /// One for each caller, so that a flood of calls to be held queues behind itself.
+    turns_to_hold: Places,
     /// Calls and handlers that shutdown waits for.
     running: TaskTracker,
     /// Shutdown can wait no longer.
@@ -103,6 +105,7 @@ impl Pipeline {
             call_rate: limits.calls_per_second.map(RateLimit::new),
             list_rate: limits.lists_per_second.map(RateLimit::new),
             places: Places::new(limits.concurrent_calls, limits.concurrent_calls_per_caller),
+            turns_to_hold: Places::new(usize::MAX, Some(1)),
             running: TaskTracker::new(),
             overdue: CancellationToken::new(),
         }
