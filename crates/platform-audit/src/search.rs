@@ -8,8 +8,8 @@ use tokio::{sync::Semaphore, time::timeout};
 use crate::{AuditFilter, AuditRecords, database::Database, options::Address};
 
 const AT_ONCE: usize = 4;
-/// So that a connection which is lost in silence gives its place up.
-const LONGEST: Duration = Duration::from_secs(120);
+/// Nobody waits for longer.
+const LONGEST: Duration = Duration::from_secs(15);
 
 pub(crate) struct Search {
     address: Address,
@@ -30,11 +30,28 @@ impl AuditReader for Search {
         let searching = async move {
             let _place = place;
             let mut database = Database::open_to_read(&address).await?;
+            database.read_for_at_most(LONGEST).await?;
             let found = AuditRecords::latest(&mut database, filter, count).await;
             database.close().await;
             found
         };
         // The database goes on with a query that nobody waits for, so that keeps its place.
         Ok(tokio::spawn(timeout(LONGEST, searching)).await???)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn sqlite_ends_a_query_that_reads_for_too_long() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let address = Address::Sqlite(folder.path().join("audit.db"));
+        let mut database = Database::open_or_create(&address).await.unwrap();
+        database.read_for_at_most(Duration::from_millis(10)).await.unwrap();
+        let endless = "(WITH RECURSIVE rows (n) AS (SELECT 1 UNION ALL SELECT n FROM rows) SELECT n FROM rows)";
+        let error = database.count(endless, &[]).await.unwrap_err();
+        assert!(error.to_string().contains("interrupted"), "{error}");
     }
 }

@@ -3,7 +3,7 @@
 use http::{Method, Request, StatusCode};
 use maud::Markup;
 use platform_hosting::{
-    AuditSearch, Principal,
+    Principal,
     permissions::{Authorizer, Permission, PermissionRequest},
     sign_in::{CodeFlow, SignIns},
     web::{Body, Site},
@@ -39,7 +39,7 @@ pub(crate) struct Console {
     pub(crate) mcp: McpHandle,
     pub(crate) review: Review,
     pub(crate) authorizer: Authorizer,
-    pub(crate) search: Option<AuditSearch>,
+    pub(crate) search: Option<trail::Searches>,
     pub(crate) client: Option<CodeFlow>,
     pub(crate) link: OneTimeLink,
     pub(crate) sessions: Sessions,

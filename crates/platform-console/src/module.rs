@@ -11,7 +11,7 @@ use platform_mcp::McpHandle;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{OneTimeLink, console::Console, session::Sessions};
+use crate::{OneTimeLink, console::Console, session::Sessions, trail::Searches};
 
 pub(crate) const PATH: &str = "/console";
 pub(crate) const ACCESS: &str = "console.access";
@@ -118,7 +118,7 @@ impl Module for ConsoleModule {
             mcp: self.mcp.clone(),
             review: self.mcp.review().ok_or("the host does not have its `McpModule`")?,
             authorizer: start.authorizer().clone(),
-            search: start.audit_search().cloned(),
+            search: start.audit_search().cloned().map(Searches::new),
             client: client(&section),
             link: self.link.clone(),
             sessions,

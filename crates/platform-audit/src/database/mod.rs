@@ -188,6 +188,15 @@ impl Database {
         self.rows("COMMIT", &[]).await.map(drop)
     }
 
+    /// Makes the database itself end a query that reads for longer than this. It is the last use
+    /// of this connection.
+    pub(crate) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
+        match &mut self.connection {
+            Connection::Sqlite(sqlite) => sqlite.read_for_at_most(time).await,
+            Connection::Postgres(postgres) => postgres.read_for_at_most(time).await,
+        }
+    }
+
     /// From here on, what this connection deletes is overwritten, as far as the database can.
     pub(crate) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
         match &mut self.connection {

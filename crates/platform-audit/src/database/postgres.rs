@@ -101,6 +101,12 @@ impl Postgres {
         self.rows(&sql, &[]).await.map(drop)
     }
 
+    /// In a transaction, since a pooler would hand a session's setting on to its other clients.
+    pub(super) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
+        let sql = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {}", time.as_millis());
+        self.rows(&sql, &[]).await.map(drop)
+    }
+
     pub(super) async fn is_alive(&mut self) -> bool {
         self.answered_at.elapsed() < DOUBTFUL_AFTER
             || timeout(PROBE_TIMEOUT, self.rows("SELECT ''", &[]))

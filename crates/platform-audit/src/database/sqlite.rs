@@ -113,6 +113,14 @@ impl Sqlite {
         self.rows("BEGIN IMMEDIATE", &[]).await.map(drop)
     }
 
+    pub(super) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
+        const STEPS_BETWEEN_CHECKS: i32 = 100_000;
+        let began = std::time::Instant::now();
+        let mut handle = self.connection.lock_handle().await.map_err(StoreError::new)?;
+        handle.set_progress_handler(STEPS_BETWEEN_CHECKS, move || began.elapsed() < time);
+        Ok(())
+    }
+
     pub(super) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
         self.first_number("PRAGMA secure_delete = on").await.map(drop)
     }

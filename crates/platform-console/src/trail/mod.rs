@@ -3,6 +3,7 @@
 mod call;
 mod chart;
 mod filters;
+mod searches;
 
 use http::StatusCode;
 use maud::{Markup, html};
@@ -17,6 +18,7 @@ use crate::{
     visit::page_with,
 };
 use chart::Family;
+pub(crate) use searches::Searches;
 
 const PAGE: usize = 50;
 const CHARTED: usize = 10_000;
@@ -33,7 +35,7 @@ async fn latest(
     })?;
     let tenant = viewer.person.tenant();
     query.tenant = tenant.map(str::to_owned).or(query.tenant);
-    let mut records = search.latest(&query, count).await.map_err(|error| {
+    let mut records = search.latest(&viewer.person, query, count).await.map_err(|error| {
         tracing::error!(error = causes(&*error), "cannot search the audit trail");
         let remedy = "The store is away, or the search took too long. Try again with a shorter span of time.";
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The trail could not be searched", remedy)
