@@ -140,7 +140,7 @@ fn client(options: &ConsoleOptions) -> Option<CodeFlow> {
     let mut flow = CodeFlow::default();
     flow.issuer = options.issuer.clone()?;
     flow.client_id = options.client_id.clone()?;
-    flow.client_secret = options.client_secret.clone()?;
+    flow.client_secret.clone_from(&options.client_secret);
     flow.scopes.clone_from(&options.scopes);
     Some(flow)
 }

@@ -122,8 +122,8 @@ pub struct CodeFlow {
     pub issuer: String,
     /// What the pages are registered as, there.
     pub client_id: String,
-    /// Their secret.
-    pub client_secret: String,
+    /// Their secret, unless they are a public client.
+    pub client_secret: Option<String>,
     /// What to ask for. `None` is what the host's clients are told to ask for.
     pub scopes: Option<Vec<String>>,
     /// The URL of the protected route that the access token must be for.

@@ -139,7 +139,10 @@ fn token_endpoint(
     flow: &CodeFlow,
 ) -> Result<TokenEndpoint, AuthenticationError> {
     let url = metadata["token_endpoint"].as_str().unwrap_or_default();
-    let endpoint = TokenEndpoint::new(url, &flow.client_id, &flow.client_secret)
+    let secret = flow.client_secret.as_deref();
+    let secret =
+        secret.ok_or_else(|| AuthenticationError::unavailable("there is no client secret"))?;
+    let endpoint = TokenEndpoint::new(url, &flow.client_id, secret)
         .map_err(AuthenticationError::unavailable)?
         .resource(&flow.resource)
         .tls(issuer.keys.source.tls.clone());
