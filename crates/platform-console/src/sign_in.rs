@@ -112,7 +112,7 @@ fn form(
                     label { "Console key" input type="password" name="key" required autocomplete="current-password"; }
                     button.primary[console.client.is_none()] { "Sign in with a key" }
                 }
-                p.quiet { "A key that an AI client uses does not open the console." }
+                p.quiet { (prose("A key that an AI client uses does not open the console. An operator makes one that does, with `key new NAME --console`.")) }
             } @else if console.sessions.is_local {
                 p { (prose("Open the link that `serve` printed when it started. It works once. For a new one, restart the server.")) }
             } @else if console.client.is_none() {

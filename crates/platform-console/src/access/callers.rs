@@ -40,8 +40,10 @@ pub(super) fn all(access: &Access<'_>) -> Markup {
     );
     let (rows, pages) = access.paged(&found);
     html! {
+        h2 { "What may one caller do?" }
         (form(access))
-        (access.search_box("callers", "Find a group, a subject or a scope"))
+        h2 { "Everybody whom a grant names" }
+        (access.search_box("callers", "Group, subject or scope"))
         @if rows.is_empty() {
             (layout::empty("No grant names such a caller", "They may still have one through a group. Look them up above."))
         } @else {

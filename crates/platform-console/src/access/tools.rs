@@ -26,7 +26,7 @@ pub(super) fn all(access: &Access<'_>) -> Markup {
     let found = Vec::from_iter(catalogue.iter().filter(is_sought));
     let (rows, pages) = access.paged(&found);
     html! {
-        (access.search_box("tools", "Find a tool or a permission"))
+        (access.search_box("tools", "Tool or permission"))
         @if rows.is_empty() {
             (layout::empty("No tool matches", "Search for a part of its name, its permission or its description."))
         } @else {

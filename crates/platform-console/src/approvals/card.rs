@@ -21,14 +21,12 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
     html! {
         article.card.request data-id=(held.id()) data-page=(viewer.link(&page(held))) {
             header {
-                div {
-                    p.asker {
-                        strong { (name(held.issuer(), held.subject())) }
-                        @if let Some(tenant) = held.tenant() { " " span.tag title="Tenant" { (shown(tenant)) } }
-                        " asks to run"
-                    }
-                    h2 { (shown(held.tool())) }
+                p.asker {
+                    strong { (name(held.issuer(), held.subject())) }
+                    @if let Some(tenant) = held.tenant() { " " span.tag title="Tenant" { (shown(tenant)) } }
+                    " asks to run"
                 }
+                h2 { (shown(held.tool())) }
                 @if is_open { (countdown(held.expires())) }
             }
             p.description { @for line in held.description().lines() { (shown(line)) " " } }

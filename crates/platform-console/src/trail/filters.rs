@@ -51,11 +51,11 @@ pub(super) fn form(viewer: &Viewer<'_>) -> Markup {
     html! {
         form.card.filters role="search" action=(viewer.link("trail")) {
             (field("Tool", "tool", fields.get("tool"), "any"))
-            (field("Caller", "caller", fields.get("caller"), "issuer:subject"))
+            (field("Caller", "caller", fields.get("caller"), "anybody"))
             @if viewer.person.tenant().is_none() { (field("Tenant", "tenant", fields.get("tenant"), "any")) }
             @for chosen in each("outcome") { (outcomes(chosen)) }
             @for value in each("argument") { (field("Argument", "argument", value, "index=42")) }
-            (field("From", "since", fields.get("since"), "1h, or a date"))
+            (field("From", "since", fields.get("since"), "1h or date"))
             (field("Until", "until", fields.get("until"), "now"))
             div.submit {
                 button.primary { "Filter" }
