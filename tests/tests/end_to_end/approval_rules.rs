@@ -139,7 +139,11 @@ fn access_policy_tests_and_the_lock_know_of_approval() {
     );
 
     for (old, new, words) in [
-        ("confirm = true", "# confirm", "may now call `wipe` with any arguments"),
+        (
+            "confirm = true",
+            "# confirm",
+            "may now call `wipe` with any arguments, without the call being confirmed",
+        ),
         (
             "confirm = true",
             "approved_by = 'refund'",
@@ -148,7 +152,7 @@ fn access_policy_tests_and_the_lock_know_of_approval() {
         (
             "maximum = 1000",
             "maximum = 9000",
-            "may now approve under `approve` calls with `amount` at most 9000",
+            "may now use `approve` to approve calls with `amount` at most 9000",
         ),
         ("unless_approved = true", "overrides_grants = true", "unless approved, and now forbids"),
     ] {

@@ -36,11 +36,13 @@ impl Terms {
             Some(Approval::By(_)) => other.approval == self.approval,
             _ => other.approval <= self.approval,
         };
+        let demanded = others.iter().find_map(|other| other.approval.as_ref());
         let others = others.iter().filter(demands_no_more).map(|other| &other.conditions);
         let words = conditions_in_words(&beyond(&self.conditions, others)?);
-        Some(match &self.approval {
-            Some(approval) => format!("{words}, if {approval}"),
-            None => words,
+        Some(match (&self.approval, demanded) {
+            (Some(approval), _) => format!("{words}, if {approval}"),
+            (None, Some(approval)) => format!("{words}, without the call being {approval}"),
+            (None, None) => words,
         })
     }
 }
@@ -97,7 +99,7 @@ pub(super) fn of_grants(old: &Value, new: &Value) -> Vec<String> {
             {
                 for words in these.iter().filter_map(|terms| terms.beyond(others)) {
                     sentences.push(format!(
-                        "{callers} {verb} approve under `{permission}` calls with {words}"
+                        "{callers} {verb} use `{permission}` to approve calls with {words}"
                     ));
                 }
             }
