@@ -69,6 +69,9 @@ fn startup_says_what_keeps_a_call_from_being_approved_or_from_being_held() {
     let unseen = changed("[console]", "");
     unseen.replace("platform.toml", ", 'console.access', 'console.trail'", "");
     assert_eq!(unseen.check()["advice"][0]["code"], "no_approval_page");
+    let misspelt = changed("group = 'leads'", "group = 'lead'");
+    misspelt.replace("platform.toml", "['approve', 'console.access'", "['console.access'");
+    assert_has(&misspelt.check().to_string(), &["no_approver", "did you mean `leads`"]);
     let short =
         changed("a key that both replicas have, and nobody else", "hunter2").run(&["check"]);
     assert!(!short.stderr.contains("hunter2") && !short.stdout.contains("hunter2"));

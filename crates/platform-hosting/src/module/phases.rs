@@ -1,8 +1,8 @@
 //! What a module is given in each phase after the first.
 
-use std::marker::PhantomData;
+use std::{collections::BTreeSet, marker::PhantomData};
 
-use platform_permissions::{Authorizer, Grants, Permission, PermissionCatalogue};
+use platform_permissions::{Authorizer, Callers, Grants, Permission, PermissionCatalogue};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -30,6 +30,7 @@ pub struct Prepare<'a> {
     pub(crate) markers: &'a SecretMarkers,
     pub(crate) findings: &'a mut Findings,
     pub(crate) needs: &'a mut Needs,
+    pub(crate) unmatched: BTreeSet<Callers>,
     pub(crate) has_hold_store: bool,
     pub(crate) has_hold_page: bool,
     pub(crate) sign_ins: &'a SignIns,
@@ -61,6 +62,11 @@ impl Prepare<'_> {
     /// The callers that authenticators know in advance, such as the holders of API keys.
     pub fn known_callers(&self) -> Vec<Principal> {
         self.authenticators.iter().filter_map(|one| one.known_callers()).flatten().collect()
+    }
+
+    /// False if a configured grant names these callers, and it is certain that there is none.
+    pub fn may_be_matched(&self, callers: &Callers) -> bool {
+        !self.unmatched.contains(callers)
     }
 
     /// False if it is certain that no authenticator gives a caller this attribute.

@@ -1,6 +1,8 @@
 //! Advice on grants that no caller can match, and on known callers that no grant names.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use platform_permissions::Callers;
 
 use super::findings::Findings;
 use crate::{
@@ -16,16 +18,17 @@ const SUGGESTIONS: usize = 3;
 /// For each issuer whose callers are all known: those callers, by subject.
 type Known = BTreeMap<String, HashMap<String, Vec<Principal>>>;
 
-/// `grants_alone` is whether nothing but a grant can give a permission.
+/// `grants_alone` is whether nothing but a grant can give a permission. It gives back those of whom
+/// there can be none.
 pub(super) fn advise(
     section: &Section<PermissionOptions>,
     authenticators: &[Box<dyn DynAuthenticator>],
     grants_alone: bool,
     findings: &mut Findings,
-) {
+) -> BTreeSet<Callers> {
     let known = known_callers(authenticators);
     let mut granted = HashSet::new();
-    let mut unmatched = 0;
+    let mut unmatched = BTreeSet::new();
     for (index, grant) in section.grants.iter().enumerate() {
         let Some(by_subject) = known.get(&grant.issuer) else { continue };
         let candidates: Vec<&Principal> = match &grant.subject {
@@ -36,9 +39,9 @@ pub(super) fn advise(
         let covered =
             Vec::from_iter(candidates.into_iter().filter(|caller| holders.covers(caller)));
         if covered.is_empty() {
-            unmatched += 1;
+            unmatched.insert(holders.callers().clone());
             let at = section.location().child("grants").child(index);
-            let advice = why_unmatched(grant, by_subject, &at, unmatched <= SUGGESTIONS);
+            let advice = why_unmatched(grant, by_subject, &at, unmatched.len() <= SUGGESTIONS);
             findings.advise(StartupAdvice::new("unmatched_grant", advice));
         }
         granted.extend(covered.into_iter().map(|caller| (caller.issuer(), caller.subject())));
@@ -59,6 +62,7 @@ pub(super) fn advise(
             findings.advise(StartupAdvice::new("ungranted_caller", advice));
         }
     }
+    unmatched
 }
 
 fn is_built_in(issuer: &str) -> bool {
@@ -116,7 +120,12 @@ fn why_unmatched(
             .suggest(subject, spellings)
             .help("correct it, or remove the grant");
     }
-    let key = if grant.scope.is_some() { "scope" } else { "group" };
-    because(&format!("no caller of `{issuer}` has that {key}"), key)
-        .help(format!("remove `{key}`, and name a `subject`"))
+    if let (Some(group), None) = (grant.holders().callers().group(), &grant.scope) {
+        let callers = by_subject.values().filter(|_| suggests).flatten();
+        return because(&format!("no caller of `{issuer}` has that group"), "group")
+            .suggest(group, callers.flat_map(Principal::groups))
+            .help("correct it, or add it to the `groups` of a key");
+    }
+    because(&format!("no caller of `{issuer}` has that scope"), "scope")
+        .help("remove `scope`, and name a `subject`")
 }

@@ -148,9 +148,10 @@ impl HostBuilder {
         let authorizer = registries.authorizer.provider(grants.clone());
         checks::required_issuers(&registries.required_issuers, issuers.as_deref(), &mut findings);
         // While a key or a grant is faulty, who matches what proves nothing.
-        if let Some(section) = granted.as_ref().filter(|_| !findings.has_faulty_configuration()) {
-            callers::advise(section, &registries.authenticators, grants_alone, &mut findings);
-        }
+        let sound = granted.as_ref().filter(|_| !findings.has_faulty_configuration());
+        let unmatched = sound.map(|section| {
+            callers::advise(section, &registries.authenticators, grants_alone, &mut findings)
+        });
         let mut on_success = Vec::new();
         let mut needs = Needs::default();
         let scopes = grants::scopes(&rules, &registries.authenticators);
@@ -158,6 +159,7 @@ impl HostBuilder {
         let sign_ins = SignIns::new(registries.sign_ins, scopes.clone(), observers.clone());
         let mut prepare = Prepare {
             needs: &mut needs,
+            unmatched: unmatched.unwrap_or_default(),
             has_hold_store: registries.hold_store.is_some(),
             has_hold_page: registries.hold_page.is_some(),
             sign_ins: &sign_ins,

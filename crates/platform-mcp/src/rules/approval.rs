@@ -156,6 +156,7 @@ impl Rulebook {
         });
         let approvers = Vec::from_iter(giving.map(|grant| grant.callers()).filter(|others| {
             others.issuer() != Principal::ANONYMOUS
+                && prepare.may_be_matched(others)
                 && (sole(callers).is_none() || sole(callers) != sole(others))
         }));
         let at = held.rule.location().child("approved_by");
