@@ -141,6 +141,12 @@ fn access_policy_tests_and_the_lock_know_of_approval() {
         &["happened: allowed", "1 passed, 1 failed"],
     );
 
+    project.replace("policy.yaml", "approval_required", "held");
+    assert_has(
+        &project.run(&["test", "policy.yaml"]).stderr,
+        &["write one of", "\"approval_required\""],
+    );
+
     for (old, new, words) in [
         (
             "confirm = true",

@@ -101,7 +101,9 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
                     at.child(key).conceal();
                     let help = match closest(key, known.iter().copied()) {
                         Some(meant) => format!("did you mean `{meant}`?"),
-                        None => format!("remove it; the keys here are {}", known.join(", ")),
+                        None => {
+                            format!("correct or remove it; the keys here are {}", known.join(", "))
+                        }
                     };
                     let unknown = Diagnostic::new(format!("unknown key `{key}` in {subject}"));
                     problems.push(unknown.at(at.child(key).key()).help(help));
@@ -122,12 +124,21 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
                 let wanted = wanted.iter().filter_map(Value::as_str).filter(|name| *name != "null");
                 let wanted = wanted.map(type_in_words).collect::<Vec<_>>().join(" or ");
                 let given = type_in_words(type_of(error.instance()));
-                let remedy = if wanted.starts_with("text") {
+                let is_one_word = !error.instance().is_array() && !error.instance().is_object();
+                let remedy = if wanted.starts_with("text") && is_one_word {
                     "put it in quotes".into()
                 } else {
                     format!("write {wanted}")
                 };
                 (format!("{subject} must be {wanted}, not {given}"), advice(&remedy, rule))
+            }
+            Kind::Enum { options } => {
+                let all = options.as_array().into_iter().flatten().filter(|one| !one.is_null());
+                let all = Vec::from_iter(all.map(Value::to_string)).join(", ");
+                (
+                    error.masked_with(subject).to_string(),
+                    advice(&format!("write one of {all}"), rule),
+                )
             }
             _ => (error.masked_with(subject).to_string(), advice("change it", rule)),
         };

@@ -102,7 +102,7 @@ impl Router {
         };
         if let Some((handler, site)) = self.page_at(head.uri.path(), &addressed) {
             if !head.method.is_safe() && !origin::is_own(&head, &addressed, &site.url) {
-                let remedy = "A form is taken only from this server's own pages. Behind a proxy, its operator must set `[host] public_url`.";
+                let remedy = "A form is taken only from this server's own pages, as its `Origin` header shows. Behind a proxy, its operator must set `[host] public_url`.";
                 return refusal(StatusCode::FORBIDDEN, "forbidden", remedy);
             }
             return handler(site, Request::from_parts(head, body)).await;
