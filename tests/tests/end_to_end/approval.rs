@@ -209,7 +209,8 @@ fn nobody_approves_their_own_call_or_beyond_their_tenant_or_conditions(store: &S
         assert_eq!(person.try_approve(&id), status, "{name}");
     }
     let as_local = desk.project.run(&["approvals", "approve", &id]);
-    assert_has(&as_local.stderr, &["not one that you may decide", "`approved_by`"]);
+    assert_has(&as_local.stderr, &["may not decide this call", "a grant of `approve`"]);
+    assert_has(&desk.project.run(&["approvals", "approve", &id[..8]]).stderr, &["a whole id"]);
     assert_eq!(held(sam(&one).call("refund", huge.clone())), id);
     assert_eq!(desk.project.outcomes(&["--outcome", "denied"]).len(), 4);
 

@@ -35,7 +35,6 @@ pub(crate) enum Command {
 
 impl From<ApprovalError> for Failure {
     fn from(error: ApprovalError) -> Self {
-        let local = "issuer \"local\"";
         Self::Error(match error {
             ApprovalError::NotWaiting(held) => match (held.status(), held.decided_by()) {
                 (HeldStatus::Declined, Some(by)) => {
@@ -47,10 +46,9 @@ impl From<ApprovalError> for Failure {
                 _ => "the request has expired; the caller can repeat the call to ask again"
                     .to_owned(),
             },
-            ApprovalError::NotFound => format!(
-                "{error}. `approvals list` shows those that wait. To decide another caller's, {local} needs a grant of \
-                its `approved_by` permission, with a `where` that admits it. It confirms only for `local` and `anonymous`"
-            ),
+            ApprovalError::NotFound => {
+                "no such request is waiting; give a whole id from `approvals list`".to_owned()
+            }
             other => other.to_string(),
         })
     }
@@ -70,7 +68,7 @@ async fn carry_out(approvals: &Approvals, command: Command) -> Outcome {
     match command {
         Command::List { format } => list(approvals, format).await,
         Command::Approve { id } => {
-            let held = approvals.approve(&person, &id).await?;
+            let held = explained(approvals, &id, approvals.approve(&person, &id).await).await?;
             let until = format_rfc3339_seconds(held.expires());
             print(format_args!(
                 "Approved {}. It runs once, if it is repeated before {until}",
@@ -78,10 +76,35 @@ async fn carry_out(approvals: &Approvals, command: Command) -> Outcome {
             ))
         }
         Command::Decline { id, reason } => {
-            let held = approvals.decline(&person, &id, reason.as_deref()).await?;
+            let declined = approvals.decline(&person, &id, reason.as_deref()).await;
+            let held = explained(approvals, &id, declined).await?;
             print(format_args!("Declined {}", call(&held)))
         }
     }
+}
+
+/// The operator can list every request, so they are told why one is not theirs to decide.
+async fn explained(
+    approvals: &Approvals,
+    id: &str,
+    decided: Result<HeldCall, ApprovalError>,
+) -> Result<HeldCall, Failure> {
+    if !matches!(decided, Err(ApprovalError::NotFound)) {
+        return Ok(decided?);
+    }
+    // Ids are in order, so the one sought follows its own beginning.
+    let beginning = id.get(..id.len().saturating_sub(1));
+    let following = approvals.all_waiting(beginning, PAGE).await?.calls;
+    let held = following.iter().find(|held| held.id() == id).ok_or(ApprovalError::NotFound)?;
+    Err(Failure::Error(if held.is_confirmation() {
+        "only its caller may confirm this call, in their client or in the console".to_owned()
+    } else {
+        let permissions = Vec::from_iter(held.approver_permissions()).join("` or `");
+        format!(
+            "this command acts as `local`, which may not decide this call. Decide it in the console, \
+            or give issuer \"local\" a grant of `{permissions}` that admits its arguments"
+        )
+    }))
 }
 
 fn call(held: &HeldCall) -> String {
