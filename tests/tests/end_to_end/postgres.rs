@@ -96,8 +96,9 @@ fn a_role_that_may_only_insert_serves_as_before_until_more_is_configured() {
     owner.run(&["audit", "migrate"]).success();
     let name = format!("platform_inserter_{}", std::process::id());
     store.execute(&format!(
-        r#"DROP TABLE audit_additions, audit_seals, audit_marks;
-        ALTER TABLE audit_records DROP arguments, DROP tenant, DROP trace, DROP "grant", DROP policy, DROP chain, DROP seal;
+        r#"DROP TABLE audit_additions, audit_seals, audit_marks, audit_holds;
+        ALTER TABLE audit_records DROP arguments, DROP tenant, DROP trace, DROP "grant", DROP policy,
+            DROP approval, DROP approver, DROP chain, DROP seal;
         DROP ROLE IF EXISTS {name}; CREATE ROLE {name};
         GRANT SELECT, INSERT ON audit_records, audit_migrations TO {name}"#
     ));
