@@ -44,6 +44,9 @@ pub(crate) struct ApiEntry {
     pub(crate) tls: Option<TlsEntry>,
     /// How to get an OAuth access token for each request.
     pub(crate) auth: Option<AuthEntry>,
+    /// What the model gets of the replies, for each tool of this API.
+    #[serde(default)]
+    pub(crate) reply: SharedReplyEntry,
 }
 
 /// Each is a PEM file, relative to the manifest, or PEM text from a variable.
@@ -213,9 +216,62 @@ pub(crate) struct ReplyEntry {
     /// Reply headers to show.
     #[serde(default)]
     pub(crate) headers: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) shared: SharedReplyEntry,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(crate) struct SharedReplyEntry {
     /// How much the model gets. The default is 262144.
     #[schemars(range(min = 1, max = 67_108_864))]
     pub(crate) max_bytes: Option<usize>,
+    /// With `status`, the model gets a failure's status and not its body. The default is `body`.
+    pub(crate) errors: Option<Errors>,
+    /// What to replace with "[redacted]". A tool's list adds to its API's.
+    #[serde(default)]
+    pub(crate) redact: RedactEntry,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Errors {
+    Body,
+    Status,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RedactEntry {
+    /// Fields of JSON, in any case. `a.b` is a field of a field, and `**/b` is `b` at any depth.
+    #[serde(default)]
+    pub(crate) fields: Vec<String>,
+    /// `email`, `card`, or `{ regex: … }`.
+    #[serde(default)]
+    pub(crate) patterns: Vec<PatternEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum PatternEntry {
+    Named(String),
+    Own { regex: String },
+}
+
+impl JsonSchema for PatternEntry {
+    fn schema_name() -> Cow<'static, str> {
+        "Pattern".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": ["string", "object"],
+            "examples": ["email", "card"],
+            "properties": { "regex": { "type": "string", "description": "A regular expression, without look-around." } },
+            "required": ["regex"],
+            "additionalProperties": false,
+        })
+    }
 }
 
 /// Text, which a whole number or a boolean need not be quoted to be. A fraction must: as a

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::template::as_text;
 
-const MASK: &str = "[redacted]";
+pub(crate) const MASK: &str = "[redacted]";
 /// Masking anything shorter would garble ordinary replies.
 const SHORTEST: usize = 4;
 const LONGEST_ASCII_SPELLING: usize = r"\u002b".len();
@@ -127,24 +127,13 @@ impl Mask {
     /// The cut is measured before masking. A mask may be shorter than its secret, and would
     /// otherwise draw later text into view, whose end nobody has read past.
     pub(crate) fn up_to(&self, text: &str, cut: usize) -> String {
-        let cut = text.floor_char_boundary(cut);
-        let text = &text[..text.ceil_char_boundary(cut.saturating_add(self.reach))];
-        let mut masked = String::with_capacity(cut);
-        let mut done = 0;
-        for found in self.occurrences(text, cut) {
-            // Secrets that overlap share one mask, and one that crosses the cut is left out.
-            if found.start >= done {
-                masked += &text[done..found.start];
-                masked += if found.end <= cut { MASK } else { "" };
-            }
-            done = done.max(found.end);
-        }
-        masked + &text[done.min(cut)..cut]
+        cover(text, cut, self.occurrences(text, cut))
     }
 
-    /// Every place before `cut` at which a secret begins, in order. Those that overlap are among
-    /// them: a caller's text just before a secret could otherwise take its start, and bare its end.
-    fn occurrences(&self, text: &str, cut: usize) -> Vec<Range<usize>> {
+    /// Every place before `cut` at which a secret begins. Those that overlap are among them: a
+    /// caller's text just before a secret could otherwise take its start, and bare its end.
+    pub(crate) fn occurrences(&self, text: &str, cut: usize) -> Vec<Range<usize>> {
+        let text = &text[..text.ceil_char_boundary(cut.saturating_add(self.reach))];
         let mut all = Vec::new();
         for secret in self.secrets.iter().filter_map(|secret| secret.pattern_for(text)) {
             let mut from = 0;
@@ -153,7 +142,6 @@ impl Mask {
                 all.push(found.range());
             }
         }
-        all.sort_unstable_by_key(|found| found.start);
         all
     }
 
@@ -192,6 +180,24 @@ impl Mask {
             .filter_map(|secret| secret.pattern_for(text))
             .any(|secret| secret.is_match(text))
     }
+}
+
+/// The first `cut` bytes of `text`, with a mask in place of each of `hidden`.
+pub(crate) fn cover(text: &str, cut: usize, mut hidden: Vec<Range<usize>>) -> String {
+    let cut = text.floor_char_boundary(cut);
+    hidden.retain(|found| found.start < cut);
+    hidden.sort_unstable_by_key(|found| found.start);
+    let mut masked = String::with_capacity(cut);
+    let mut done = 0;
+    for found in hidden {
+        // Those that overlap share one mask, and one that crosses the cut is left out.
+        if found.start >= done {
+            masked += &text[done..found.start];
+            masked += if found.end <= cut { MASK } else { "" };
+        }
+        done = done.max(found.end);
+    }
+    masked + &text[done.min(cut)..cut]
 }
 
 #[cfg(test)]

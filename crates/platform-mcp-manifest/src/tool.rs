@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Instant};
 use platform_hosting::Principal;
 use platform_mcp::{Tool, ToolBuilder, ToolCall, ToolError, ToolPlan, ToolResult};
 use serde_json::{Map, Value};
+use tokio::task::spawn_blocking;
 
 use crate::{
     action::{Action, Call, NoOutput, Pretended, Target},
@@ -57,13 +58,13 @@ impl ToolPlan for Plan {
     fn shows(&self, reply: &Value) -> Result<ToolResult, ToolError> {
         let reply: Pretended = serde_json::from_value(reply.clone())?;
         let shaping = self.work.reply.for_one_call(&self.mask);
-        shaping.shape(&self.work.action().pretend(&reply, &shaping)?)
+        shaping.shape(self.work.action().pretend(&reply, &shaping)?)
     }
 }
 
 impl Work {
     async fn run(
-        &self,
+        self: &Arc<Self>,
         call: &ToolCall,
         arguments: Map<String, Value>,
         mask: &Mask,
@@ -85,7 +86,12 @@ impl Work {
                 if let Kind::Failure { status, .. } = &output.kind {
                     self.log_failure(status, None);
                 }
-                shaping.shape(&output)
+                if !shaping.may_take_long(&output) {
+                    return shaping.shape(output);
+                }
+                let work = self.clone();
+                let mask = shaping.into_mask();
+                spawn_blocking(move || work.reply.for_one_call(&mask).shape(output)).await?
             }
             Err(NoOutput::Refused(error)) => Err(error),
             Err(NoOutput::Failed { error, status, cause }) => {

@@ -33,6 +33,7 @@ mod policy;
 mod postgres;
 mod providers;
 mod recorded;
+mod redaction;
 mod rules;
 mod sample;
 mod sealing;

@@ -40,7 +40,7 @@ pub(super) fn plan(
     let work = Work {
         binding: Binding::new(&parameters, parameters::omitted_anywhere(&entry)),
         action,
-        reply: reply(&entry, at, reader),
+        reply: reply(&entry, apis, at, reader),
         behaviour: serde_json::Value::Null,
     };
     let timeout = timeout(&entry, at, reader);
@@ -94,8 +94,16 @@ fn action(
     }
 }
 
-fn reply(entry: &ToolEntry, at: &Location, reader: &mut Reader<'_, '_>) -> Reply {
-    let reply = Reply::new(&entry.reply, entry.output_schema.as_ref());
+fn reply(
+    entry: &ToolEntry,
+    apis: &http::Apis,
+    at: &Location,
+    reader: &mut Reader<'_, '_>,
+) -> Reply {
+    let api = entry.http.as_ref().and_then(|http| apis.get(&http.api));
+    let inherited = api.map(|api| api.reply.clone()).unwrap_or_default();
+    let settings = inherited.with(&entry.reply.shared, &at.child("reply"), &mut reader.problems);
+    let reply = Reply::new(entry.reply.select.as_deref(), settings, entry.output_schema.as_ref());
     if !entry.reply.headers.is_empty() && !reply.has_room_for_headers {
         let advice = Diagnostic::new(
             "clients that give the model only structured content would lose these headers",

@@ -26,23 +26,40 @@ pub(super) fn is_text(declared: Option<&MediaType>, body: &Captured) -> bool {
 }
 
 /// An image or audio block for what models take as one, and otherwise an embedded resource.
-pub(super) fn block(declared: &str, bytes: &[u8]) -> Content {
-    let may_be_any_image = declared.starts_with("image/") || declared.ends_with("/octet-stream");
-    if let Some(image) = image_type(bytes).filter(|_| may_be_any_image) {
+pub(super) fn block(declared: Option<&MediaType>, bytes: &[u8]) -> Content {
+    if let Some(image) = image_type(declared, bytes) {
         return Content::image(bytes, image);
     }
-    match declared {
-        "audio/wav" | "audio/wave" | "audio/x-wav" | "audio/vnd.wave" => {
-            Content::audio(bytes, "audio/wav")
-        }
-        "audio/mpeg" | "audio/mp3" => Content::audio(bytes, "audio/mpeg"),
-        other => Content::binary_resource("platform:reply", bytes, other),
+    if let Some(audio) = audio_type(declared) {
+        return Content::audio(bytes, audio);
+    }
+    Content::binary_resource("platform:reply", bytes, name_of(declared))
+}
+
+/// Whether [`block`] gives an image or audio.
+pub(super) fn is_media(declared: Option<&MediaType>, bytes: &[u8]) -> bool {
+    image_type(declared, bytes).or(audio_type(declared)).is_some()
+}
+
+pub(super) fn name_of(declared: Option<&MediaType>) -> &str {
+    declared.map_or("application/octet-stream", MediaType::as_str)
+}
+
+fn audio_type(declared: Option<&MediaType>) -> Option<&'static str> {
+    match name_of(declared) {
+        "audio/wav" | "audio/wave" | "audio/x-wav" | "audio/vnd.wave" => Some("audio/wav"),
+        "audio/mpeg" | "audio/mp3" => Some("audio/mpeg"),
+        _ => None,
     }
 }
 
 /// The images that the major model APIs take. Any other, or one that is not of the type that it
 /// claims, fails the model's whole request, and with it every later turn of the conversation.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
+fn image_type(declared: Option<&MediaType>, bytes: &[u8]) -> Option<&'static str> {
+    let declared = name_of(declared);
+    if !declared.starts_with("image/") && !declared.ends_with("/octet-stream") {
+        return None;
+    }
     Some(match bytes {
         [0x89, b'P', b'N', b'G', ..] => "image/png",
         [0xff, 0xd8, 0xff, ..] => "image/jpeg",

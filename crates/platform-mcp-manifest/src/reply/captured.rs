@@ -5,11 +5,26 @@ pub(crate) struct Captured {
     bytes: Vec<u8>,
     limit: usize,
     capacity: usize,
+    /// It is what is left of something longer.
+    was_cut: bool,
 }
 
 impl Captured {
     pub(super) fn new(limit: usize, reach: usize) -> Self {
-        Self { bytes: Vec::new(), limit, capacity: limit.saturating_add(reach).saturating_add(1) }
+        let capacity = limit.saturating_add(reach).saturating_add(1);
+        Self { bytes: Vec::new(), limit, capacity, was_cut: false }
+    }
+
+    /// Text that is usable to its end.
+    pub(super) fn of(text: String, was_cut: bool) -> Self {
+        Self { limit: text.len(), capacity: text.len(), bytes: text.into_bytes(), was_cut }
+    }
+
+    /// What there would be, had less been asked for.
+    pub(super) fn limited_to(&self, limit: usize) -> Self {
+        let mut less = Self::new(limit, self.capacity.saturating_sub(self.limit));
+        less.push(&self.bytes);
+        less
     }
 
     pub(crate) fn push(&mut self, more: &[u8]) {
@@ -38,7 +53,7 @@ impl Captured {
 
     /// Whether there was more than the reply can use.
     pub(super) fn is_cut(&self) -> bool {
-        self.bytes.len() > self.limit
+        self.was_cut || self.bytes.len() > self.limit
     }
 
     /// What the reply can use, unmasked.

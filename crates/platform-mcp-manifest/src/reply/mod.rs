@@ -1,9 +1,11 @@
-//! What the model gets of an action's output: selected, masked, bounded, and in a block that fits.
+//! What the model gets of an action's output: redacted, selected, masked, bounded, and in a block that fits.
 
 mod bytes;
 mod captured;
 mod json;
+mod redact;
 mod select;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -15,13 +17,15 @@ use platform_mcp::{
 };
 use serde_json::{Map, Value};
 
-use crate::{format::ReplyEntry, mask::Mask, media::MediaType};
+use crate::{format::Errors, mask::Mask, media::MediaType};
 pub(crate) use captured::Captured;
 use select::Selection;
+pub(crate) use settings::Settings;
 
-const DEFAULT_MAX_BYTES: usize = 256 << 10;
-/// `select` needs the whole of a JSON reply, however little of it is kept.
-const MAX_SELECTED_FROM: usize = 8 << 20;
+/// `select` and `redact` need the whole of a JSON reply, however little of it is shown.
+const MAX_READ_WHOLE: usize = 8 << 20;
+/// Redacting more than this could keep other calls waiting for the thread.
+const MAX_REDACTED_IN_PLACE: usize = 4 << 10;
 /// The member of structured content that repeats the headers which are shown.
 pub(crate) const HEADERS: &str = "_headers";
 
@@ -52,17 +56,21 @@ pub(crate) struct Header {
 /// One tool's rules for its replies.
 pub(crate) struct Reply {
     select: Option<Selection>,
-    max_bytes: usize,
+    settings: Settings,
     output_schema: Option<Value>,
     /// Whether `output_schema`, if there is one, surely admits [`HEADERS`].
     pub(crate) has_room_for_headers: bool,
 }
 
 impl Reply {
-    pub(crate) fn new(entry: &ReplyEntry, output_schema: Option<&Value>) -> Self {
+    pub(crate) fn new(
+        select: Option<&[String]>,
+        settings: Settings,
+        output_schema: Option<&Value>,
+    ) -> Self {
         Self {
-            select: entry.select.as_deref().map(Selection::of),
-            max_bytes: entry.max_bytes.unwrap_or(DEFAULT_MAX_BYTES),
+            select: select.map(Selection::of),
+            settings,
             output_schema: output_schema.cloned(),
             has_room_for_headers: output_schema.is_none_or(admits_headers),
         }
@@ -108,11 +116,37 @@ impl Shaping<'_> {
 
     /// Room for as much as is worth reading.
     pub(crate) fn capture(&self) -> Captured {
-        let least = if self.selects() { MAX_SELECTED_FROM } else { 0 };
-        Captured::new(self.reply.max_bytes.max(least), self.mask.reach())
+        let least = if self.selects() || self.redacts() { MAX_READ_WHOLE } else { 0 };
+        let reach = if self.redacts() { redact::REACH } else { 0 };
+        Captured::new(self.reply.settings.max_bytes.max(least), self.mask.reach().max(reach))
     }
 
-    pub(crate) fn shape(&self, output: &Output) -> Result<ToolResult, ToolError> {
+    /// Whether shaping `output` is work for a thread of its own.
+    pub(crate) fn may_take_long(&self, output: &Output) -> bool {
+        self.redacts() && output.body.with_reach().len() > MAX_REDACTED_IN_PLACE
+    }
+
+    /// The secrets of this call.
+    pub(crate) fn into_mask(self) -> Mask {
+        self.mask.into_owned()
+    }
+
+    pub(crate) fn shape(&self, mut output: Output) -> Result<ToolResult, ToolError> {
+        let is_failure = matches!(output.kind, Kind::Failure { .. });
+        if is_failure && self.reply.settings.errors == Errors::Status {
+            output.body = self.capture();
+        }
+        if self.redacts() {
+            output = redact::apply(self.reply, &self.mask, output)?;
+        }
+        self.result(&output)
+    }
+
+    fn redacts(&self) -> bool {
+        !self.reply.settings.redaction.is_empty()
+    }
+
+    fn result(&self, output: &Output) -> Result<ToolResult, ToolError> {
         let declared =
             output.media_type.as_ref().map(|written| MediaType::of(&self.masked(written)));
         let is_text = || bytes::is_text(declared.as_ref(), &output.body);
@@ -152,9 +186,9 @@ impl Shaping<'_> {
 
     /// Masked, and cut to `max_bytes` with a line that says so.
     fn text(&self, body: &Captured) -> String {
-        let max_bytes = self.reply.max_bytes;
+        let max_bytes = self.reply.settings.max_bytes;
         let text = String::from_utf8_lossy(body.with_reach());
-        self.bounded(self.mask.up_to(&text, max_bytes), text.len() > max_bytes)
+        self.bounded(self.mask.up_to(&text, max_bytes), body.is_cut() || text.len() > max_bytes)
     }
 
     /// For output that should be JSON. It stays verbatim unless it is selected from or masked.
@@ -167,7 +201,7 @@ impl Shaping<'_> {
         }
         // A secret may still lie across several values, or under a repeated key that parsing drops.
         let masked = self.masked(&text);
-        let matches_value = masked == text && masked.len() <= self.reply.max_bytes;
+        let matches_value = masked == text && masked.len() <= self.reply.settings.max_bytes;
         let result = ToolResult::text(self.bounded(masked, false));
         if !matches_value {
             return Ok(result);
@@ -231,24 +265,24 @@ impl Shaping<'_> {
         declared: Option<&MediaType>,
         body: &Captured,
     ) -> Result<ToolResult, ToolError> {
-        let media_type = declared.map_or("application/octet-stream", MediaType::as_str);
+        let media_type = bytes::name_of(declared);
         let withheld = |why: &str| {
             Err(ToolError::new(format!("The request succeeded, but its {media_type} reply {why}.")))
         };
         if body.is_cut() {
             return withheld(&format!(
                 "is larger than {} bytes and cannot be cut",
-                self.reply.max_bytes
+                self.reply.settings.max_bytes
             ));
         }
         if self.mask.is_in(&String::from_utf8_lossy(body.usable())) {
             return withheld("holds a secret and cannot be masked");
         }
-        Ok(ToolResult::new().with(bytes::block(media_type, body.usable())))
+        Ok(ToolResult::new().with(bytes::block(declared, body.usable())))
     }
 
     fn bounded(&self, mut text: String, cut: bool) -> String {
-        let max_bytes = self.reply.max_bytes;
+        let max_bytes = self.reply.settings.max_bytes;
         if cut || text.len() > max_bytes {
             text.truncate(text.floor_char_boundary(max_bytes));
             text += &format!(

@@ -1,9 +1,11 @@
 //! Masking holds through every way of shaping a reply.
 
+use platform_hosting::diagnostics::Location;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use super::*;
+use crate::format::ReplyEntry;
 
 const SECRET: &str = "Zq/7-é xK9_long";
 /// It has no character of [`SECRET`], and another length.
@@ -24,8 +26,7 @@ fn shown(echo: Echo, text: &str, max_bytes: usize, secret: &str) -> String {
     let mut mask = Mask::default();
     mask.add(secret);
     let select = matches!(echo, Echo::Selected).then_some(["echo"]);
-    let entry = json!({ "max_bytes": max_bytes, "select": select });
-    let reply = Reply::new(&serde_json::from_value(entry).unwrap(), None);
+    let reply = reply(json!({ "max_bytes": max_bytes, "select": select }));
     let shaping = reply.for_one_call(&mask);
     let (media_type, sent) = match echo {
         Echo::Text | Echo::Error => ("text/plain", text.to_owned()),
@@ -41,12 +42,20 @@ fn shown(echo: Echo, text: &str, max_bytes: usize, secret: &str) -> String {
         Echo::Header => output.headers.push(Header { name: "x-echo".into(), value: text.into() }),
         _ => {}
     }
-    format!("{:?}", shaping.shape(&output))
+    format!("{:?}", shaping.shape(output))
 }
 
-fn content(shaping: &Shaping<'_>, media_type: &str, sent: &str) -> Output {
+pub(super) fn reply(written: Value) -> Reply {
+    let entry: ReplyEntry = serde_json::from_value(written).unwrap();
+    let mut problems = Vec::new();
+    let settings = Settings::default().with(&entry.shared, &Location::caller(), &mut problems);
+    assert!(problems.is_empty(), "{problems:?}");
+    Reply::new(entry.select.as_deref(), settings, None)
+}
+
+pub(super) fn content(shaping: &Shaping<'_>, media_type: &str, sent: impl AsRef<[u8]>) -> Output {
     let mut body = shaping.capture();
-    for chunk in sent.as_bytes().chunks(3) {
+    for chunk in sent.as_ref().chunks(3) {
         body.push(chunk);
     }
     Output { kind: Kind::Content, body, media_type: Some(media_type.into()), headers: Vec::new() }
@@ -100,9 +109,9 @@ fn a_secret_that_is_itself_json_is_in_neither_the_text_nor_the_structured_conten
     let mut mask = Mask::default();
     mask.add(secret);
     for entry in [json!({}), json!({ "select": ["login"] })] {
-        let reply = Reply::new(&serde_json::from_value(entry).unwrap(), None);
+        let reply = reply(entry);
         let shaping = reply.for_one_call(&mask);
-        let output = content(&shaping, "application/json", &format!(r#"{{"login":{secret}}}"#));
-        assert_eq!(shaping.shape(&output).unwrap(), ToolResult::text(r#"{"login":[redacted]}"#));
+        let output = content(&shaping, "application/json", format!(r#"{{"login":{secret}}}"#));
+        assert_eq!(shaping.shape(output).unwrap(), ToolResult::text(r#"{"login":[redacted]}"#));
     }
 }

@@ -13,6 +13,7 @@ use crate::{
     openapi::Document,
     parameters::Place,
     reader::{Reader, Secrecy},
+    reply::Settings,
     request::Standing,
     template::{Piece, Template},
     written::without_secrets,
@@ -31,6 +32,8 @@ pub(crate) struct Api {
 pub(crate) struct DescribedApi {
     pub(crate) api: Arc<Api>,
     pub(super) description: Description,
+    /// What its tools begin with.
+    pub(crate) reply: Settings,
 }
 
 pub(super) enum Description {
@@ -96,7 +99,9 @@ impl DescribedApi {
             Some(written) => description(written, documents, at.child("openapi"), reader),
             None => Description::None,
         };
-        Self { api: api.into(), description }
+        let reply =
+            Settings::default().with(&entry.reply, &at.child("reply"), &mut reader.problems);
+        Self { api: api.into(), description, reply }
     }
 }
 

@@ -84,7 +84,7 @@ fn from_operation(
     tool: &ToolEntry,
     entry: &HttpEntry,
     wanted: &str,
-    DescribedApi { api, description }: &DescribedApi,
+    DescribedApi { api, description, .. }: &DescribedApi,
     at: &Location,
     reader: &mut Reader<'_, '_>,
 ) -> Option<(Planned, Blueprint)> {

@@ -1,0 +1,179 @@
+//! `reply.redact`: takes fields and patterns out of an action's output, before it is shaped.
+
+mod card;
+mod field;
+mod json;
+mod pattern;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_mcp::ToolError;
+
+use super::{Captured, Kind, Output, Reply, bytes};
+use crate::{
+    format::RedactEntry,
+    mask::{self, MASK, Mask},
+    media::MediaType,
+};
+use field::Field;
+use pattern::{Pattern, TooSlow};
+
+/// How far past a cut text is searched, so that a value which begins before the cut is seen whole.
+pub(super) const REACH: usize = 64 << 10;
+/// An operator's expressions have this long for one reply, and [`TIME_PER_KIB`] more.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+const TIME_PER_KIB: Duration = Duration::from_millis(1);
+
+/// What no reply of a tool may show.
+#[derive(Clone, Default)]
+pub(super) struct Redaction {
+    fields: Vec<Field>,
+    patterns: Vec<Pattern>,
+}
+
+impl Redaction {
+    /// Adds what `entry` lists, which is written at `at`.
+    pub(super) fn add(
+        &mut self,
+        entry: &RedactEntry,
+        at: &Location,
+        problems: &mut Vec<Diagnostic>,
+    ) {
+        for (index, written) in entry.fields.iter().enumerate() {
+            match Field::new(written) {
+                Ok(field) => self.fields.push(field),
+                Err(problem) => problems.push(problem.at(at.child("fields").child(index))),
+            }
+        }
+        for (index, written) in entry.patterns.iter().enumerate() {
+            match Pattern::new(written) {
+                Ok(pattern) => self.patterns.push(pattern),
+                Err(problem) => problems.push(problem.at(at.child("patterns").child(index))),
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.fields.is_empty() && self.patterns.is_empty()
+    }
+
+    fn has_field_at(&self, path: &[String]) -> bool {
+        self.fields.iter().any(|field| field.is_at(path))
+    }
+}
+
+/// All of `output` that could be shown, redacted. What cannot be is withheld.
+pub(super) fn apply(reply: &Reply, mask: &Mask, mut output: Output) -> Result<Output, ToolError> {
+    let size = u32::try_from(output.body.with_reach().len() >> 10).unwrap_or(u32::MAX);
+    let deadline = Instant::now() + LEAST_TIME + TIME_PER_KIB * size;
+    let search = Search { redaction: &reply.settings.redaction, mask, deadline };
+    let Err(why) = search.output(reply, &mut output) else { return Ok(output) };
+    let what = match &output.kind {
+        Kind::Failure { status, .. } => format!("The tool failed ({status}), and"),
+        _ => "The tool ran, but".to_owned(),
+    };
+    let why = match why {
+        Withheld::TooSlow => "took too long to redact. Ask for less",
+        Withheld::TooLarge => "is too large to redact. Ask for less",
+        Withheld::Binary => "holds something to redact and is not text",
+    };
+    Err(ToolError::new(format!("{what} its reply {why}.")))
+}
+
+enum Withheld {
+    TooSlow,
+    TooLarge,
+    Binary,
+}
+
+impl From<TooSlow> for Withheld {
+    fn from(_: TooSlow) -> Self {
+        Self::TooSlow
+    }
+}
+
+/// The redaction of one reply.
+struct Search<'a> {
+    redaction: &'a Redaction,
+    mask: &'a Mask,
+    deadline: Instant,
+}
+
+impl Search<'_> {
+    fn output(&self, reply: &Reply, output: &mut Output) -> Result<(), Withheld> {
+        output.body = self.body(reply, output)?;
+        if let Kind::Notice(words) | Kind::Failure { heading: words, .. } = &mut output.kind {
+            *words = self.up_to(words, words.len())?;
+        }
+        for header in &mut output.headers {
+            if self.redaction.has_field_at(&[header.name.to_lowercase()]) {
+                header.value = MASK.to_owned();
+            } else {
+                header.value = self.up_to(&header.value, header.value.len())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn body(&self, reply: &Reply, output: &Output) -> Result<Captured, Withheld> {
+        let max_bytes = reply.settings.max_bytes;
+        let declared = output.media_type.as_deref().map(MediaType::of);
+        let is_content = matches!(output.kind, Kind::Content);
+        let is_selected = is_content && reply.select.is_some();
+        let start = output.body.limited_to(max_bytes);
+        if !is_selected && !bytes::is_text(declared.as_ref(), &start) {
+            // A failure's bytes are never shown. A picture's match a pattern by chance alone.
+            let is_searched = is_content && !bytes::is_media(declared.as_ref(), start.usable());
+            if is_searched && self.changed(&String::from_utf8_lossy(start.usable()))?.is_some() {
+                return Err(Withheld::Binary);
+            }
+            return Ok(start);
+        }
+        let text = String::from_utf8_lossy(output.body.with_reach());
+        if !output.body.is_cut() {
+            let text = text.trim_start_matches('\u{feff}');
+            if let Some(tree) = super::json::parse(text) {
+                return Ok(Captured::of(json::redact(self, text, &tree)?, false));
+            }
+        } else if is_selected || declared.as_ref().is_some_and(MediaType::is_json) {
+            // Its escapes could hide a match from a search of the text.
+            return Err(Withheld::TooLarge);
+        }
+        Ok(Captured::of(self.up_to(&text, max_bytes)?, text.len() > max_bytes))
+    }
+
+    /// The redacted form of the first `cut` bytes of `text`.
+    fn up_to(&self, text: &str, cut: usize) -> Result<String, TooSlow> {
+        let found = self.find(&text[..text.ceil_char_boundary(cut.saturating_add(REACH))])?;
+        Ok(self.cover(text, cut, found))
+    }
+
+    /// The redacted form of `text`, if there is anything to redact in it.
+    fn changed(&self, text: &str) -> Result<Option<String>, TooSlow> {
+        let found = self.find(text)?;
+        Ok((!found.is_empty()).then(|| self.cover(text, text.len(), found)))
+    }
+
+    /// Secrets are covered in the same step. One that overlaps a match would later not be whole.
+    fn cover(&self, text: &str, cut: usize, mut found: Vec<Range<usize>>) -> String {
+        found.extend(self.mask.occurrences(text, cut));
+        mask::cover(text, cut, found)
+    }
+
+    fn find(&self, text: &str) -> Result<Vec<Range<usize>>, TooSlow> {
+        let mut found = Vec::new();
+        if !self.redaction.fields.is_empty() {
+            found = field::find_in_text(&self.redaction.fields, text);
+        }
+        for pattern in &self.redaction.patterns {
+            found.extend(pattern.find(text, self.deadline)?);
+        }
+        Ok(found)
+    }
+}

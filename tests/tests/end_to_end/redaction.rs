@@ -1,0 +1,131 @@
+//! `reply.redact` and `reply.errors`, through the program.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+/// Its API has `shared` under `reply`, and its tool `own`.
+fn project(url: &str, shared: &str, own: &str) -> Project {
+    Project::manifest(&format!(
+        "apis: {{ crm: {{ base_url: '{url}', reply: {{ {shared} }} }} }}
+tools: [{{ name: t, description: d, permission: use, http: {{ api: crm, path: /x }}, reply: {{ {own} }} }}]"
+    ))
+}
+
+fn call(api: &Api, shared: &str, own: &str) -> Value {
+    project(&api.url, shared, own).call("t", json!({}))
+}
+
+fn answering(status: u16, body: String) -> Api {
+    let headers =
+        "Content-Type: application/json\r\nX-Owner: Ann <ann@example.com>\r\nPhone: 555\r\n";
+    Api::new(move |_| Reply::Whole(status, headers.into(), body.clone().into()))
+}
+
+const SHARED: &str = "redact: { fields: ['**/phone'], patterns: [email] }";
+
+#[test]
+fn a_tools_redactions_add_to_its_apis_in_text_structure_and_headers() {
+    let sent = json!({ "phone": 555, "note": "ann@example.com paid by 4111 1111 1111 1111" });
+    let api = answering(200, sent.to_string());
+    let result = call(&api, SHARED, "headers: [X-Owner, Phone], redact: { patterns: [card] }");
+    let mut left = json!({ "phone": "[redacted]", "note": "[redacted] paid by [redacted]" });
+    assert_eq!(text(&result), format!("{left}\nX-Owner: Ann <[redacted]>\nPhone: [redacted]"));
+    left["_headers"] = json!({ "X-Owner": "Ann <[redacted]>", "Phone": "[redacted]" });
+    assert_eq!(result["structuredContent"], left);
+}
+
+#[test]
+fn a_long_reply_is_redacted_before_it_is_cut() {
+    let api =
+        answering(200, json!(vec![json!({ "phone": "555-0100-555-0100" }); 5000]).to_string());
+    let shown = ok(call(&api, &format!("{SHARED}, max_bytes: 40"), ""));
+    assert_has(&shown, &[r#"[{"phone":"[redacted]"},{"phone":"[reda"#, "longer than 40 bytes"]);
+}
+
+#[test]
+fn a_failure_is_redacted_or_comes_without_its_body() {
+    let api = answering(409, json!({ "taken": "ann@example.com", "phone": "555" }).to_string());
+    let redacted = "HTTP 409 Conflict\n{\"taken\":\"[redacted]\",\"phone\":\"[redacted]\"}";
+    assert_eq!(refused(call(&api, SHARED, "")), redacted);
+    assert_eq!(refused(call(&api, "errors: status", "")), "HTTP 409 Conflict");
+    assert_eq!(refused(call(&api, "", "errors: status")), "HTTP 409 Conflict");
+    assert_eq!(refused(call(&api, &format!("{SHARED}, errors: status"), "errors: body")), redacted);
+    assert_eq!(ok(call(&answering(200, "[1]".into()), "errors: status", "")), "[1]");
+}
+
+#[test]
+fn a_commands_output_is_redacted_on_both_streams() {
+    let run = |exit: u8, reply: &str| {
+        let tool =
+            "name: t, description: d, permission: use, command: { program: sh, args: [say] }";
+        Project::manifest(&format!("tools: [{{ {tool}, reply: {{ {reply} }} }}]"))
+            .with(
+                "say",
+                &format!(
+                    "echo 'ask ann@example.com' >&2; echo '{{\"phone\": \"555\"}}'; exit {exit}"
+                ),
+            )
+            .call("t", json!({}))
+    };
+    assert_eq!(ok(run(0, SHARED)), "{\"phone\": \"[redacted]\"}\n");
+    let failed = "The command failed with exit code 3.";
+    assert_eq!(
+        refused(run(3, SHARED)),
+        format!("{failed}\nask [redacted]\n{{\"phone\": \"[redacted]\"}}")
+    );
+    assert_eq!(refused(run(3, "errors: status")), failed);
+}
+
+#[test]
+fn a_redaction_that_would_do_nothing_stops_startup() {
+    for (written, words) in [
+        ("redact: { patterns: [emails] }", "did you mean `email`?"),
+        ("redact: { patterns: [{ regex: '(?<=a)b' }] }", "look-around"),
+        (r#"redact: { patterns: [{ regex: "\bACC" }] }"#, "is a backspace"),
+        ("redact: { patterns: [{ regex: '[0-9]*' }] }", "matches empty text"),
+        ("redact: { patterns: [{ regexp: a }] }", "did you mean `regex`?"),
+        ("redact: { fields: ['$.user.phone'] }", "is not the path of a field"),
+        ("redact: { fields: ['users[*].phone'] }", "is not the path of a field"),
+        ("redact: { fields: ['*_phone'] }", "is not the path of a field"),
+        ("redact: { field: [phone] }", "did you mean `fields`?"),
+        ("redacts: {}", "did you mean `redact`?"),
+        ("errors: none", "write one of"),
+    ] {
+        for (shared, own) in [(written, ""), ("", written)] {
+            let checked = project("https://crm.invalid", shared, own).run(&["check"]);
+            assert_has(&checked.stderr, &["invalid_manifest", words]);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_that_is_weakened_is_drift() {
+    let written = r"redact: { patterns: [{ regex: 'token=\w+' }] }";
+    for (shared, own) in [(written, ""), ("", written)] {
+        let project = project("https://crm.invalid", shared, own);
+        project.run(&["lock"]).success();
+        project.replace("platform.toml", "[mcp]\n", "[mcp]\nlock = 'platform.lock'\n");
+        assert_eq!(project.codes("faults"), [""; 0]);
+        project.replace("tools.yaml", r"\w+", r"\d+");
+        assert_eq!(project.codes("faults"), ["catalogue_drift"]);
+    }
+}
+
+#[test]
+fn the_guides_manifest_passes_the_guides_test() {
+    let guide = include_str!("../../../guides/redaction.md");
+    let blocks = guide.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let [manifest, policy] = Vec::from_iter(blocks)[..] else {
+        panic!("the guide has two examples")
+    };
+    let config = format!(
+        "manifest.files = ['tools.yaml']\nmcp.exposed = ['get_customer']\n{}",
+        grant("issuer = 'local'", &["crm.read"])
+    );
+    let project = Project::of("platform")
+        .with("tools.yaml", manifest)
+        .with("platform.toml", &config)
+        .with("policy.yaml", policy);
+    assert_eq!(project.run(&["test", "policy.yaml"]).success(), "1 passed, 0 failed\n");
+}
