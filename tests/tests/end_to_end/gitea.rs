@@ -178,6 +178,17 @@ fn the_worked_example_runs_against_a_real_gitea() {
         client.call("close_issue", json!({ "repo": "site", "index": 4 }))["structuredContent"],
         json!({ "number": 4, "state": "closed" })
     );
+    gitea.send(
+        "POST /repos/acme/site/contents/AUTHORS",
+        json!({ "content": BASE64_STANDARD.encode("Ann <ann@example.com>\n") }),
+    );
+    let authors = client.call("read_file", json!({ "repo": "site", "path": "AUTHORS" }));
+    assert_eq!(ok(authors), "Ann <[redacted]>\n");
+    let mail = client.call("open_issue", json!({ "repo": "site", "title": "Ask ann@example.com" }));
+    assert_eq!(mail["structuredContent"]["title"], "Ask [redacted]");
+    let missing = client.call("read_file", json!({ "repo": "site", "path": "ann@example.com" }));
+    let missing = refused(missing);
+    assert!(missing.starts_with("HTTP 404") && !missing.contains("ann@"), "{missing}");
     let closing = project.records(&["--tool", "close_issue", "--argument", "index=4"]);
     assert_eq!([&closing[1]["subject"], &closing[1]["outcome"]], ["triage-bot", "succeeded"]);
 

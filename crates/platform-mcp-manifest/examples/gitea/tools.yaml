@@ -14,6 +14,7 @@ apis:
       Authorization: token ${GITEA_TOKEN} # an administrator's, which Sudo needs
       Sudo: "{caller.subject}" # Gitea acts as the caller, with the caller's own rights
     fixed: { owner: acme }
+    reply: { redact: { patterns: [email] } } # in files, issues and errors alike
 
 tools:
   - name: list_issues
