@@ -36,6 +36,12 @@ fn a_dry_run_counts_and_changes_nothing(store: &Store) {
     assert_eq!(project.records(&[]), before);
 }
 
+#[test]
+fn a_reader_says_where_a_missing_file_comes_from() {
+    let ran = Project::fixture(&["whoami"], "").run(&["audit", "list"]);
+    assert_has(&ran.stderr, &["there is no such file", "start a server"]);
+}
+
 fn a_reader_does_not_migrate(store: &Store) {
     store.execute("CREATE TABLE audit_migrations (version INTEGER PRIMARY KEY)");
     let ran = project(store).run(&["audit", "list"]);

@@ -33,6 +33,12 @@ impl Sqlite {
     pub(super) async fn connect(path: &Path, access: Access) -> Result<Self, StoreError> {
         Self::try_connect(path, access).await.map_err(|error| {
             let error = match error {
+                sqlx::Error::Io(error)
+                    if access == Access::Read && error.kind() == io::ErrorKind::NotFound =>
+                {
+                    "there is no such file; check `[audit] store`, or start a server, which creates it"
+                        .to_owned()
+                }
                 sqlx::Error::Io(error) => error.to_string(),
                 other => other.to_string(),
             };
