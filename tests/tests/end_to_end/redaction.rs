@@ -39,8 +39,9 @@ fn a_tools_redactions_add_to_its_apis_in_text_structure_and_headers() {
 fn a_long_reply_is_redacted_before_it_is_cut() {
     let api =
         answering(200, json!(vec![json!({ "phone": "555-0100-555-0100" }); 5000]).to_string());
-    let shown = ok(call(&api, &format!("{SHARED}, max_bytes: 40"), ""));
-    assert_has(&shown, &[r#"[{"phone":"[redacted]"},{"phone":"[reda"#, "longer than 40 bytes"]);
+    let shown = ok(call(&api, &format!("{SHARED}, max_bytes: 50"), ""));
+    assert_has(&shown, &[r#"[{"phone":"[redacted]"},{"phone":""#, "longer than 50 bytes"]);
+    assert!(!shown.contains("555"), "{shown}");
 }
 
 #[test]

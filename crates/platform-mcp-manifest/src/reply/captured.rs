@@ -20,13 +20,6 @@ impl Captured {
         Self { limit: text.len(), capacity: text.len(), bytes: text.into_bytes(), was_cut }
     }
 
-    /// What there would be, had less been asked for.
-    pub(super) fn limited_to(&self, limit: usize) -> Self {
-        let mut less = Self::new(limit, self.capacity.saturating_sub(self.limit));
-        less.push(&self.bytes);
-        less
-    }
-
     pub(crate) fn push(&mut self, more: &[u8]) {
         let room = self.capacity - self.bytes.len();
         self.bytes.extend(&more[..more.len().min(room)]);

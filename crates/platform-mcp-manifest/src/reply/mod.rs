@@ -22,8 +22,8 @@ pub(crate) use captured::Captured;
 use select::Selection;
 pub(crate) use settings::Settings;
 
-/// `select` and `redact` need the whole of a JSON reply, however little of it is shown.
-const MAX_READ_WHOLE: usize = 8 << 20;
+/// `select` needs the whole of a JSON reply, however little of it is kept.
+const MAX_SELECTED_FROM: usize = 8 << 20;
 /// Redacting more than this could keep other calls waiting for the thread.
 const MAX_REDACTED_IN_PLACE: usize = 4 << 10;
 /// The member of structured content that repeats the headers which are shown.
@@ -116,7 +116,7 @@ impl Shaping<'_> {
 
     /// Room for as much as is worth reading.
     pub(crate) fn capture(&self) -> Captured {
-        let least = if self.selects() || self.redacts() { MAX_READ_WHOLE } else { 0 };
+        let least = if self.selects() { MAX_SELECTED_FROM } else { 0 };
         let reach = if self.redacts() { redact::REACH } else { 0 };
         Captured::new(self.reply.settings.max_bytes.max(least), self.mask.reach().max(reach))
     }

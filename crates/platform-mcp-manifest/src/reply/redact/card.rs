@@ -6,21 +6,28 @@ use regex::Regex;
 
 const FEWEST_DIGITS: usize = 13;
 const MOST_DIGITS: usize = 19;
-/// That of an MD5 sum.
-const SHORTEST_HASH: usize = 32;
 
-static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("it is valid"));
+/// A UUID or a hash, which is passed over whole, or else digits.
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = "H{8}(?:-H{4}){3}-H{12}|H{32,}|[0-9]+".replace('H', "[[:xdigit:]]");
+    Regex::new(&pattern).expect("it is valid")
+});
 
 /// Every card number in `text`. Some may overlap.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
-    let starts = DIGITS.find_iter(text).map(|digits| digits.start());
+    let short = NUMBER.find_iter(text).filter(|number| number.len() <= MOST_DIGITS);
+    let starts = short.filter(|digits| begins_a_card(digits.as_str())).map(|digits| digits.start());
     starts.filter_map(|start| Some(start..end_of_card(text, start)?)).collect()
+}
+
+/// The payment networks' numbers are in these ranges. Years and times in milliseconds are not.
+fn begins_a_card(digits: &str) -> bool {
+    matches!(digits.get(..4).map(str::parse), Some(Ok(2200..=2720 | 3000..=6999_u16)))
 }
 
 /// Tries one group of digits after another, since an expiry date may follow the number.
 fn end_of_card(text: &str, start: usize) -> Option<usize> {
-    // The payment networks' numbers begin with 2 to 6. Times in milliseconds begin with 1.
-    if !matches!(text.as_bytes()[start], b'2'..=b'6') || is_fraction(&text[..start]) {
+    if is_fraction(&text[..start]) {
         return None;
     }
     let mut digits = Vec::new();
@@ -31,31 +38,22 @@ fn end_of_card(text: &str, start: usize) -> Option<usize> {
         if group == 0 || digits.len() + group > MOST_DIGITS {
             break;
         }
-        let shortest_group = if digits.is_empty() { 4 } else { 3 };
         digits.extend(rest.bytes().take(group).map(|digit| u32::from(digit - b'0')));
         rest = &rest[group..];
         if digits.len() >= FEWEST_DIGITS && passes_luhn(&digits) {
             longest = Some(text.len() - rest.len());
         }
         // Only the last group of a card is ever shorter, and a row of small numbers is no card.
-        match rest.strip_prefix([' ', '-', '\u{a0}']) {
-            Some(next) if group >= shortest_group => rest = next,
+        match rest.strip_prefix([' ', '-', '+', '\u{a0}', '\u{202f}']) {
+            Some(next) if group >= 3 => rest = next,
             _ => break,
         }
     }
-    longest.filter(|end| !is_in_hash(text, start..*end))
+    longest
 }
 
 fn is_fraction(before: &str) -> bool {
     matches!(before.as_bytes(), [.., b'0'..=b'9', b'.'])
-}
-
-fn is_in_hash(text: &str, digits: Range<usize>) -> bool {
-    let before = text[..digits.start].bytes().rev().take(SHORTEST_HASH);
-    let after = text[digits.start..].bytes().take(SHORTEST_HASH);
-    before.take_while(u8::is_ascii_hexdigit).count()
-        + after.take_while(u8::is_ascii_hexdigit).count()
-        >= SHORTEST_HASH
 }
 
 /// Every second digit from the right is doubled, and the digits of it all add up to a multiple of ten.
@@ -83,6 +81,7 @@ mod tests {
             "4111 1111 1111 1111",
             "5555-5555-5555-4444",
             "3782 822463 10005",
+            "4111+1111+1111+1111",
             "2223\u{a0}0031\u{a0}2200\u{a0}3222",
             "4222222222222",
             "6205500000000000004",
@@ -98,6 +97,8 @@ mod tests {
         for spared in [
             "4111111111111112",
             "1700000000004",
+            "20240115123042",
+            "b18c8632-4111-1111-1111-1111dbc38a39",
             "0.4111111111111111",
             "94111111111111111",
             "41111111111111110000",

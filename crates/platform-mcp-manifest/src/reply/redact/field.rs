@@ -50,11 +50,14 @@ impl Field {
 pub(super) fn find_in_text(fields: &[Field], text: &str) -> Vec<Range<usize>> {
     let mut all = Vec::new();
     let mut from = 0;
-    while let Some(key) = KEY.find_at(text, from) {
+    while !fields.is_empty()
+        && let Some(key) = KEY.find_at(text, from)
+    {
         from = key.end();
         let quoted = key.as_str().trim_end().trim_end_matches(':');
-        let last = serde_json::from_str::<String>(quoted).ok().and_then(|key| steps(&key).last());
-        if fields.iter().any(|field| field.steps.last() == last.as_ref()) {
+        let key = serde_json::from_str::<String>(quoted).unwrap_or_default();
+        let ends_a_path = |step| fields.iter().any(|field| field.steps.last() == Some(&step));
+        if steps(&key).any(ends_a_path) && !text[from..].starts_with("null") {
             let value = first_value(&text[from..]);
             all.push(from + value.start..from + value.end);
             from += value.end;

@@ -6,6 +6,7 @@ mod json;
 mod pattern;
 #[cfg(test)]
 mod tests;
+mod unescaped;
 
 use std::{
     ops::Range,
@@ -23,9 +24,12 @@ use crate::{
 };
 use field::Field;
 use pattern::{Pattern, TooSlow};
+use unescaped::Unescaped;
 
 /// How far past a cut text is searched, so that a value which begins before the cut is seen whole.
 pub(super) const REACH: usize = 64 << 10;
+/// How many layers of escapes are looked behind, beside that of a reply that is JSON.
+const LAYERS: usize = 3;
 /// An operator's expressions have this long for one reply, and [`TIME_PER_KIB`] more.
 const LEAST_TIME: Duration = Duration::from_secs(1);
 const TIME_PER_KIB: Duration = Duration::from_millis(1);
@@ -80,7 +84,7 @@ pub(super) fn apply(reply: &Reply, mask: &Mask, mut output: Output) -> Result<Ou
     };
     let why = match why {
         Withheld::TooSlow => "took too long to redact. Ask for less",
-        Withheld::TooLarge => "is too large to redact. Ask for less",
+        Withheld::Utf16 => "is in UTF-16 and does not say so, and cannot be redacted",
         Withheld::Binary => "holds something to redact and is not text",
     };
     Err(ToolError::new(format!("{what} its reply {why}.")))
@@ -88,7 +92,7 @@ pub(super) fn apply(reply: &Reply, mask: &Mask, mut output: Output) -> Result<Ou
 
 enum Withheld {
     TooSlow,
-    TooLarge,
+    Utf16,
     Binary,
 }
 
@@ -107,7 +111,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn output(&self, reply: &Reply, output: &mut Output) -> Result<(), Withheld> {
-        output.body = self.body(reply, output)?;
+        self.body(reply, output)?;
         if let Kind::Notice(words) | Kind::Failure { heading: words, .. } = &mut output.kind {
             *words = self.up_to(words, words.len())?;
         }
@@ -121,42 +125,45 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn body(&self, reply: &Reply, output: &Output) -> Result<Captured, Withheld> {
-        let max_bytes = reply.settings.max_bytes;
+    fn body(&self, reply: &Reply, output: &mut Output) -> Result<(), Withheld> {
+        let body = &output.body;
+        if matches!(body.usable(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(Withheld::Utf16);
+        }
+        let text = String::from_utf8_lossy(body.with_reach());
         let declared = output.media_type.as_deref().map(MediaType::of);
         let is_content = matches!(output.kind, Kind::Content);
         let is_selected = is_content && reply.select.is_some();
-        let start = output.body.limited_to(max_bytes);
-        if !is_selected && !bytes::is_text(declared.as_ref(), &start) {
+        if !is_selected && !bytes::is_text(declared.as_ref(), body) {
             // A failure's bytes are never shown. A picture's match a pattern by chance alone.
-            let is_searched = is_content && !bytes::is_media(declared.as_ref(), start.usable());
-            if is_searched && self.changed(&String::from_utf8_lossy(start.usable()))?.is_some() {
+            let is_searched = is_content && !bytes::is_media(declared.as_ref(), body.usable());
+            if is_searched && self.changed(&text)?.is_some() {
                 return Err(Withheld::Binary);
             }
-            return Ok(start);
+            return Ok(());
         }
-        let text = String::from_utf8_lossy(output.body.with_reach());
-        if !output.body.is_cut() {
-            let text = text.trim_start_matches('\u{feff}');
-            if let Some(tree) = super::json::parse(text) {
-                return Ok(Captured::of(json::redact(self, text, &tree)?, false));
+        let text = text.trim_start_matches('\u{feff}');
+        let max_bytes = reply.settings.max_bytes;
+        let tree = if body.is_cut() { None } else { super::json::parse(text) };
+        output.body = match tree {
+            Some(tree) => Captured::of(json::redact(self, text, &tree)?, false),
+            None => {
+                Captured::of(self.up_to(text, max_bytes)?, body.is_cut() || text.len() > max_bytes)
             }
-        } else if is_selected || declared.as_ref().is_some_and(MediaType::is_json) {
-            // Its escapes could hide a match from a search of the text.
-            return Err(Withheld::TooLarge);
-        }
-        Ok(Captured::of(self.up_to(&text, max_bytes)?, text.len() > max_bytes))
+        };
+        Ok(())
     }
 
     /// The redacted form of the first `cut` bytes of `text`.
     fn up_to(&self, text: &str, cut: usize) -> Result<String, TooSlow> {
-        let found = self.find(&text[..text.ceil_char_boundary(cut.saturating_add(REACH))])?;
+        let found =
+            self.find(&text[..text.ceil_char_boundary(cut.saturating_add(REACH))], LAYERS)?;
         Ok(self.cover(text, cut, found))
     }
 
     /// The redacted form of `text`, if there is anything to redact in it.
     fn changed(&self, text: &str) -> Result<Option<String>, TooSlow> {
-        let found = self.find(text)?;
+        let found = self.find(text, LAYERS)?;
         Ok((!found.is_empty()).then(|| self.cover(text, text.len(), found)))
     }
 
@@ -166,14 +173,17 @@ impl Search<'_> {
         mask::cover(text, cut, found)
     }
 
-    fn find(&self, text: &str) -> Result<Vec<Range<usize>>, TooSlow> {
-        let mut found = Vec::new();
-        if !self.redaction.fields.is_empty() {
-            found = field::find_in_text(&self.redaction.fields, text);
-        }
+    /// What to hide in `text` as it is written, and behind so many `layers` of escapes.
+    fn find(&self, text: &str, layers: usize) -> Result<Vec<Range<usize>>, TooSlow> {
+        let mut found = field::find_in_text(&self.redaction.fields, text);
+        // A field's value would be broken JSON without its escapes.
+        let unescaped = if layers > 0 { Unescaped::of(text, &found) } else { None };
         for pattern in &self.redaction.patterns {
             found.extend(pattern.find(text, self.deadline)?);
         }
-        Ok(found)
+        let Some(unescaped) = unescaped else { return Ok(found) };
+        let written = found.into_iter().map(|found| unescaped.without_split_escape(found));
+        let behind = self.find(&unescaped.text, layers - 1)?.into_iter();
+        Ok(written.chain(behind.map(|found| unescaped.as_written(found))).collect())
     }
 }

@@ -12,13 +12,16 @@ use regex::Regex;
 use super::card;
 use crate::format::PatternEntry;
 
-/// The `@` may be written as a URL, JSON or HTML writes it. The last label begins with a letter,
-/// which spares `lodash@4.17.21`.
+/// The last label begins with a letter, which spares `lodash@4.17.21`.
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    let local = r"[\w%+-][\w.%+'’-]*";
-    let at = r"(?:@|%40|%2540|\\u0040|&#0*64;|&#x0*40;|&commat;)";
-    let domain = r"(?:[\w-]+\.)+\p{L}[\w-]*\w";
-    Regex::new(&[local, at, domain].concat()).expect("it is valid")
+    // These scripts put no space beside an address, so a change of script has to end it.
+    let unspaced = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]";
+    // U+FFFD stands where a letter was in another charset.
+    let word = format!(r"[\w\x{{fffd}}--{unspaced}]");
+    let local = format!(r"(?:[{word}%+-][{word}.%+'’-]*|{unspaced}+)");
+    let label = format!(r"(?:[{word}-]+|{unspaced}+)");
+    let last = format!(r"(?:[{word}&&\p{{L}}][{word}-]*{word}|{unspaced}+)");
+    Regex::new(&format!(r"{local}@(?:{label}\.)+{last}")).expect("it is valid")
 });
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     mask::Mask,
     reply::{
-        Header, Kind, MAX_READ_WHOLE,
+        Header, Kind,
         tests::{content, reply},
     },
 };
@@ -74,6 +74,30 @@ fn a_field_is_found_in_text_that_only_has_pieces_of_json() {
 }
 
 #[test]
+fn values_are_found_behind_escapes_which_stay_whole() {
+    let all = json!({ "fields": ["**/phone"], "patterns": ["email", "card"] });
+    for written in [
+        r#"{"log":"{\"phone\":\"PHONE\"}"}"#,
+        r#"{"sqs":"{\"sns\":\"{\\\"phone\\\":\\\"PHONE\\\"}\"}"}"#,
+        r#"{"a":"Hi,\nMAIL \u003cMAIL\u003e \ud83d\u00a0CARD","phone":null,"phone.home":"PHONE"}"#,
+        "?q=%22CARD%22&r=%7B%22phone%22%3A%22PHONE%22%7D",
+        "\x1b[34m\"phone\"\x1b[0m: \"PHONE\"",
+    ] {
+        let lines = format!("{written}\n{written}\n");
+        let sent = lines
+            .replace("PHONE", "555")
+            .replace("MAIL", "ann@example.com")
+            .replace("CARD", "4111111111111111");
+        let left = ["PHONE", "MAIL", "CARD"]
+            .iter()
+            .fold(lines, |text, name| text.replace(name, "[redacted]"));
+        assert_eq!(shown(all.clone(), TEXT, &sent), left);
+    }
+    let with_break = r#"log {"phone":{"a":"1\n2"}} and on"#;
+    assert_eq!(shown(all, TEXT, with_break), r#"log {"phone":[redacted]} and on"#);
+}
+
+#[test]
 fn an_address_is_found_however_it_is_spelt() {
     for address in [
         "ann@example.com",
@@ -82,9 +106,15 @@ fn an_address_is_found_however_it_is_spelt() {
         "ann%40example.com",
         "ann&#64;example.com",
         "bot@noreply.localhost",
+        "o&#39;neil&#x2B;x&commat;example.com",
+        "ann%2540example%252Ecom",
+        r"garc\u00eda@m\u00fcller.example",
+        "ren\u{fffd}@example.com",
+        "用户@例子.中国",
     ] {
         assert_eq!(shown(emails(), TEXT, &format!("<'{address}'>.")), "<'[redacted]'>.");
     }
+    assert_eq!(shown(emails(), TEXT, "请联系ann@example.com我们"), "请联系[redacted]我们");
     let spared = "@ann uses lodash@4.17.21 and vite@latest as root@db1.";
     assert_eq!(shown(emails(), TEXT, spared), spared);
 }
@@ -111,7 +141,7 @@ fn what_cannot_be_redacted_is_withheld() {
         shaped(json!({ "redact": redact }), media_type, sent).unwrap_err().to_string()
     };
     assert!(why(emails(), "application/pdf", b"\0 ann@example.com").contains("is not text"));
-    assert!(why(emails(), JSON, &vec![b' '; MAX_READ_WHOLE + 1]).contains("too large to redact"));
+    assert!(why(emails(), "text/csv", b"\xff\xfea\0").contains("UTF-16"));
     let quadratic = json!({ "patterns": [{ "regex": ".*[^a]|a" }] });
     assert!(why(quadratic, TEXT, &vec![b'a'; 300_000]).contains("took too long"));
 }
@@ -148,7 +178,7 @@ proptest! {
     #[test]
     fn no_part_of_a_value_is_shown_wherever_the_cut_falls(
         way in any_way(), padding in 0..8_usize, copies in 1..6_usize, max_bytes in 1..160_usize,
-        value in prop::sample::select(&["QQ@ZZ.QZ", "4111 1111 1111 1111", r#""phone": "QZ""#, "Q#ZZZ"][..]),
+        value in prop::sample::select(&["QQ@ZZ.QZ", "4111 1111 1111 1111", r#""phone": "QZ""#, "Q#ZZZ", r"Q\u0051%40ZZ.QZ"][..]),
     ) {
         let text = ", ".repeat(padding) + &format!("{value}, ").repeat(copies);
         let redact = json!({ "fields": ["**/phone"], "patterns": ["email", "card", { "regex": "Q#Z{3}" }] });
