@@ -92,12 +92,12 @@ async function refusesAnotherOrigin(page, target) {
   const port = await listen((_, response) => {
     response.setHeader("content-type", "text/html").end(`${form}<iframe src="${target}"></iframe>`);
   });
+  // It closes with the browser. Chromium can ignore a request to close a page that is navigating.
   const other = await page.context().newPage();
   await other.goto(`http://127.0.0.1:${port}/`);
   assert.equal(await other.frameLocator("iframe").locator(".request").count(), 0);
   const [answer] = await Promise.all([other.waitForResponse(target), other.getByText("Win").click()]);
   assert.equal(answer.status(), 403);
-  await other.close();
 }
 
 async function withKey() {
@@ -204,6 +204,8 @@ async function withLink() {
 
 /** @type {Record<string, () => Promise<void>>} */
 const scenarios = { key: withKey, issuer: throughIssuer, link: withLink };
+// Some of Playwright's calls have no timeout of their own.
+setTimeout(() => assert.fail("the scenario has not ended in five minutes"), 300000).unref();
 try {
   await scenarios[process.argv[2]]();
 } finally {
