@@ -15,11 +15,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the packaging and release checks install from this clone
+          fetch-depth: 0 # the packaging check installs from this clone
       - uses: actions/cache@v4
         with:
           path: ~/.cache/platform-ci
-          key: tools-${{ hashFiles('xtask/src/compat/*.rs') }}
+          key: tools-${{ hashFiles('tests/interop/requirements-lint.txt') }}
       # One test runs the server as process 1 of a namespace of its own.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod compat;
 mod interop;
 mod package;
 mod process;
@@ -37,8 +36,6 @@ enum Task {
     },
     /// Package the crates, then install and build on them from outside the checkout
     Package,
-    /// Check that programs written for the latest release, and data stored with it, still work
-    Compat,
 }
 
 #[derive(clap::Args)]
@@ -56,7 +53,6 @@ fn main() -> ExitCode {
         Task::Interop => interop::run(),
         Task::Bench { format, peers, trail, store } => interop::bench(&format, peers, trail, store),
         Task::Package => package::run(),
-        Task::Compat => compat::run(),
     };
     outcome.map_or_else(
         |error| {

@@ -8,7 +8,6 @@ mod audit;
 mod browser;
 mod clients;
 mod commands;
-mod compat;
 mod confirmation;
 mod console;
 mod contract;

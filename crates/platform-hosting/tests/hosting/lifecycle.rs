@@ -159,7 +159,7 @@ async fn another_crate_brings_its_own_fault_codes_and_advice() {
     );
 }
 
-/// cargo-semver-checks cannot see whether an `async fn` gives a future that may change threads.
+/// No signature says whether an `async fn` gives a future that may change threads.
 #[tokio::test]
 async fn a_host_can_be_run_on_a_task_of_its_own() {
     let start = || Host::builder(Config::parse("host.listen = '127.0.0.1:0'").unwrap()).start();
