@@ -1,6 +1,6 @@
 //! Where the store is, among the databases that this build has.
 
-use platform_hosting::{HostStartupError, Section, StartupAdvice, diagnostics::Diagnostic};
+use platform_hosting::{Finding, HostStartupError, Section, diagnostics::Diagnostic};
 #[cfg(not(platform_audit_only = "sqlite"))]
 use platform_postgres_url::PostgresUrl;
 
@@ -48,7 +48,7 @@ impl Address {
         Err(fault(Diagnostic::new("`audit.store` is not a store").help(help)))
     }
 
-    pub(crate) fn advice(&self, section: &Section<AuditOptions>) -> Vec<StartupAdvice> {
+    pub(crate) fn advice(&self, section: &Section<AuditOptions>) -> Vec<Finding> {
         let at = section.location().child("store");
         match self {
             #[cfg(not(platform_audit_only = "sqlite"))]
@@ -61,7 +61,7 @@ impl Address {
                 let missing =
                     Diagnostic::new("the folder of `audit.store` does not exist on this machine")
                         .help("make it before serving: only the file is created");
-                vec![StartupAdvice::new("missing_path", missing.at(at))]
+                vec![Finding::advice("missing_path", missing.at(at))]
             }
         }
     }

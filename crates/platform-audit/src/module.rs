@@ -122,7 +122,7 @@ impl Module for AuditModule {
         for advice in
             address.advice(&section).into_iter().chain(options::advice_on_retention(&section))
         {
-            declare.advise(advice);
+            declare.report(advice);
         }
         match self.declared.insert(Declared::read(&section, address)) {
             Ok(Declared { address, queue, store, .. }) => {

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use platform_hosting::{StartupAdvice, StartupFailure, StartupWarning};
+use platform_hosting::{Finding, StartupFailure};
 
 pub(crate) enum Failure {
     /// Exit 1, and the command has said why.
@@ -29,8 +29,8 @@ impl From<String> for Failure {
 
 impl From<StartupFailure> for Failure {
     fn from(failure: StartupFailure) -> Self {
-        tell_advice(failure.advice());
-        tell_warnings(failure.warnings());
+        tell_findings(failure.advice());
+        tell_findings(failure.warnings());
         tell(failure);
         Self::Reported
     }
@@ -62,14 +62,8 @@ pub(crate) fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-pub(crate) fn tell_warnings(warnings: &[StartupWarning]) {
-    let _ = write!(io::stderr(), "{}", StartupWarning::report(warnings));
-}
-
-pub(crate) fn tell_advice(advice: &[StartupAdvice]) {
-    for piece in advice {
-        tell(format_args!("{piece}\n"));
-    }
+pub(crate) fn tell_findings(findings: &[Finding]) {
+    let _ = write!(io::stderr(), "{}", platform_hosting::report_of(findings));
 }
 
 /// Text from elsewhere, without the control characters that would drive a terminal.

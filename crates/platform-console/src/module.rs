@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use platform_hosting::{
-    BoxError, Declare, HostStartupError, Module, Prepare, Section, Start, StartupAdvice,
+    BoxError, Declare, Finding, HostStartupError, Module, Prepare, Section, Start,
     diagnostics::Diagnostic,
     sign_in::{CodeFlow, SignIns},
 };
@@ -176,11 +176,11 @@ fn advise(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
         let nobody = Diagnostic::new("nobody can sign in to the console")
             .at(at)
             .help("add a key from `key new NAME --console`, or set `[console] issuer`");
-        prepare.advise(StartupAdvice::new("no_sign_in", nobody));
+        prepare.report(Finding::advice("no_sign_in", nobody));
     } else if !prepare.state_key().is_configured() {
         let random = Diagnostic::new("a sign-in to the console ends at a restart, and works on no other replica")
             .at(at)
             .help("set `[host] state_key = \"${file:state.key}\"`, and make that file with `openssl rand -hex 32`");
-        prepare.advise(StartupAdvice::new("random_state_key", random));
+        prepare.report(Finding::advice("random_state_key", random));
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    HostStartupError, Rules, Section, StartupWarning, Written,
+    Finding, HostStartupError, Rules, Section, Written,
     authenticator::DynAuthenticator,
     diagnostics::{Diagnostic, Location},
     startup::findings::Findings,
@@ -306,7 +306,7 @@ fn check_holders(
     }
     let reserved = one_caller || issuer == Principal::API_KEY;
     if let Some(known) = issuers.filter(|known| !reserved && !known.contains(issuer)) {
-        findings.warn(StartupWarning::new(
+        findings.report(Finding::warning(
             "unknown_issuer",
             Diagnostic::new(format!(
                 "no caller can come from issuer `{issuer}`, so this grant does nothing"

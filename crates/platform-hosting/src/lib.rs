@@ -27,7 +27,7 @@ pub use audit::{
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
 pub use config::{Config, Section};
-pub use fault::{HostStartupError, StartupAdvice, StartupFailure, StartupWarning};
+pub use fault::{Finding, HostStartupError, Severity, StartupFailure, report_of};
 pub use host::{Host, ListeningHost, Stopping};
 pub use logging::{LogFormat, init_logging, init_logging_for};
 pub use module::{Declare, Drain, Module, Prepare, Start, Stop};

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::SystemTime};
 
 use platform_hosting::{
-    Principal, StartupAdvice,
+    Finding, Principal,
     diagnostics::{Diagnostic, Location},
 };
 use schemars::JsonSchema;
@@ -79,7 +79,7 @@ fn holder(entry: &ApiKeyOptions, at: &Location, report: &mut impl Report) -> Hol
         let advice = Diagnostic::new(format!("the key of `{}` has expired", entry.subject))
             .at(at.child("expires"))
             .help("replace it with one from `key new`, or remove it");
-        report.advise(StartupAdvice::new("expired_key", advice));
+        report.report(Finding::advice("expired_key", advice));
     }
     Holder { caller, expires, is_for_console: entry.console }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use platform_hosting::{
-    Declare, HostStartupError, Principal, StartupAdvice,
+    Declare, Finding, HostStartupError, Principal,
     diagnostics::{Diagnostic, Location},
 };
 
 /// Who is told: startup, or whoever reads the file of keys later.
 pub(crate) trait Report {
     fn fault(&mut self, fault: HostStartupError);
-    fn advise(&mut self, advice: StartupAdvice);
+    fn report(&mut self, finding: Finding);
 }
 
 impl Report for Declare<'_> {
@@ -18,8 +18,8 @@ impl Report for Declare<'_> {
         Declare::fault(self, fault);
     }
 
-    fn advise(&mut self, advice: StartupAdvice) {
-        Declare::advise(self, advice);
+    fn report(&mut self, finding: Finding) {
+        Declare::report(self, finding);
     }
 }
 
@@ -28,7 +28,7 @@ impl Report for Vec<HostStartupError> {
         self.push(fault);
     }
 
-    fn advise(&mut self, _: StartupAdvice) {}
+    fn report(&mut self, _: Finding) {}
 }
 
 pub(crate) fn fault(report: &mut impl Report, at: Location, message: &str, help: &str) {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use platform_hosting::{
-    AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Module,
-    Principal, Section, Start, StartupWarning, Stop,
+    AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Finding, Module,
+    Principal, Section, Start, Stop,
     diagnostics::{Decoder, Diagnostic, Location, Outline, Source},
 };
 use platform_outbound::{Tls, is_secure_url};
@@ -125,7 +125,7 @@ impl IdentityModule {
                 Diagnostic::new(format!("cannot read {}: {error}", file.path().display()))
                     .at(section.location().child("api_keys_file"))
                     .help("`key new SUBJECT --append` creates it, and an empty file admits nobody");
-            declare.warn(StartupWarning::new("missing_keys_file", unreadable.clone()));
+            declare.report(Finding::warning("missing_keys_file", unreadable.clone()));
             self.missing = Some(unreadable);
             String::new()
         });

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::LazyLock};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use platform_hosting::{
-    Declare, HostStartupError, StartupAdvice, StartupWarning, ValueShape,
+    Declare, Finding, HostStartupError, ValueShape,
     diagnostics::{Diagnostic, Location},
 };
 use regex::Regex;
@@ -51,7 +51,7 @@ pub(crate) struct Reader<'a, 'd> {
     pub(crate) dir: PathBuf,
     /// The tool whose entry is being read, which findings then name.
     pub(crate) tool: Option<String>,
-    /// Faults that wait for [`report`](Self::report).
+    /// Faults that wait for [`report_problems`](Self::report_problems).
     pub(crate) problems: Vec<Diagnostic>,
     /// How many texts could not be expanded so far.
     pub(crate) unset: usize,
@@ -62,23 +62,15 @@ impl Reader<'_, '_> {
         self.problems.push(Diagnostic::new(message).at(at).help(help));
     }
 
-    pub(crate) fn warn(&mut self, code: &'static str, diagnostic: Diagnostic) {
-        let warning = StartupWarning::new(code, diagnostic);
-        self.declare.warn(match &self.tool {
-            Some(tool) => warning.with_tool(tool),
-            None => warning,
+    /// Reports it under the tool whose entry is being read.
+    pub(crate) fn report(&mut self, finding: Finding) {
+        self.declare.report(match &self.tool {
+            Some(tool) => finding.with_tool(tool),
+            None => finding,
         });
     }
 
-    pub(crate) fn advise(&mut self, code: &'static str, diagnostic: Diagnostic) {
-        let advice = StartupAdvice::new(code, diagnostic);
-        self.declare.advise(match &self.tool {
-            Some(tool) => advice.with_tool(tool),
-            None => advice,
-        });
-    }
-
-    pub(crate) fn report(&mut self) {
+    pub(crate) fn report_problems(&mut self) {
         for problem in self.problems.drain(..) {
             self.declare.fault(HostStartupError::invalid_manifest(self.tool.as_deref(), problem));
         }
@@ -225,7 +217,7 @@ impl Reader<'_, '_> {
                 ))
                 .at(at.clone())
                 .help(format!("give it a value, or write `${{{name}:-}}` if it may be empty"));
-                self.warn("empty_credential", empty);
+                self.report(Finding::warning("empty_credential", empty));
             }
         }
         self.unset += usize::from(expanded.is_none());
@@ -242,7 +234,7 @@ impl Reader<'_, '_> {
             let unexpanded = Diagnostic::new("this credential is written like a shell's variable, and would be sent as it stands")
                 .at(at.clone())
                 .help("write a variable with braces, as `${NAME}`");
-            self.warn("unexpanded_variable", unexpanded);
+            self.report(Finding::warning("unexpanded_variable", unexpanded));
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use platform_hosting::{
-    StartupAdvice,
+    Finding,
     diagnostics::{Diagnostic, Location},
 };
 use sqlx::{
@@ -92,9 +92,8 @@ impl PostgresUrl {
     }
 
     /// What is worth saying of it, for a URL that is written at `at`.
-    pub fn advice(&self, at: &Location) -> Vec<StartupAdvice> {
-        let advice =
-            |code, about: &Diagnostic| StartupAdvice::new(code, about.clone().at(at.clone()));
+    pub fn advice(&self, at: &Location) -> Vec<Finding> {
+        let advice = |code, about: &Diagnostic| Finding::advice(code, about.clone().at(at.clone()));
         let ignored = self.ignored.iter().map(|key| advice("ignored_url_key", key));
         ignored.chain(self.weakness.iter().map(|weakness| advice("weak_tls", weakness))).collect()
     }

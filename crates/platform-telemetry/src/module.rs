@@ -56,7 +56,7 @@ impl Module for TelemetryModule {
         let Some(section) = declare.section::<TelemetryOptions>(SECTION) else { return };
         if !section.is_written() {
             if let Some(advice) = options::advice_on_variables() {
-                declare.advise(advice);
+                declare.report(advice);
             }
             return;
         }

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use opentelemetry_otlp::Protocol;
 use platform_hosting::{
-    Section, StartupAdvice,
+    Finding, Section,
     diagnostics::{Diagnostic, causes},
 };
 use platform_outbound::Tls;
@@ -67,11 +67,11 @@ impl Destination {
 }
 
 /// For a configuration with no `[telemetry]`.
-pub(crate) fn advice_on_variables() -> Option<StartupAdvice> {
+pub(crate) fn advice_on_variables() -> Option<Finding> {
     let Setting { name, .. } = Setting::of("ENDPOINT")?;
     let unused = Diagnostic::new(format!("{name} is set, and no traces are sent"))
         .help("add a `[telemetry]` section to send them; it may be empty");
-    Some(StartupAdvice::new("unused_variable", unused))
+    Some(Finding::advice("unused_variable", unused))
 }
 
 /// A variable of the OTLP exporter.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     Cli,
     arguments::Format,
-    output::{Failure, Outcome, counted, print, tell_advice, tell_warnings},
+    output::{Failure, Outcome, counted, print, tell_findings},
 };
 
 type Checked = Result<(PreparedHost, McpHandle), StartupFailure>;
@@ -38,8 +38,8 @@ fn as_json(checked: &Checked, deny_warnings: bool) -> Outcome {
 
 fn as_text(checked: Checked, deny_warnings: bool) -> Outcome {
     let (host, mcp) = checked?;
-    tell_advice(host.advice());
-    tell_warnings(host.warnings());
+    tell_findings(host.advice());
+    tell_findings(host.warnings());
     let exposed = super::exposed_in_words(&mcp.catalogue());
     let summary = format!("{exposed} exposed, {}", counted(host.warnings().len(), "warning"));
     if deny_warnings && !host.warnings().is_empty() {

@@ -26,7 +26,7 @@ use platform_mcp::{McpHandle, McpOptions, Review, ToolCatalogue, ToolKind};
 use crate::{
     Cli,
     arguments::Command,
-    output::{Failure, Outcome, counted, tell_warnings},
+    output::{Failure, Outcome, counted, tell_findings},
 };
 
 pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
@@ -77,7 +77,7 @@ async fn reviewed(cli: Cli) -> Result<(Review, McpHandle), Failure> {
         .iter()
         .flat_map(|kind| options.exposed_of(*kind).map(|name| kind.qualify(name)));
     if let Some(missing) = exposed.find(|name| review.catalogue().get(name).is_none()) {
-        tell_warnings(host.warnings());
+        tell_findings(host.warnings());
         return Err(format!("tool `{missing}` cannot be read while a variable is unset").into());
     }
     Ok((review, mcp))

@@ -5,7 +5,7 @@ use platform_mcp_manifest::ManifestServer;
 use crate::{
     Cli,
     files::write,
-    output::{Failure, Outcome, counted, for_terminal, print, tell, tell_warnings},
+    output::{Failure, Outcome, counted, for_terminal, print, tell, tell_findings},
 };
 
 pub(super) async fn run(cli: Cli, only: Option<String>) -> Outcome {
@@ -26,7 +26,7 @@ pub(super) async fn run(cli: Cli, only: Option<String>) -> Outcome {
     }
     if chosen.iter().any(|server| server.endpoint().is_none()) {
         match checked {
-            Ok(host) => tell_warnings(host.warnings()),
+            Ok(host) => tell_findings(host.warnings()),
             Err(failure) => drop(Failure::from(failure)),
         }
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     Cli, orphans,
-    output::{Outcome, print, tell, tell_advice, tell_warnings},
+    output::{Outcome, print, tell, tell_findings},
 };
 
 pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
@@ -93,8 +93,8 @@ fn how_to_connect(name: &str, url: &str, needs_key: bool) -> String {
 /// Whatever reads a JSON log gets these as lines of it.
 fn report(host: &Host, empty_list: Option<String>, log_format: LogFormat) {
     if log_format == LogFormat::Text {
-        tell_advice(host.advice());
-        tell_warnings(host.warnings());
+        tell_findings(host.advice());
+        tell_findings(host.warnings());
         if let Some(why) = empty_list {
             tell(format_args!("warning: {why}"));
         }

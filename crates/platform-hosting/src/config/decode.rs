@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Config, Section, variables::is_only_a_variable};
 use crate::{
-    HostStartupError, StartupAdvice,
+    Finding, HostStartupError,
     diagnostics::{Decoder, Location},
     startup::findings::Findings,
 };
@@ -44,7 +44,7 @@ impl Config {
             let mut dropped = Vec::new();
             stricter.decode(value, &location, &mut dropped);
             for key in dropped {
-                findings.advise(StartupAdvice::new("unknown_key", key));
+                findings.report(Finding::advice("unknown_key", key));
             }
         }
         let faults_before = findings.faults.len();

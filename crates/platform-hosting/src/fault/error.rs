@@ -1,12 +1,11 @@
 use std::fmt;
 
-use annotate_snippets::Level;
 use serde::{Serialize, Serializer};
 
-use super::serialize_finding;
+use super::Finding;
 use crate::diagnostics::Diagnostic;
 
-/// One reason why a host must not start.
+/// One reason why a host must not start: a [`Finding`] that is a fault, in a form to match on.
 ///
 /// It serialises as `platform check --format json` prints it.
 #[derive(Clone, Debug)]
@@ -174,9 +173,20 @@ impl HostStartupError {
     }
 }
 
+impl From<HostStartupError> for Finding {
+    fn from(error: HostStartupError) -> Self {
+        let mut finding = Self::fault(error.code(), error.diagnostic().clone());
+        finding.tool = error.tool().map(str::to_owned);
+        if let HostStartupError::SensitiveToolParameter { parameter, .. } = error {
+            finding.parameter = Some(parameter);
+        }
+        finding
+    }
+}
+
 impl fmt::Display for HostStartupError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.diagnostic().render(Level::ERROR, self.code()))
+        Finding::from(self.clone()).fmt(f)
     }
 }
 
@@ -184,10 +194,6 @@ impl std::error::Error for HostStartupError {}
 
 impl Serialize for HostStartupError {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let parameter = match self {
-            Self::SensitiveToolParameter { parameter, .. } => Some(parameter.as_str()),
-            _ => None,
-        };
-        serialize_finding(serializer, self.parts(), parameter)
+        Finding::from(self.clone()).serialize(serializer)
     }
 }

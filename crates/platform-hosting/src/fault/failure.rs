@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{HostStartupError, StartupAdvice, StartupWarning, report};
+use super::{Finding, HostStartupError, report_of};
 
 /// Every fault of a failed startup, ordered by file and line.
 ///
@@ -9,15 +9,15 @@ use super::{HostStartupError, StartupAdvice, StartupWarning, report};
 #[derive(Clone)]
 pub struct StartupFailure {
     faults: Vec<HostStartupError>,
-    warnings: Vec<StartupWarning>,
-    advice: Vec<StartupAdvice>,
+    warnings: Vec<Finding>,
+    advice: Vec<Finding>,
 }
 
 impl StartupFailure {
     pub(crate) fn new(
         mut faults: Vec<HostStartupError>,
-        warnings: Vec<StartupWarning>,
-        advice: Vec<StartupAdvice>,
+        warnings: Vec<Finding>,
+        advice: Vec<Finding>,
     ) -> Self {
         faults.sort_by_cached_key(|fault| (fault.diagnostic().order(), fault.code()));
         Self { faults, warnings, advice }
@@ -29,12 +29,12 @@ impl StartupFailure {
     }
 
     /// The warnings found beside them.
-    pub fn warnings(&self) -> &[StartupWarning] {
+    pub fn warnings(&self) -> &[Finding] {
         &self.warnings
     }
 
     /// The advice found beside them.
-    pub fn advice(&self) -> &[StartupAdvice] {
+    pub fn advice(&self) -> &[Finding] {
         &self.advice
     }
 }
@@ -47,7 +47,8 @@ impl From<HostStartupError> for StartupFailure {
 
 impl fmt::Display for StartupFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&report::folded(&self.faults, HostStartupError::code, HostStartupError::tool))?;
+        let faults = Vec::from_iter(self.faults.iter().cloned().map(Finding::from));
+        f.write_str(&report_of(&faults))?;
         let count = self.faults.len();
         write!(f, "{count} fault{} found", if count == 1 { "" } else { "s" })
     }

@@ -17,8 +17,7 @@ pub(crate) use side::{SideListeners, SideRoute};
 use signals::Signals;
 
 use crate::{
-    AuditTrail, Config, Drain, HostBuilder, HostStartupError, StartupAdvice, StartupFailure,
-    StartupWarning, Stop,
+    AuditTrail, Config, Drain, Finding, HostBuilder, HostStartupError, StartupFailure, Stop,
     diagnostics::Diagnostic,
     logging,
     module::DynModule,
@@ -39,8 +38,8 @@ pub struct Host {
     pub(crate) router: Arc<Router>,
     pub(crate) own_url: OwnUrl,
     pub(crate) side_listeners: SideListeners,
-    pub(crate) warnings: Vec<StartupWarning>,
-    pub(crate) advice: Vec<StartupAdvice>,
+    pub(crate) warnings: Vec<Finding>,
+    pub(crate) advice: Vec<Finding>,
 }
 
 impl Host {
@@ -50,12 +49,12 @@ impl Host {
     }
 
     /// What the startup checks warned of.
-    pub fn warnings(&self) -> &[StartupWarning] {
+    pub fn warnings(&self) -> &[Finding] {
         &self.warnings
     }
 
     /// What the checks found worth saying that is no warning. Many of one kind are folded into one.
-    pub fn advice(&self) -> &[StartupAdvice] {
+    pub fn advice(&self) -> &[Finding] {
         &self.advice
     }
 

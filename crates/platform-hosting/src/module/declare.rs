@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    AuditReader, AuditSearch, AuditSink, Authenticator, BoxError, Config, HostStartupError,
-    Principal, Rules, SecretMarkers, Section, StartupAdvice, StartupWarning, Written,
+    AuditReader, AuditSearch, AuditSink, Authenticator, BoxError, Config, Finding,
+    HostStartupError, Principal, Rules, SecretMarkers, Section, Written,
     audit::DynSink,
     authenticator::DynAuthenticator,
     config::variables::{Unexpanded, read_secret, unreadable},
@@ -321,13 +321,8 @@ impl Declare<'_> {
         self.findings.faulted.insert(tool.to_owned());
     }
 
-    /// Reports something that does not stop startup.
-    pub fn warn(&mut self, warning: StartupWarning) {
-        self.findings.warn(warning);
-    }
-
-    /// Reports something that is worth knowing, and that `--deny-warnings` lets pass.
-    pub fn advise(&mut self, advice: StartupAdvice) {
-        self.findings.advise(advice);
+    /// Reports a fault, a warning or advice under a code of the module's own.
+    pub fn report(&mut self, finding: Finding) {
+        self.findings.report(finding);
     }
 }

@@ -6,9 +6,9 @@ use platform_permissions::{Authorizer, Callers, Grants, Permission, PermissionCa
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    AuditSearch, AuditTrail, HostStartupError, Principal, Rules, SecretMarkers, StartupAdvice,
-    StartupWarning, StateKey, authenticator::DynAuthenticator, diagnostics::Location, hold::Holds,
-    observe::Observers, sign_in::SignIns, startup::findings::Findings,
+    AuditSearch, AuditTrail, Finding, HostStartupError, Principal, Rules, SecretMarkers, StateKey,
+    authenticator::DynAuthenticator, diagnostics::Location, hold::Holds, observe::Observers,
+    sign_in::SignIns, startup::findings::Findings,
 };
 
 /// What modules have said that they will ask of the audit store.
@@ -142,14 +142,9 @@ impl Prepare<'_> {
         self.findings.fault(fault);
     }
 
-    /// Reports something that does not stop startup.
-    pub fn warn(&mut self, warning: StartupWarning) {
-        self.findings.warn(warning);
-    }
-
-    /// Reports something that is worth knowing, and that `--deny-warnings` lets pass.
-    pub fn advise(&mut self, advice: StartupAdvice) {
-        self.findings.advise(advice);
+    /// Reports a fault, a warning or advice under a code of the module's own.
+    pub fn report(&mut self, finding: Finding) {
+        self.findings.report(finding);
     }
 }
 

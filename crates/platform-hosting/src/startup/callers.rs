@@ -6,7 +6,7 @@ use platform_permissions::Callers;
 
 use super::findings::Findings;
 use crate::{
-    Principal, Section, StartupAdvice,
+    Finding, Principal, Section,
     authenticator::DynAuthenticator,
     diagnostics::{Diagnostic, Location},
     grants::{GrantOptions, PermissionOptions},
@@ -42,7 +42,7 @@ pub(super) fn advise(
             unmatched.insert(holders.callers().clone());
             let at = section.location().child("grants").child(index);
             let advice = why_unmatched(grant, by_subject, &at, unmatched.len() <= SUGGESTIONS);
-            findings.advise(StartupAdvice::new("unmatched_grant", advice));
+            findings.report(Finding::advice("unmatched_grant", advice));
         }
         granted.extend(covered.into_iter().map(|caller| (caller.issuer(), caller.subject())));
     }
@@ -59,7 +59,7 @@ pub(super) fn advise(
             .help(format!(
                 "add a grant with `issuer = \"{issuer}\"` and that `subject`, or remove its key"
             ));
-            findings.advise(StartupAdvice::new("ungranted_caller", advice));
+            findings.report(Finding::advice("ungranted_caller", advice));
         }
     }
     unmatched

@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use crate::{
-    Config, HostStartupError, StartupWarning,
+    Config, Finding, HostStartupError,
     diagnostics::{Diagnostic, Location},
     module::declare::Registries,
     options::{HostSettings, web_url},
@@ -70,7 +70,7 @@ pub(super) fn public_url(
     let Some(url) = settings.public_url.as_deref().and_then(web_url) else { return };
     let mut doubt = |message: String, help: String| {
         let at = config.source().root().join("/host/public_url");
-        findings.warn(StartupWarning::new(
+        findings.report(Finding::warning(
             "doubtful_public_url",
             Diagnostic::new(message).at(at).help(help),
         ));

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use platform_permissions::{Permission, PermissionCatalogue};
 
 use crate::{
-    HostStartupError, StartupAdvice, StartupFailure, StartupWarning,
+    Finding, HostStartupError, Severity, StartupFailure,
     config::variables::Unexpanded,
     diagnostics::{Diagnostic, Location},
+    fault::folded_advice,
 };
 
 /// Looking for a spelling reads every known name, so only the first faults of a run get one.
@@ -18,8 +19,8 @@ pub(crate) struct Findings {
     pub(crate) faults: Vec<HostStartupError>,
     /// What the faults concern.
     pub(crate) faulted: HashSet<String>,
-    warnings: Vec<StartupWarning>,
-    advice: Vec<StartupAdvice>,
+    warnings: Vec<Finding>,
+    advice: Vec<Finding>,
     /// Warnings to a check, and faults to a start.
     unset: Vec<HostStartupError>,
     /// Values that are left as written, because a variable in them is unset or malformed.
@@ -43,15 +44,15 @@ impl Findings {
         }
     }
 
-    pub(crate) fn advise(&mut self, advice: StartupAdvice) {
-        if !self.awaits_variable(advice.diagnostic()) {
-            self.advice.push(advice);
-        }
-    }
-
-    pub(crate) fn warn(&mut self, warning: StartupWarning) {
-        if !self.awaits_variable(warning.diagnostic()) {
-            self.warnings.push(warning);
+    pub(crate) fn report(&mut self, finding: Finding) {
+        let (code, diagnostic) = (finding.code(), finding.diagnostic());
+        match finding.severity() {
+            _ if self.awaits_variable(diagnostic) => {}
+            Severity::Fault => {
+                self.fault(HostStartupError::custom(code, finding.tool(), diagnostic.clone()))
+            }
+            Severity::Warning => self.warnings.push(finding),
+            Severity::Advice => self.advice.push(finding),
         }
     }
 
@@ -115,18 +116,18 @@ impl Findings {
         self.faults.append(&mut self.unset);
     }
 
-    pub(crate) fn warnings(&self) -> Vec<StartupWarning> {
+    pub(crate) fn warnings(&self) -> Vec<Finding> {
         let unset = self
             .unset
             .iter()
-            .map(|fault| StartupWarning::new("unset_variable", fault.diagnostic().clone()));
+            .map(|fault| Finding::warning("unset_variable", fault.diagnostic().clone()));
         let mut warnings: Vec<_> = self.warnings.iter().cloned().chain(unset).collect();
         warnings.sort_by_cached_key(|warning| warning.diagnostic().order());
         warnings
     }
 
-    pub(crate) fn advice(&self) -> Vec<StartupAdvice> {
-        StartupAdvice::folded(self.advice.clone())
+    pub(crate) fn advice(&self) -> Vec<Finding> {
+        folded_advice(self.advice.clone())
     }
 
     pub(crate) fn into_result(mut self) -> Result<Self, StartupFailure> {

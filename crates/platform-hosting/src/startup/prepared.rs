@@ -4,8 +4,7 @@ use platform_permissions::Authorizer;
 
 use super::findings::Findings;
 use crate::{
-    AuditSearch, AuditTrail, Host, HostStartupError, Start, StartupAdvice, StartupFailure,
-    StartupWarning,
+    AuditSearch, AuditTrail, Finding, Host, HostStartupError, Start, StartupFailure,
     diagnostics::{Diagnostic, causes},
     hold::Holds,
     host::{SideListeners, SideRoute},
@@ -18,8 +17,8 @@ use crate::{
 pub struct PreparedHost {
     pub(super) modules: Vec<Box<dyn DynModule>>,
     pub(super) findings: Findings,
-    pub(super) warnings: Vec<StartupWarning>,
-    pub(super) advice: Vec<StartupAdvice>,
+    pub(super) warnings: Vec<Finding>,
+    pub(super) advice: Vec<Finding>,
     pub(super) on_success: Vec<Box<dyn FnOnce() + Send>>,
     pub(super) authorizer: Authorizer,
     pub(super) audit: AuditTrail,
@@ -34,12 +33,12 @@ pub struct PreparedHost {
 
 impl PreparedHost {
     /// What the checks found that does not stop startup, ordered by file and line.
-    pub fn warnings(&self) -> &[StartupWarning] {
+    pub fn warnings(&self) -> &[Finding] {
         &self.warnings
     }
 
     /// What the checks found worth saying that is no warning. Many of one kind are folded into one.
-    pub fn advice(&self) -> &[StartupAdvice] {
+    pub fn advice(&self) -> &[Finding] {
         &self.advice
     }
 

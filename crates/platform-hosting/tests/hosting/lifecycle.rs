@@ -139,7 +139,7 @@ async fn a_mounted_host_needs_an_authenticator_and_protects_its_routes() {
 async fn another_crate_brings_its_own_fault_codes_and_advice() {
     let host = |is_faulty: bool| {
         Host::builder(Config::parse("").unwrap()).declare(move |declare| {
-            declare.advise(StartupAdvice::new("shadowed", diagnostics::Diagnostic::new("wider")));
+            declare.report(Finding::advice("shadowed", diagnostics::Diagnostic::new("wider")));
             if is_faulty {
                 let diagnostic = diagnostics::Diagnostic::new("no value passes");
                 declare.fault(HostStartupError::custom("invalid_rule", Some("t"), diagnostic));

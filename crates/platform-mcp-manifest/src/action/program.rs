@@ -6,7 +6,10 @@ use std::{
     process::Command,
 };
 
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 
 use crate::reader::Reader;
 
@@ -41,7 +44,7 @@ pub(super) fn find(
         let missing = Diagnostic::new(format!("the program `{written}` is not on this machine, or is not executable"))
             .at(at)
             .help("give a name on `PATH` or a path from the manifest's folder, and put its arguments in `args`");
-        reader.advise("missing_path", missing);
+        reader.report(Finding::advice("missing_path", missing));
     }
     program
 }
@@ -77,7 +80,7 @@ pub(super) fn folder(dir: Option<&str>, at: Location, reader: &mut Reader<'_, '_
         let missing = Diagnostic::new("`dir` is not a folder on this machine")
             .at(at)
             .help("it is relative to the manifest");
-        reader.advise("missing_path", missing);
+        reader.report(Finding::advice("missing_path", missing));
     }
     folder
 }

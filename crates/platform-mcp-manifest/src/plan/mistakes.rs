@@ -1,7 +1,7 @@
 //! Shaping that is well-formed, and does not do what its author meant.
 
 use platform_hosting::{
-    StartupWarning, ValueShape,
+    Finding, ValueShape,
     diagnostics::{Diagnostic, Location},
 };
 use platform_mcp::schema::admits;
@@ -72,7 +72,7 @@ pub(super) fn check(
                     ))
                     .at(at.child("omit").child(index))
                     .help("if that is right, give it a value under `fixed` instead");
-                    reader.advise("omitted_required", advice);
+                    reader.report(Finding::advice("omitted_required", advice));
                 }
             }
         }
@@ -104,7 +104,7 @@ fn check_fixed(
         ))
         .at(at)
         .help("check the value's spelling, its type and its bounds");
-        reader.warn("unusable_fixed", warning);
+        reader.report(Finding::warning("unusable_fixed", warning));
     }
 }
 
@@ -124,8 +124,8 @@ fn warn_of_renamed_secret(
         ))
         .at(at)
         .help("if it is a secret, use `omit` or `fixed` instead");
-        reader.declare.warn(
-            StartupWarning::new("renamed_secret", warning).with_tool(tool).with_parameter(name),
+        reader.declare.report(
+            Finding::warning("renamed_secret", warning).with_tool(tool).with_parameter(name),
         );
     }
 }

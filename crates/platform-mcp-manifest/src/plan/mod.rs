@@ -12,7 +12,7 @@ mod tool;
 use std::{cell::OnceCell, collections::BTreeMap};
 
 use platform_hosting::{
-    HostStartupError,
+    Finding, HostStartupError,
     diagnostics::{Decoder, Diagnostic, Location, Source},
 };
 use platform_mcp::ToolKind;
@@ -44,7 +44,7 @@ pub(crate) fn manifest(
     declare_permissions(&file, &root.child("permissions"), reader);
     let sources = Sources::read(&file, &root, reader);
     let mut is_whole = reader.problems.is_empty();
-    reader.report();
+    reader.report_problems();
 
     let decoders = Decoders::default();
     let mut tools = Vec::new();
@@ -78,7 +78,7 @@ pub(crate) fn manifest(
             );
         }
         is_whole &= reader.problems.is_empty();
-        reader.report();
+        reader.report_problems();
     }
     reader.tool = None;
     // The tool that a value is meant for may be the one that is faulty.
@@ -166,7 +166,7 @@ fn warn_of_unused_fixed(
             ))
             .at(at.child(name).child("fixed").child(key).key())
             .help("check its spelling: a parameter that is not fixed is the caller's to choose");
-            reader.warn("unused_fixed", unused);
+            reader.report(Finding::warning("unused_fixed", unused));
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 use platform_mcp::schema::{SchemaTypes, Step, Types, admits, admits_nothing, subschemas};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -53,7 +56,7 @@ pub(super) fn check(
         ))
         .at(at.clone())
         .help("write the values themselves, or fill the parameter on the server with `fixed`");
-        return reader.warn("unexpanded_variable", warning);
+        return reader.report(Finding::warning("unexpanded_variable", warning));
     }
     if let Some(default) = narrowing.get("default").filter(|default| !default.is_null())
         && admits(narrowing, default) == Some(false)
@@ -72,7 +75,7 @@ pub(super) fn check(
         let warning = Diagnostic::new(format!("no value meets both the schema of `{name}` and its narrowing"))
             .at(at.clone())
             .help("check its bounds and its type: a list is narrowed under `items`. To take it away, use `omit`");
-        reader.warn("unsatisfiable_narrowing", warning);
+        reader.report(Finding::warning("unsatisfiable_narrowing", warning));
     }
 }
 
@@ -91,7 +94,7 @@ fn check_defaults(
             let warning = Diagnostic::new(format!("the schema of `{name}` refuses this `default`"))
                 .at(at.child("default"))
                 .help("check its type and its bounds");
-            reader.warn("unsatisfiable_narrowing", warning);
+            reader.report(Finding::warning("unsatisfiable_narrowing", warning));
         }
     } else if !theirs.is_null()
         && !needed
@@ -103,7 +106,7 @@ fn check_defaults(
         ))
         .at(at.clone())
         .help("give the narrowing a `default` of its own");
-        reader.advise("open_narrowing", advice);
+        reader.report(Finding::advice("open_narrowing", advice));
     }
 }
 
@@ -162,7 +165,7 @@ fn check_keywords(
             Diagnostic::new("the value may also be a list, whose items this does not narrow")
                 .at(at.clone())
                 .help("repeat it under `items`, or add a `type` that rules out a list");
-        reader.advise("open_narrowing", advice);
+        reader.report(Finding::advice("open_narrowing", advice));
     }
     for inner in subschemas(narrowing) {
         let at = at.join(&inner.pointer());
@@ -200,7 +203,10 @@ fn check_property(
         );
     } else if !declared.is_empty() && !declared.contains(&name) {
         let advice = Diagnostic::new("the object's schema does not name this property").at(at);
-        reader.advise("open_narrowing", advice.suggest(name, declared).help("check its spelling"));
+        reader.report(Finding::advice(
+            "open_narrowing",
+            advice.suggest(name, declared).help("check its spelling"),
+        ));
     }
 }
 

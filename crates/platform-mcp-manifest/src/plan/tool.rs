@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 use platform_mcp::{Tool, ToolBuilder};
 use serde_json::Value;
 
@@ -148,7 +151,7 @@ fn reply(
             "add `{}: {{ type: object }}` to the `properties` of `output_schema`",
             reply::HEADERS
         ));
-        reader.advise("headers_only_in_text", advice);
+        reader.report(Finding::advice("headers_only_in_text", advice));
     }
     reply
 }

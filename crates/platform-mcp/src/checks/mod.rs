@@ -11,7 +11,7 @@ use std::{
 };
 
 use platform_hosting::{
-    HostStartupError, Prepare, Section, StartupAdvice, StartupWarning,
+    Finding, HostStartupError, Prepare, Section,
     diagnostics::{Diagnostic, Location, causes},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -125,8 +125,8 @@ fn advise_on_state_key(exposed: &Entry, at: &Location, prepare: &mut Prepare<'_>
     let random = Diagnostic::new("an answer counts only on the process that asked the question")
         .at(at.clone())
         .help("with several replicas, give them one `[host] state_key`");
-    let advice = StartupAdvice::new("random_state_key", random);
-    prepare.advise(advice.with_tool(exposed.definition.qualified_name()));
+    let advice = Finding::advice("random_state_key", random);
+    prepare.report(advice.with_tool(exposed.definition.qualified_name()));
 }
 
 fn check_duplicates(registered: &mut Registered, prepare: &mut Prepare<'_>) {
@@ -206,7 +206,7 @@ fn check_exposed(
                 let unreached = Diagnostic::new(format!("{noun} `{name}` is exposed, but no grant gives `{permission}`"))
                     .at(at())
                     .help(format!("add `{permission}` to a `[[permissions.grants]]` entry, or to a role that one gives"));
-                prepare.warn(StartupWarning::new("unreachable_tool", unreached).with_tool(&label));
+                prepare.report(Finding::warning("unreachable_tool", unreached).with_tool(&label));
             }
         } else if !built.is_registered(kind, name) && !prepare.explains_missing_tool(&label) {
             let mut unknown = Diagnostic::new(format!(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use platform_hosting::{
-    HostStartupError, Prepare, StartupAdvice, StartupWarning,
+    Finding, HostStartupError, Prepare,
     diagnostics::{Diagnostic, Location},
 };
 use serde_json::Value;
@@ -108,7 +108,7 @@ fn check_nested(tool: &str, draft: &ToolBuilder, schema: &mut Value, prepare: &m
         ))
         .at(draft.location.clone())
         .help("add `.strict()` to the tool or to its `ToolTable`, so that the model is told");
-        prepare.advise(StartupAdvice::new("open_object", open).with_tool(tool));
+        prepare.report(Finding::advice("open_object", open).with_tool(tool));
     }
 }
 
@@ -120,12 +120,11 @@ fn check_portability(tool: &str, schema: &mut Value, at: &Location, prepare: &mu
     };
     for hazard in portability::hazards(schema) {
         let warning = diagnostic(hazard, ", which some clients refuse");
-        prepare.warn(StartupWarning::new("unportable_schema", warning).with_tool(tool));
+        prepare.report(Finding::warning("unportable_schema", warning).with_tool(tool));
     }
     for hazard in portability::lesser_hazards(schema) {
-        prepare.advise(
-            StartupAdvice::new("unportable_schema", diagnostic(hazard, "")).with_tool(tool),
-        );
+        prepare
+            .report(Finding::advice("unportable_schema", diagnostic(hazard, "")).with_tool(tool));
     }
 }
 
@@ -139,10 +138,10 @@ fn check_required(tool: &str, written: &Value, at: &Location, prepare: &mut Prep
         .suggest(&name, declared.iter().map(String::as_str))
         .help("describe it under `properties`, or remove it from `required`");
         if is_parameter {
-            let warning = StartupWarning::new("undeclared_required", diagnostic);
-            prepare.warn(warning.with_tool(tool).with_parameter(&name));
+            let warning = Finding::warning("undeclared_required", diagnostic);
+            prepare.report(warning.with_tool(tool).with_parameter(&name));
         } else {
-            prepare.advise(StartupAdvice::new("undeclared_required", diagnostic).with_tool(tool));
+            prepare.report(Finding::advice("undeclared_required", diagnostic).with_tool(tool));
         }
     }
 }
@@ -201,7 +200,7 @@ fn check_name(label: &str, draft: &ToolBuilder, prepare: &mut Prepare<'_>) -> Op
         let warning = Diagnostic::new(format!("some clients refuse the tool name `{name}`"))
             .at(at)
             .help("use at most 64 letters, digits, `_` and `-`");
-        prepare.warn(StartupWarning::new("unportable_tool_name", warning).with_tool(name));
+        prepare.report(Finding::warning("unportable_tool_name", warning).with_tool(name));
     }
     checked.ok()
 }

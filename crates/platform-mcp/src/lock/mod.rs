@@ -7,7 +7,7 @@ mod contents;
 use std::path::Path;
 
 use platform_hosting::{
-    HostStartupError, Prepare, Section, StartupAdvice, StartupWarning,
+    Finding, HostStartupError, Prepare, Section,
     diagnostics::{Diagnostic, Outline, Source},
 };
 use serde_json::Value;
@@ -111,7 +111,7 @@ pub(crate) fn check(
             let unused = Diagnostic::new(format!("{name} is there, but nothing is held to it"))
                 .at(at)
                 .help(format!("add `lock = \"{name}\"` under `[mcp]`, or delete the file"));
-            prepare.advise(StartupAdvice::new("unused_lock", unused));
+            prepare.report(Finding::advice("unused_lock", unused));
         }
         return;
     };
@@ -134,7 +134,7 @@ pub(crate) fn check(
             Diagnostic::new(format!("{file} is of version 1, which does not hold the rules"))
                 .at(at.clone())
                 .help("run `lock --upgrade`");
-        prepare.warn(StartupWarning::new("unlocked_rules", warning));
+        prepare.report(Finding::warning("unlocked_rules", warning));
     }
     let is_intact = prepare.rules_are_whole()
         && !review.awaits_variable()

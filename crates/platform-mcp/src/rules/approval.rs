@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use platform_hosting::{
-    HostStartupError, Prepare, Principal, StartupAdvice, StartupWarning, diagnostics::Diagnostic,
-};
+use platform_hosting::{Finding, HostStartupError, Prepare, Principal, diagnostics::Diagnostic};
 use platform_permissions::{Callers, Decision, Permission};
 use serde_json::Value;
 
@@ -144,7 +142,7 @@ impl Rulebook {
                 Diagnostic::new("a confirmation works only on the process that asked for it")
                     .at(grant.rule.location().child("confirm"))
                     .help("with several replicas, give them one `[host] state_key`");
-            prepare.advise(StartupAdvice::new("random_state_key", random));
+            prepare.report(Finding::advice("random_state_key", random));
         }
     }
 
@@ -166,7 +164,7 @@ impl Rulebook {
             ))
             .at(at)
             .help("give it to the approvers in a grant of their own, with no `approved_by` or `confirm`");
-            prepare.warn(StartupWarning::new("no_approver", nobody));
+            prepare.report(Finding::warning("no_approver", nobody));
         } else if !prepare.has_hold_page()
             && !approvers.iter().any(|others| others.issuer() == Principal::LOCAL)
         {
@@ -175,7 +173,7 @@ impl Rulebook {
             ))
             .at(at)
             .help("add a `[console]` section; a product with a page of its own calls `Declare::hold_page`");
-            prepare.advise(StartupAdvice::new("no_approval_page", nowhere));
+            prepare.report(Finding::advice("no_approval_page", nowhere));
         }
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use platform_hosting::{
-    HostStartupError, Prepare, StartupAdvice, Written,
+    Finding, HostStartupError, Prepare, Written,
     diagnostics::{Diagnostic, Location, closest},
 };
 use platform_permissions::{Grant, Never};
@@ -99,7 +99,7 @@ pub(crate) fn check_attribute(name: &str, at: Location, prepare: &mut Prepare<'_
             .at(at)
             .suggest(name, built_in)
             .help("add it to the `attributes` of an API key or of an issuer");
-        prepare.advise(StartupAdvice::new("unknown_attribute", advice));
+        prepare.report(Finding::advice("unknown_attribute", advice));
     }
 }
 

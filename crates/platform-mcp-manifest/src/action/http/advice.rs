@@ -1,7 +1,10 @@
 //! What is probably a mistake in an HTTP tool, though its request can be sent.
 
 use http::Method;
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 
 use crate::{
     format::{HttpEntry, ToolEntry},
@@ -31,7 +34,7 @@ pub(super) fn on_path(
         let name = segment.trim_matches([':', '<', '>']);
         let advice = doubt(format!("`{segment}` is sent as it stands"))
             .help(format!("a parameter in a path is written `{{{name}}}`"));
-        return reader.advise("doubtful_path", advice);
+        return reader.report(Finding::advice("doubtful_path", advice));
     }
     let Some(document) = document else { return };
     match document.operations().find(|operation| {
@@ -44,7 +47,7 @@ pub(super) fn on_path(
             let advice = doubt(format!("the API's document has no `{route}`"))
                 .suggest(&route, routes.iter().map(String::as_str))
                 .help("check the method, and that the path does not repeat the end of `base_url`");
-            reader.advise("doubtful_path", advice);
+            reader.report(Finding::advice("doubtful_path", advice));
         }
     }
 }
@@ -71,7 +74,7 @@ pub(super) fn on_selection(
             let advice = Diagnostic::new(format!("by the API's document, the reply has no field `{path}`"))
                 .at(at.join("/reply/select").child(index))
                 .help("check its spelling, and give its whole path from the top of the reply, such as `items.name`");
-            reader.advise("unknown_selection", advice);
+            reader.report(Finding::advice("unknown_selection", advice));
         }
     }
 }
@@ -90,7 +93,7 @@ pub(super) fn on_servers(
         let advice = Diagnostic::new(format!("the document gives this operation a server of its own, {server}, and `base_url` is another"))
             .at(at)
             .help("if the API is not there, give the tool an entry of `apis` with that `base_url`");
-        reader.advise("other_server", advice);
+        reader.report(Finding::advice("other_server", advice));
     }
 }
 
@@ -112,7 +115,7 @@ pub(super) fn on_read_only(
             .help(
                 "remove it: clients do not ask before such a call, and its intent is not recorded",
             );
-        reader.advise("doubtful_read_only", advice);
+        reader.report(Finding::advice("doubtful_read_only", advice));
     }
 }
 
@@ -134,7 +137,7 @@ pub(super) fn on_fixed_path(
             let warning = Diagnostic::new(format!("the value that is fixed for `{}` cannot stand in a path", parameter.name))
                 .at(at.child("name"))
                 .help("it must not be empty, `.` or `..`, and a `/` needs `http.slashes` or `http.encoded_slashes`");
-            reader.warn("unusable_fixed", warning);
+            reader.report(Finding::warning("unusable_fixed", warning));
         }
     }
 }

@@ -8,7 +8,10 @@ use std::{
 };
 
 use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 use platform_outbound::{Client, Tokens};
 use url::Url;
 
@@ -87,7 +90,7 @@ impl DescribedApi {
             let advice = Diagnostic::new("`base_url` is plain HTTP, so `tls` has no effect")
                 .at(at.child("tls").key())
                 .help("begin it with https://");
-            reader.advise("unused_tls", advice);
+            reader.report(Finding::advice("unused_tls", advice));
         }
         if entry.auth.is_some() && standing.sets(Place::Header, AUTHORIZATION.as_str()) {
             let message =

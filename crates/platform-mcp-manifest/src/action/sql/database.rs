@@ -6,7 +6,7 @@ use std::{
 };
 
 use platform_hosting::{
-    BoxError,
+    BoxError, Finding,
     diagnostics::{Diagnostic, Location},
     observe::{Attribute, Operation, OperationKind},
 };
@@ -81,7 +81,7 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
                 Diagnostic::new("the SQLite file is not on this machine, which would stop startup")
                     .at(at)
                     .help("its path is relative to the manifest, and it is never created");
-            reader.advise("missing_path", missing);
+            reader.report(Finding::advice("missing_path", missing));
         }
         return Some(Engine::Sqlite(Sqlite::new(path)));
     }
@@ -97,7 +97,7 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
         .map_err(|problem| reader.problems.push(problem.at(at.clone())))
         .ok()?;
     for advice in url.advice(&at) {
-        reader.declare.advise(advice);
+        reader.declare.report(advice);
     }
     Some(Engine::Postgres(Box::new(Postgres::new(url))))
 }

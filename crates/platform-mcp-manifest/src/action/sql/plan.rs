@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
 use regex::Regex;
 
 use super::{
@@ -121,7 +124,7 @@ fn check_names(
                     .help(format!(
                         "inside quotes `{{{name}}}` is plain text: write `'%' || {{{name}}} || '%'`"
                     ));
-            reader.warn("unused_parameter", unused);
+            reader.report(Finding::warning("unused_parameter", unused));
         }
     }
 }
@@ -154,7 +157,10 @@ fn check_places(
         } else {
             continue;
         };
-        reader.warn("doubtful_placeholder", Diagnostic::new(message).at(at.clone()).help(help));
+        reader.report(Finding::warning(
+            "doubtful_placeholder",
+            Diagnostic::new(message).at(at.clone()).help(help),
+        ));
     }
 }
 
@@ -184,5 +190,8 @@ fn check_verb(
         ),
         _ => return,
     };
-    reader.advise("sql_read_only", Diagnostic::new(message).at(at.child("statement")).help(help));
+    reader.report(Finding::advice(
+        "sql_read_only",
+        Diagnostic::new(message).at(at.child("statement")).help(help),
+    ));
 }

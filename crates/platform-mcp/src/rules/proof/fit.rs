@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use platform_hosting::{
-    Prepare, StartupAdvice,
+    Finding, Prepare,
     diagnostics::{Diagnostic, Location},
 };
 
@@ -65,7 +65,7 @@ impl Prover<'_> {
                     let advice = Diagnostic::new(format!("`{name}` of tool `{}` is of another type than this condition, so every value matches it", self.name(tool)))
                         .at(at)
                         .help("write it for the parameter's type. An item of a list is matched with `contains`");
-                    prepare.advise(StartupAdvice::new("doubtful_rule", advice));
+                    prepare.report(Finding::advice("doubtful_rule", advice));
                 }
             }
         }
@@ -116,7 +116,7 @@ impl Prover<'_> {
                     .at(grant.rule.location().child(demanding_key(grant)))
                     .note(format!("grant {} is at {}", other.number, other.rule.location()))
                     .help("narrow that grant, or remove this one");
-                return prepare.advise(StartupAdvice::new("shadowed_grant", advice));
+                return prepare.report(Finding::advice("shadowed_grant", advice));
             }
         }
     }

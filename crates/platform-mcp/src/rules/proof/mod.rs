@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use platform_hosting::{HostStartupError, Prepare, StartupWarning, diagnostics::Diagnostic};
+use platform_hosting::{Finding, HostStartupError, Prepare, diagnostics::Diagnostic};
 use platform_permissions::Permission;
 
 use super::{Rulebook, RuledGrant, RuledNever, condition::Condition};
@@ -59,7 +59,7 @@ struct Known<'a> {
     parameters: HashMap<String, Rc<Parameter>>,
 }
 
-enum Finding {
+enum Doubt {
     Violated(usize, Witness),
     Undecided(usize),
 }
@@ -189,18 +189,18 @@ impl<'a> Prover<'a> {
                     never.rule.name(),
                     TIME_LIMIT.as_secs()
                 ));
-                prepare.warn(unproved(late, never));
+                prepare.report(unproved(late, never));
                 return Proof::Unproved;
             }
             match self.examine(never, grant, &tools) {
                 None => {}
-                Some(Finding::Violated(tool, witness)) => {
+                Some(Doubt::Violated(tool, witness)) => {
                     prepare.fault(violated(never, grant, self.name(tool), &witness));
                     violations += 1;
                 }
-                Some(Finding::Undecided(tool)) => {
+                Some(Doubt::Undecided(tool)) => {
                     doubts += 1;
-                    prepare.warn(undecided(never, grant, self.name(tool)));
+                    prepare.report(undecided(never, grant, self.name(tool)));
                 }
             }
             if violations == MAX_NAMED || doubts == MAX_NAMED {
@@ -239,7 +239,7 @@ impl<'a> Prover<'a> {
         never: &RuledNever,
         grant: &RuledGrant,
         tools: &[usize],
-    ) -> Option<Finding> {
+    ) -> Option<Doubt> {
         // A caller who lacks an attribute matches each condition that needs it.
         let is_certain = |name: &String| {
             name == "issuer"
@@ -277,15 +277,15 @@ impl<'a> Prover<'a> {
                     parameters: &mut self.parameters,
                 };
                 if let Some(witness) = search.run() {
-                    return Some(Finding::Violated(tool, witness));
+                    return Some(Doubt::Violated(tool, witness));
                 }
                 undecided = undecided.or(Some(tool));
             }
             if self.is_late() {
-                return Some(Finding::Undecided(undecided.unwrap_or(tool)));
+                return Some(Doubt::Undecided(undecided.unwrap_or(tool)));
             }
         }
-        undecided.map(Finding::Undecided)
+        undecided.map(Doubt::Undecided)
     }
 }
 
@@ -315,7 +315,7 @@ fn violated(
     HostStartupError::custom("rule_violated", Some(tool), diagnostic)
 }
 
-fn undecided(never: &RuledNever, grant: &RuledGrant, tool: &str) -> StartupWarning {
+fn undecided(never: &RuledNever, grant: &RuledGrant, tool: &str) -> Finding {
     let doubt = Diagnostic::new(format!(
         "cannot decide whether grant {} admits a call of `{tool}` that the rule `{}` forbids",
         grant.number,
@@ -325,7 +325,7 @@ fn undecided(never: &RuledNever, grant: &RuledGrant, tool: &str) -> StartupWarni
         .with_tool(tool)
 }
 
-fn unproved(doubt: Diagnostic, never: &RuledNever) -> StartupWarning {
+fn unproved(doubt: Diagnostic, never: &RuledNever) -> Finding {
     let help = "it is enforced on every call all the same. Lists and bounds can be proved, and patterns seldom; or set `overrides_grants = true`";
-    StartupWarning::new("rule_unproved", doubt.at(never.rule.location().child("name")).help(help))
+    Finding::warning("rule_unproved", doubt.at(never.rule.location().child("name")).help(help))
 }
