@@ -1,7 +1,7 @@
 //! Where the store is, among the databases that this build has.
 
 use platform_hosting::{Finding, HostStartupError, Section, diagnostics::Diagnostic};
-#[cfg(not(platform_audit_only = "sqlite"))]
+#[cfg(feature = "postgres")]
 use platform_postgres_url::PostgresUrl;
 
 use crate::options::{AuditOptions, fault_at};
@@ -9,9 +9,9 @@ use crate::options::{AuditOptions, fault_at};
 /// It has no `Debug`, since a URL holds a password.
 #[derive(Clone)]
 pub(crate) enum Address {
-    #[cfg(not(platform_audit_only = "postgres"))]
+    #[cfg(feature = "sqlite")]
     Sqlite(std::path::PathBuf),
-    #[cfg(not(platform_audit_only = "sqlite"))]
+    #[cfg(feature = "postgres")]
     Postgres(PostgresUrl),
 }
 
@@ -23,13 +23,13 @@ impl Address {
             return Ok(None);
         }
         let fault = |problem| fault_at(section, "store", problem);
-        #[cfg(not(platform_audit_only = "sqlite"))]
+        #[cfg(feature = "postgres")]
         if PostgresUrl::is_meant_by(store) {
             let url = PostgresUrl::parse(store, "audit.store").map_err(fault)?;
             return Ok(Some(Self::Postgres(url)));
         }
         // A mistyped URL must not become a file that is named after its password.
-        #[cfg(not(platform_audit_only = "postgres"))]
+        #[cfg(feature = "sqlite")]
         if !store.is_empty()
             && !store.contains(['@', '='])
             && !store.contains("://")
@@ -38,9 +38,9 @@ impl Address {
         {
             return Ok(Some(Self::Sqlite(path)));
         }
-        let help = if cfg!(platform_audit_only = "sqlite") {
+        let help = if cfg!(not(feature = "postgres")) {
             "this build has no PostgreSQL; give the path of a SQLite file (with no `@` or `=`), or \"log\""
-        } else if cfg!(platform_audit_only = "postgres") {
+        } else if cfg!(not(feature = "sqlite")) {
             "this build has no SQLite; give a postgres:// URL, or \"log\""
         } else {
             "give the path of a SQLite file (with no `@` or `=`), a postgres:// URL, or \"log\""
@@ -51,9 +51,9 @@ impl Address {
     pub(crate) fn advice(&self, section: &Section<AuditOptions>) -> Vec<Finding> {
         let at = section.location().child("store");
         match self {
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Self::Postgres(url) => url.advice(&at),
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Self::Sqlite(path) => {
                 if path.parent().is_none_or(|folder| folder.is_dir()) {
                     return Vec::new();

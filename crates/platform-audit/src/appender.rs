@@ -20,10 +20,10 @@ pub(crate) struct Appender {
 }
 
 impl Appender {
-    /// With a key, the store must have its additions.
+    /// The store must have its additions.
     pub(crate) fn new(database: Database, key: Option<Arc<SigningKey>>) -> Self {
         let dialect = database.dialect();
-        let records = dialect.insert("audit_records", row::columns(&database), "$1");
+        let records = dialect.insert("audit_records", &row::COLUMNS, "$1");
         let statement = match key {
             Some(_) => format!("{records}; {}", StoredSeal::insert(dialect, "$2")),
             None => format!("{records} ON CONFLICT (id) DO NOTHING"),

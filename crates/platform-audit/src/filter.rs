@@ -88,11 +88,6 @@ impl AuditFilter {
         Self { target: Some(target.into()), ..self }
     }
 
-    /// This outcome.
-    pub fn outcome(self, outcome: AuditOutcome) -> Self {
-        self.outcomes([outcome])
-    }
-
     /// Any of these outcomes. With none, no record matches.
     pub fn outcomes(self, outcomes: impl IntoIterator<Item = AuditOutcome>) -> Self {
         Self { outcomes: Some(outcomes.into_iter().collect()), ..self }

@@ -1,5 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(not(any(feature = "postgres", feature = "sqlite")))]
+compile_error!("platform-audit needs a database: turn on its feature `sqlite`, `postgres` or both");
+
 mod address;
 mod adopt;
 mod appender;

@@ -1,8 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use platform_hosting::{
-    BoxError, Declare, HostStartupError, Module, Section, Start, Stop, diagnostics::Decoder,
-};
+use platform_hosting::{BoxError, Declare, HostStartupError, Module, Section, Start, Stop};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
@@ -44,26 +42,10 @@ impl Declared {
         Ok(Self { address, key, retention, queue, backlog, store })
     }
 
-    /// Adds what format 1 lacks, if the role may. Unless something needs that, it serves without.
     async fn open(&self, start: &mut Start<'_>) -> Result<Database, BoxError> {
         let remedy = "run `platform audit migrate` as the owner of the tables";
-        let needs = [
-            ("`signing_key`", self.key.is_some()),
-            ("a tool's `record`", start.records_arguments()),
-            ("approval", start.holds().is_some()),
-        ];
         let mut database = Database::open_or_create(&self.address).await?;
-        if !database.has_additions()
-            && let Err(error) = database.migrate().await
-        {
-            if let Some((need, _)) = needs.iter().find(|(_, is_needed)| *is_needed) {
-                return Err(format!(
-                    "{need} needs additions to the store, which cannot be made: {error}; {remedy}"
-                )
-                .into());
-            }
-            tracing::info!(%error, "records are stored without their newer fields; {remedy}");
-        }
+        database.bring_up_to_date().await?;
         if start.holds().is_some()
             && let Err(error) = holds::check_rights(&mut database).await
             && error.cause != Cause::Contention
@@ -83,11 +65,6 @@ impl AuditModule {
     /// A module that writes to `platform-audit.db` beside the configuration, unless told otherwise.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// The JSON Schema of the `[audit]` section.
-    pub fn section_schema() -> serde_json::Value {
-        Decoder::<AuditOptions>::new().schema().clone()
     }
 
     fn spawn<F>(&mut self, task: impl FnOnce(oneshot::Receiver<()>) -> F)

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The fields of a record, and then where its seal is. Format 1 has only the first nine.
-const COLUMNS: [Column; 18] = [
+pub(crate) const COLUMNS: [Column; 18] = [
     Column::Text("id"),
     Column::Time("time"),
     Column::Text("correlation"),

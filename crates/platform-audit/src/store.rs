@@ -158,13 +158,7 @@ impl Upkeep {
         intent: AuditRecord,
     ) -> Result<Self, StoreError> {
         let mut first = Database::open_to_write(address).await?;
-        if key.is_some() && !first.has_additions() {
-            first.migrate().await.map_err(|error| {
-                StoreError::new(format!(
-                    "seals cannot be stored: {error}; run `platform audit migrate` as the owner of the tables"
-                ))
-            })?;
-        }
+        first.bring_up_to_date().await?;
         let mut appender = Appender::new(first, key);
         let database = Database::open_to_write(address).await?;
         appender.append(&[&NewRow::of(&intent)]).await?;

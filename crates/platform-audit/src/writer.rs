@@ -38,8 +38,6 @@ pub(crate) struct Writer {
     waiting: mpsc::Receiver<Waiting>,
     address: Address,
     key: Option<Arc<SigningKey>>,
-    /// Whether the store had its additions at the start. It must then keep them.
-    has_additions: bool,
     appender: Option<Appender>,
     /// Set while the latest attempt to store records is one that failed.
     failure: Option<(Instant, StoreError)>,
@@ -68,7 +66,6 @@ impl Writer {
         database: Database,
         key: Option<Arc<SigningKey>>,
     ) -> Result<Self, StoreError> {
-        let has_additions = database.has_additions();
         let mut appender = Appender::new(database, key.clone());
         if key.is_some()
             && let Err(error) = appender.append(&[]).await
@@ -78,7 +75,7 @@ impl Writer {
                 "seals cannot be stored: {error}; run `platform audit migrate` as the owner of the tables"
             )));
         }
-        Ok(Self { waiting, address, key, has_additions, appender: Some(appender), failure: None })
+        Ok(Self { waiting, address, key, appender: Some(appender), failure: None })
     }
 
     /// Commits until `stop` completes and the queue is empty.
@@ -133,7 +130,7 @@ impl Writer {
         }
         in_time(async {
             let database = Database::open_to_write(&self.address).await?;
-            if self.has_additions && !database.has_additions() {
+            if !database.has_additions() {
                 let replaced = "the store is now of an older format; run `platform audit migrate`";
                 return Err(StoreError::new(replaced));
             }

@@ -88,11 +88,7 @@ pub(crate) enum Command {
         server: Option<String>,
     },
     /// Write the exposed tools and the rules to a lock file, so that any change fails startup
-    Lock {
-        /// Raise an existing file to the latest format
-        #[arg(long)]
-        upgrade: bool,
-    },
+    Lock,
     /// List and decide the calls that are held for a person, as `local`
     #[command(subcommand)]
     Approvals(crate::commands::approvals::Command),

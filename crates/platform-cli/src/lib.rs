@@ -191,7 +191,6 @@ impl Cli {
         #[cfg(feature = "identity")]
         let host = host.module(platform_identity::IdentityModule::new());
         let host = self.additions.into_iter().fold(host, |host, add| add(host));
-        // After the product's modules, which may have `[console]` and `[telemetry]` sections of their own.
         #[cfg(feature = "console")]
         let host = host.module(self.console);
         #[cfg(feature = "telemetry")]

@@ -66,11 +66,7 @@ impl Module for ConsoleModule {
         SECTION
     }
 
-    /// It yields to an earlier module that has a `[console]` section of its own.
     fn declare(&mut self, declare: &mut Declare<'_>) {
-        if declare.is_claimed(SECTION) {
-            return;
-        }
         let section = declare.section::<ConsoleOptions>(SECTION);
         if section.as_ref().is_some_and(|section| !section.is_written()) {
             return;

@@ -29,7 +29,7 @@ pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticato
 pub use config::{Config, Section};
 pub use fault::{Finding, HostStartupError, Severity, StartupFailure, report_of};
 pub use host::{Host, ListeningHost, Stopping};
-pub use logging::{LogFormat, init_logging, init_logging_for};
+pub use logging::{LogFormat, init_logging_for};
 pub use module::{Declare, Drain, Module, Prepare, Start, Stop};
 pub use platform_permissions::{self as permissions, BoxError, Principal};
 pub use rules::{Rules, Written};

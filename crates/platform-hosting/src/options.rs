@@ -67,7 +67,9 @@ impl HostSettings {
             state_key: StateKey::random(),
             reachable: None,
         };
-        let Some(section) = config.decode::<HostOptions>("host", findings) else { return settings };
+        let Some(section) = config.decode::<HostOptions>(Some("host"), findings) else {
+            return settings;
+        };
         let at = |pointer: &str| section.location().join(pointer);
         let mut fault = |at: Option<Location>, message: &str, help: &str| {
             let fault = Diagnostic::new(message).help(help);

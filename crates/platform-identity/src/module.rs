@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use platform_hosting::{
     AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Finding, Module,
     Principal, Section, Start, Stop,
-    diagnostics::{Decoder, Diagnostic, Location, Outline, Source},
+    diagnostics::{Diagnostic, Location, Outline, Source},
 };
 use platform_outbound::{Tls, is_secure_url};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -98,11 +98,6 @@ impl IdentityModule {
     /// A module that does nothing until the configuration lists a key or an issuer.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// The JSON Schema of the `[identity]` section.
-    pub fn section_schema() -> serde_json::Value {
-        Decoder::<IdentityOptions>::new().schema().clone()
     }
 
     fn api_keys(

@@ -75,11 +75,6 @@ impl Manifest {
         Decoder::<ManifestFile<ToolEntry, ResourceEntry, PromptEntry>>::new().schema().clone()
     }
 
-    /// The JSON Schema of the configuration's `[manifest]` section.
-    pub fn section_schema() -> Value {
-        Decoder::<ManifestOptions>::new().schema().clone()
-    }
-
     /// The way to its servers, in order to pin them.
     #[cfg(feature = "servers")]
     pub fn servers(&self) -> ManifestServers {

@@ -122,12 +122,6 @@ impl ToolCatalogue {
         self.0.tools.is_empty()
     }
 
-    /// The text of a lock file of version 1, which holds only these definitions. For one that also holds
-    /// the rules, see [`Review::lock`](crate::Review::lock).
-    pub fn to_lock(&self) -> String {
-        crate::lock::of_definitions(self)
-    }
-
     pub(crate) fn freeze(mut exposed: Vec<Arc<Entry>>) -> Self {
         exposed.sort_by(|a, b| a.definition.name().cmp(b.definition.name()));
         let mut frozen = Frozen::default();

@@ -58,8 +58,8 @@ impl McpModule {
         Self { introduction, ..self }
     }
 
-    /// Skips the comparison with the lock file, in order to write a new one. If a lock is
-    /// configured, such a module can be prepared but refuses to start.
+    /// Skips the comparison with the lock file, in order to write a new one. If there is
+    /// one, such a module can be prepared but refuses to start.
     pub fn relocking(self) -> Self {
         Self { checks_lock: false, ..self }
     }
@@ -116,15 +116,13 @@ impl Module for McpModule {
                 rules,
                 *limits,
                 prepare.authorizer().clone(),
+                prepare.has_permission_providers(),
             )),
             instructions: options.instructions.as_deref().map(Arc::from),
             known_callers: prepare.known_callers().into(),
         };
         if self.checks_lock {
             lock::check(options, &review, built.is_whole, prepare);
-        }
-        if built.catalogue.entries().any(|tool| !tool.recorded.is_empty()) {
-            prepare.will_record_arguments();
         }
         for (tool, backend) in &built.backends {
             if self
@@ -146,7 +144,7 @@ impl Module for McpModule {
 
     async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
         let (options, limits) = self.configured.take().ok_or("it was not prepared")?;
-        if !self.checks_lock && options.lock.is_some() {
+        if !self.checks_lock && lock::in_force(&options).is_some() {
             return Err("the lock file was not compared; remove `.relocking()`".into());
         }
         let review = self.handle.review().ok_or("it was not prepared")?;

@@ -2,10 +2,7 @@
 
 use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 
-use platform_hosting::{
-    Declare, HostStartupError, Section,
-    diagnostics::{Decoder, Diagnostic},
-};
+use platform_hosting::{Declare, HostStartupError, Section, diagnostics::Diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,7 +24,8 @@ pub struct McpOptions {
     /// The same for prompts.
     #[serde(default)]
     exposed_prompts: Vec<String>,
-    /// A file written by the `lock` command. Startup fails if the exposed tools differ from it.
+    /// A file written by the `lock` command. Startup fails if the exposed tools or the rules differ
+    /// from it. The default is "platform.lock", if that is there.
     pub(crate) lock: Option<PathBuf>,
     /// Text that is shown to the model. Variables are not expanded in it.
     pub(crate) instructions: Option<String>,
@@ -69,11 +67,6 @@ impl McpOptions {
     /// The file that the `lock` command writes if the configuration names none.
     pub const DEFAULT_LOCK: &str = "platform.lock";
 
-    /// The names under `exposed`, as they are written.
-    pub fn exposed(&self) -> impl Iterator<Item = &str> {
-        self.exposed.iter().map(String::as_str)
-    }
-
     /// The names that are exposed of this kind, as they are written.
     pub fn exposed_of(&self, kind: ToolKind) -> impl Iterator<Item = &str> {
         let names = match kind {
@@ -87,11 +80,6 @@ impl McpOptions {
     /// The lock file, as it is written.
     pub fn lock(&self) -> Option<&std::path::Path> {
         self.lock.as_deref()
-    }
-
-    /// The JSON Schema of the section.
-    pub fn section_schema() -> serde_json::Value {
-        Decoder::<Self>::new().schema().clone()
     }
 }
 

@@ -84,29 +84,18 @@ pub struct ToolTable {
     name: ToolProducerName,
     tools: Vec<Tool>,
     explanations: Explanations,
-    is_strict: bool,
 }
 
 impl ToolTable {
     /// An empty table.
     pub fn new(name: impl Into<ToolProducerName>) -> Self {
-        Self {
-            name: name.into(),
-            tools: Vec::new(),
-            explanations: Explanations::default(),
-            is_strict: false,
-        }
+        Self { name: name.into(), tools: Vec::new(), explanations: Explanations::default() }
     }
 
     /// Adds a tool, a [resource](Tool::resource) or a [prompt](Tool::prompt).
     pub fn tool(mut self, tool: Tool) -> Self {
         self.tools.push(tool);
         self
-    }
-
-    /// Makes each of the table's tools [strict](crate::ToolBuilder::strict).
-    pub fn strict(self) -> Self {
-        Self { is_strict: true, ..self }
     }
 
     /// Says what the model sees when a handler of this table, or its `authorize`, passes an `E` on
@@ -148,7 +137,6 @@ impl ToolProducer for ToolTable {
 
     async fn produce(self, registration: &mut ToolRegistration) -> Result<(), BoxError> {
         for mut tool in self.tools {
-            tool.draft.is_strict |= self.is_strict;
             tool.explanations.extend(&self.explanations);
             registration.register(tool);
         }

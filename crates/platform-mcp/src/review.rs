@@ -57,15 +57,10 @@ impl Review {
         caller
     }
 
-    /// What `tools/list` would give this caller.
+    /// What `tools/list` would give this caller, followed by their prompts and resources.
     pub async fn list(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
-        let tools = self.gate.tools_of(caller).await;
-        Ok(tools.map_err(|_| CallError::Unavailable)?.definitions().collect())
-    }
-
-    /// The same, followed by their prompts and resources.
-    pub async fn list_all(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
-        let mut all = self.list(caller).await?;
+        let tools = self.gate.tools_of(caller).await.map_err(|_| CallError::Unavailable)?;
+        let mut all = Vec::from_iter(tools.definitions());
         for kind in [ToolKind::Prompt, ToolKind::Resource] {
             all.extend(
                 self.gate.others_of(kind, caller).await.map_err(|_| CallError::Unavailable)?,
@@ -131,15 +126,10 @@ impl Review {
         self.rules().grants().any(|grant| grant.callers().to_string().contains("${"))
     }
 
-    /// The text of a lock file, in the format of the `existing` one, and what has changed since that.
+    /// The text of a lock file, and what has changed since the `existing` one.
     /// Text that is no lock file of a known format counts as none, so it is replaced.
     pub fn lock(&self, existing: Option<&str>) -> Result<LockUpdate, lock::LockError> {
-        lock::update(self, existing, false)
-    }
-
-    /// The same, in the latest format.
-    pub fn upgraded_lock(&self, existing: Option<&str>) -> Result<LockUpdate, lock::LockError> {
-        lock::update(self, existing, true)
+        lock::update(self, existing)
     }
 }
 

@@ -9,7 +9,6 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Authorizer {
     providers: Vec<(Arc<str>, Arc<dyn DynProvider>)>,
-    decides_on_calls: bool,
 }
 
 impl Authorizer {
@@ -21,14 +20,8 @@ impl Authorizer {
     /// Adds a provider. Order does not change who is allowed.
     #[must_use]
     pub fn provider(mut self, provider: impl PermissionProvider) -> Self {
-        self.decides_on_calls |= provider.decides_on_calls();
         self.providers.push((provider.name().into(), Arc::new(provider)));
         self
-    }
-
-    /// Whether some provider [looks at the tool or the arguments](PermissionProvider::decides_on_calls).
-    pub fn decides_on_calls(&self) -> bool {
-        self.decides_on_calls
     }
 
     /// Allows when some provider allows, none denies and none fails. If only grants with conditions

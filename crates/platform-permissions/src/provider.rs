@@ -32,14 +32,8 @@ pub trait PermissionProvider: Send + Sync + 'static {
     /// What a [`Decision`](crate::Decision) gives as its source.
     fn name(&self) -> &str;
 
-    /// Whether it looks at the [tool](PermissionRequest::tool) or the
-    /// [arguments](PermissionRequest::arguments). If any provider does, they are asked about each
-    /// tool of a list, and twice about a call: before its arguments are validated, and with them.
-    fn decides_on_calls(&self) -> bool {
-        false
-    }
-
-    /// Answers one question.
+    /// Answers one question. It is asked about each tool of a list, and twice about a call: before
+    /// the [arguments](PermissionRequest::arguments) are validated, and with them.
     fn decide(
         &self,
         request: &PermissionRequest<'_>,
@@ -73,7 +67,7 @@ impl<'a> PermissionRequest<'a> {
         Self { arguments: Some(arguments), ..self }
     }
 
-    /// The tool, or `resource:NAME` or `prompt:NAME`. Count on it only if you [say that you need it](PermissionProvider::decides_on_calls).
+    /// The tool, or `resource:NAME` or `prompt:NAME`. `None` for a permission that is asked about by itself, such as one for a page.
     pub fn tool(&self) -> Option<&'a str> {
         self.tool
     }

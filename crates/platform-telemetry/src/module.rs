@@ -50,9 +50,6 @@ impl Module for TelemetryModule {
     }
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
-        if declare.is_claimed(SECTION) {
-            return;
-        }
         let Some(section) = declare.section::<TelemetryOptions>(SECTION) else { return };
         if !section.is_written() {
             if let Some(advice) = options::advice_on_variables() {

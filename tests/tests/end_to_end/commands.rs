@@ -63,7 +63,7 @@ fn exit_codes_tell_failure_from_bad_usage() {
 
 /// This is format 1. It must never be edited: users have such files.
 #[test]
-fn a_lock_file_has_these_bytes_whatever_the_order_of_keys() {
+fn a_lock_of_the_first_format_is_read_whatever_the_order_of_keys() {
     let expected = r#"{
   "version": 1,
   "tools": {
@@ -86,9 +86,8 @@ fn a_lock_file_has_these_bytes_whatever_the_order_of_keys() {
   }
 }
 "#;
-    let project = locked().with("platform.lock", r#"{ "version": 1, "tools": {} }"#);
-    project.run(&["lock"]).success();
-    assert_eq!(project.read("platform.lock"), expected);
+    let project = locked().with("platform.lock", expected);
+    assert_eq!(project.codes("faults"), [""; 0]);
     project.replace(
         "tools.yaml",
         "who: { type: string }, loud: { type: boolean }",
@@ -96,8 +95,10 @@ fn a_lock_file_has_these_bytes_whatever_the_order_of_keys() {
     );
     project.write("platform.lock", &format!("\u{feff}{}", expected.replace('\n', "\r\n")));
     assert_eq!(project.codes("faults"), [""; 0]);
-    project.run(&["lock"]).success();
-    assert_eq!(project.read("platform.lock"), expected);
+    project.replace("tools.yaml", "Say hello.", "Say more.");
+    assert_eq!(project.codes("faults"), ["catalogue_drift"]);
+    assert_has(&project.run(&["lock"]).success(), &["Say more."]);
+    assert_has(&project.read("platform.lock"), &["\"version\": 2"]);
 }
 
 #[test]

@@ -212,9 +212,6 @@ fn what_is_probably_not_meant_is_advice() {
     }
     let stored = Project::manifest("").configured("[audit]\nstore = 'gone/trail.db'");
     assert_eq!(findings(&stored), "advice missing_path");
-    let locked = Project::manifest("");
-    locked.run(&["lock"]).success();
-    assert_eq!(findings(&locked), "advice unused_lock");
 }
 
 #[test]

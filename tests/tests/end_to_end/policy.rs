@@ -1,6 +1,6 @@
 //! Reviewing rules: the lock, `access`, a dry run and policy tests. None has a variable set.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     harness::*,
@@ -84,14 +84,18 @@ fn a_lock_of_the_second_format_has_these_bytes_whatever_the_variables() {
 }
 
 #[test]
-fn rules_under_a_lock_of_the_first_format_are_a_warning_until_it_is_upgraded() {
+fn rules_under_a_lock_of_the_first_format_are_a_warning_until_it_is_written_anew() {
+    let mut tools = SECOND_FORMAT.parse::<Value>().unwrap()["tools"].take();
+    for tool in tools.as_object_mut().unwrap().values_mut() {
+        tool.as_object_mut().unwrap().retain(|key, _| key != "does" && key != "record");
+    }
     let project = locked()
-        .with("platform.lock", r#"{ "version": 1, "tools": {} }"#)
+        .with("platform.lock", &json!({ "version": 1, "tools": tools }).to_string())
         .env("API_URL", "https://api.invalid")
         .env("API_TOKEN", "x");
-    assert_has(&project.run(&["lock"]).success(), &["`lock --upgrade`"]);
+    assert_eq!(project.codes("faults"), [""; 0]);
     assert_eq!(project.codes("warnings"), ["unlocked_rules"]);
-    project.run(&["lock", "--upgrade"]).success();
+    project.run(&["lock"]).success();
     assert_eq!(project.read("platform.lock"), SECOND_FORMAT);
 }
 

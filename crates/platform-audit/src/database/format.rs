@@ -1,7 +1,7 @@
 //! The tables, and their versions. A released statement never changes: add another.
 //!
-//! A release refuses a store whose `audit_migrations` is newer than it knows. So that stays at 1, and
-//! whatever an earlier release can work beside is an addition, with a name and a version of its own.
+//! `audit_migrations` has the version of the first nine columns of `audit_records`. All else is an
+//! addition, with a name and a version of its own. A release refuses a newer version of either.
 
 use super::{Database, StoreError, Transaction};
 use crate::sql::Dialect;

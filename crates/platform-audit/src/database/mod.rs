@@ -1,17 +1,17 @@
 //! One connection to either database, on which a commit means that the data is synced.
 
 mod format;
-#[cfg(not(platform_audit_only = "sqlite"))]
+#[cfg(feature = "postgres")]
 mod postgres;
-#[cfg(not(platform_audit_only = "postgres"))]
+#[cfg(feature = "sqlite")]
 mod sqlite;
 
 use std::time::Duration;
 
 use crate::{address::Address, sql::Dialect};
-#[cfg(not(platform_audit_only = "sqlite"))]
+#[cfg(feature = "postgres")]
 use postgres::Postgres;
-#[cfg(not(platform_audit_only = "postgres"))]
+#[cfg(feature = "sqlite")]
 use sqlite::Sqlite;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -61,7 +61,7 @@ enum Access {
 #[derive(Clone, Copy)]
 pub(crate) enum Transaction {
     /// It changes the holds of the caller that has this number. No two of one caller overlap.
-    Holding(#[cfg_attr(platform_audit_only = "sqlite", expect(dead_code))] i32),
+    Holding(#[cfg_attr(not(feature = "postgres"), expect(dead_code))] i32),
     /// It sees the store as it was at its first read, and holds no writer up.
     Snapshot,
     /// Pruning or adopting. No two overlap.
@@ -79,9 +79,9 @@ pub(crate) struct Database {
 }
 
 enum Connection {
-    #[cfg(not(platform_audit_only = "postgres"))]
+    #[cfg(feature = "sqlite")]
     Sqlite(Sqlite),
-    #[cfg(not(platform_audit_only = "sqlite"))]
+    #[cfg(feature = "postgres")]
     Postgres(Postgres),
 }
 
@@ -111,12 +111,12 @@ impl Database {
         Ok(database)
     }
 
-    #[cfg_attr(platform_audit_only = "postgres", expect(unused_variables))]
+    #[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
     async fn connect(address: &Address, access: Access) -> Result<Self, StoreError> {
         let connection = match address {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Address::Sqlite(path) => Connection::Sqlite(Sqlite::connect(path, access).await?),
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Address::Postgres(url) => Connection::Postgres(Postgres::connect(url).await?),
         };
         Ok(Self { connection, has_additions: false })
@@ -145,11 +145,23 @@ impl Database {
         added
     }
 
+    /// Nothing is written to a store that lacks them.
+    pub(crate) async fn bring_up_to_date(&mut self) -> Result<(), StoreError> {
+        if self.has_additions {
+            return Ok(());
+        }
+        self.migrate().await.map_err(|error| {
+        StoreError::new(format!(
+            "the store is of an older format, and cannot be extended: {error}; run `platform audit migrate` as the owner of the tables"
+        ))
+    })
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         match self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(_) => Dialect::Sqlite,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(_) => Dialect::Postgres,
         }
     }
@@ -161,9 +173,9 @@ impl Database {
         parameters: Parameters<'_>,
     ) -> Result<(), StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.write(sql, parameters).await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.write(sql, parameters).await,
         }
     }
@@ -175,9 +187,9 @@ impl Database {
         parameters: Parameters<'_>,
     ) -> Result<Vec<String>, StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.rows(sql, parameters).await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.rows(sql, parameters).await,
         }
     }
@@ -194,9 +206,9 @@ impl Database {
 
     pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.begin(transaction).await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.begin(transaction).await,
         }
     }
@@ -209,9 +221,9 @@ impl Database {
     /// of this connection.
     pub(crate) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.read_for_at_most(time).await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.read_for_at_most(time).await,
         }
     }
@@ -219,9 +231,9 @@ impl Database {
     /// From here on, what this connection deletes is overwritten, as far as the database can.
     pub(crate) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.erase_thoroughly().await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(_) => Ok(()),
         }
     }
@@ -229,9 +241,9 @@ impl Database {
     /// Drops the earlier versions of pages that SQLite keeps in its log. False if a reader needs them.
     pub(crate) async fn empty_log(&mut self) -> Result<bool, StoreError> {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.empty_log().await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(_) => Ok(true),
         }
     }
@@ -239,18 +251,18 @@ impl Database {
     /// False for a connection that the network has dropped in silence while it was idle.
     pub(crate) async fn is_alive(&mut self) -> bool {
         match &mut self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(_) => true,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.is_alive().await,
         }
     }
 
     pub(crate) async fn close(self) {
         match self.connection {
-            #[cfg(not(platform_audit_only = "postgres"))]
+            #[cfg(feature = "sqlite")]
             Connection::Sqlite(sqlite) => sqlite.close().await,
-            #[cfg(not(platform_audit_only = "sqlite"))]
+            #[cfg(feature = "postgres")]
             Connection::Postgres(postgres) => postgres.close().await,
         }
     }

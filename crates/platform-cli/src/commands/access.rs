@@ -31,8 +31,9 @@ pub(super) async fn run(cli: Cli, format: Format) -> Outcome {
     }
     let mut all = Vec::new();
     for (callers, grants) in by_callers {
-        let list =
+        let mut list =
             review.list(&review.stand_in(callers)).await.map_err(|error| error.to_string())?;
+        list.retain(|one| one.kind() == platform_mcp::ToolKind::Tool);
         let listed_bytes = serde_json::to_vec(&list).map_or(0, |bytes| bytes.len());
         all.push(Holders { callers, grants, listed_tools: list.len(), listed_bytes });
     }

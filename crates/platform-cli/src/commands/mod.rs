@@ -55,7 +55,7 @@ pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
         #[cfg(feature = "servers")]
         Command::Pin { server } => pin::run(cli, server).await,
         Command::Approvals(command) => approvals::run(cli, command).await,
-        Command::Lock { upgrade } => lock::run(cli, upgrade).await,
+        Command::Lock => lock::run(cli).await,
         #[cfg(feature = "identity")]
         Command::Key(command) => key::run(&cli, command),
         #[cfg(feature = "audit")]

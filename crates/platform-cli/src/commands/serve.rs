@@ -118,7 +118,7 @@ async fn why_the_list_is_empty(host: &Host, mcp: &McpHandle, stdio: bool) -> Opt
         return Some("no tool is exposed; list the ones to offer in `[mcp] exposed`".to_owned());
     }
     let is_empty = (stdio || !host.authenticates())
-        && mcp.review()?.list_all(&caller).await.is_ok_and(|tools| tools.is_empty());
+        && mcp.review()?.list(&caller).await.is_ok_and(|tools| tools.is_empty());
     let issuer = caller.issuer();
     is_empty.then(|| format!("clients will see no tool; add a grant with issuer = \"{issuer}\""))
 }

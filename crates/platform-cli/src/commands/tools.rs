@@ -64,7 +64,7 @@ pub(super) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: 
 }
 
 async fn of_one_caller(review: &Review, caller: &Principal, format: Format) -> Outcome {
-    let tools = review.list_all(caller).await.map_err(|error| error.to_string())?;
+    let tools = review.list(caller).await.map_err(|error| error.to_string())?;
     if format == Format::Json {
         return print(format_args!("{:#}", lists(tools.iter())));
     }

@@ -109,7 +109,7 @@ fn described(access: &Access<'_>, issuer: &str) -> Principal {
 
 pub(super) async fn one(access: &Access<'_>, issuer: &str) -> Result<Markup, Problem> {
     let caller = described(access, issuer);
-    let listed = access.review.list_all(&caller).await;
+    let listed = access.review.list(&caller).await;
     let listed = listed.map_err(|_| Problem::unavailable("Permissions cannot be checked"))?;
     let mut tools = BTreeMap::<&Permission, Vec<&ToolDefinition>>::new();
     for tool in &listed {

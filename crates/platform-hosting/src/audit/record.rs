@@ -76,12 +76,6 @@ impl AuditRecord {
         Self { id, time, outcome, ..self.clone() }
     }
 
-    /// Ties the record to an earlier one of the same action.
-    #[must_use]
-    pub fn with_correlation(self, correlation: impl Into<String>) -> Self {
-        Self { correlation: correlation.into().into(), ..self }
-    }
-
     /// Names what was acted on.
     #[must_use]
     pub fn with_target(self, target: impl Into<String>) -> Self {

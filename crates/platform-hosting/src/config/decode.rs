@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Config, Section, variables::is_only_a_variable};
 use crate::{
-    Finding, HostStartupError,
+    HostStartupError,
     diagnostics::{Decoder, Location},
     startup::findings::Findings,
 };
@@ -15,38 +15,22 @@ use crate::{
 const TOML_DATE: &str = "$__toml_private_datetime";
 
 impl Config {
-    /// A key that `T` would drop is advice.
+    /// With no name, the whole file.
     pub(crate) fn decode<T: DeserializeOwned + JsonSchema>(
         &self,
-        name: &str,
-        findings: &mut Findings,
-    ) -> Option<Section<T>> {
-        self.decode_with(&Decoder::new(), Some(name), findings)
-    }
-
-    /// With no name, the whole file.
-    pub(crate) fn decode_with<T: DeserializeOwned + JsonSchema>(
-        &self,
-        decoder: &Decoder<T>,
         name: Option<&str>,
         findings: &mut Findings,
     ) -> Option<Section<T>> {
+        let decoder = Decoder::<T>::closed();
         let (location, written) = match name {
             Some(name) => (self.source.root().child(name), self.sections.get(name).cloned()),
             None => (self.source.root(), Some(Value::Object(self.sections.clone()))),
         };
         let is_written = written.is_some();
-        let value = self.filled(&written.unwrap_or(json!({})), decoder, &location, findings);
+        let value = self.filled(&written.unwrap_or(json!({})), &decoder, &location, findings);
 
         let mut problems = Vec::new();
-        let options = decoder.decode(value.clone(), &location, &mut problems);
-        if let Some(stricter) = decoder.stricter().filter(|_| problems.is_empty()) {
-            let mut dropped = Vec::new();
-            stricter.decode(value, &location, &mut dropped);
-            for key in dropped {
-                findings.report(Finding::advice("unknown_key", key));
-            }
-        }
+        let options = decoder.decode(value, &location, &mut problems);
         let faults_before = findings.faults.len();
         for problem in problems {
             findings.fault(HostStartupError::invalid_configuration(problem));

@@ -128,14 +128,14 @@ impl Config {
         name: Option<&str>,
     ) -> Result<Section<T>, StartupFailure> {
         let mut findings = Findings::default();
-        let section = self.decode_with(&Decoder::new(), name, &mut findings);
+        let section = self.decode(name, &mut findings);
         findings.require_variables();
         findings.into_result()?;
         Ok(section.expect("a section that cannot be decoded leaves a fault"))
     }
 
     /// The JSON Schema of a file with `[host]`, `[permissions]` and the given further sections.
-    pub fn json_schema<'a>(sections: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    pub(crate) fn json_schema<'a>(sections: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
         let own = [
             ("host", Decoder::<HostOptions>::new().schema().clone()),
             ("permissions", Decoder::<PermissionOptions>::new().schema().clone()),
@@ -157,14 +157,14 @@ impl Config {
 
     /// The built-in markers, and those that `[host] secret_markers` adds.
     pub fn secret_markers(&self) -> SecretMarkers {
-        let host = self.decode::<HostOptions>("host", &mut Findings::default());
+        let host = self.decode::<HostOptions>(Some("host"), &mut Findings::default());
         let added = host.iter().flat_map(|host| &host.secret_markers);
         added.fold(SecretMarkers::new(), |markers, marker| markers.with(marker))
     }
 
     /// `[host] log_format`.
     pub fn log_format(&self) -> LogFormat {
-        let host = self.decode::<HostOptions>("host", &mut Findings::default());
+        let host = self.decode::<HostOptions>(Some("host"), &mut Findings::default());
         host.and_then(|host| host.log_format).unwrap_or_default()
     }
 

@@ -24,15 +24,19 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
     /// # Panics
     /// If a hand-written `JsonSchema` implementation in `T` gives an invalid schema.
     pub fn new() -> Self {
-        let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-        Self::of(settings.into_generator().into_root_schema_for::<T>().to_value())
+        Self::of(Self::derived().to_value())
     }
 
-    /// One that takes every struct in `T` to deny unknown fields. `None` if this one does already.
-    pub(crate) fn stricter(&self) -> Option<Self> {
-        let mut schema = Schema::try_from(self.schema.clone()).ok()?;
+    /// One that takes every struct in `T` to deny unknown fields.
+    pub(crate) fn closed() -> Self {
+        let mut schema = Self::derived();
         close(&mut schema);
-        (*schema.as_value() != self.schema).then(|| Self::of(schema.to_value()))
+        Self::of(schema.to_value())
+    }
+
+    fn derived() -> Schema {
+        let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<T>()
     }
 
     fn of(schema: Value) -> Self {

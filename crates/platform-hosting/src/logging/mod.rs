@@ -43,12 +43,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// Like [`init_logging`], with the markers and the format that `[host]` sets.
-pub fn init_logging_for(config: &Config) {
-    init(config.secret_markers(), config.log_format());
-}
-
-/// Logs text to standard error, at the levels in `RUST_LOG` or else at `info`.
+/// Logs to standard error in the format that `[host]` sets, at the levels in `RUST_LOG` or else at `info`.
 ///
 /// Fields with secret-shaped names are redacted, control characters are escaped, libraries that
 /// log payloads are capped at `error`, and a panic is logged by its place and not its message,
@@ -57,11 +52,7 @@ pub fn init_logging_for(config: &Config) {
 ///
 /// Logging does not wait for a reader. Up to 1 MiB of lines that standard error cannot take yet
 /// are kept; any more are dropped, and counted in a later line.
-pub fn init_logging(markers: SecretMarkers) {
-    init(markers, LogFormat::Text);
-}
-
-fn init(markers: SecretMarkers, format: LogFormat) {
+pub fn init_logging_for(config: &Config) {
     let wanted = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
     let wanted = wanted.and_then(|levels| levels.parse::<Targets>().ok());
     let mut wanted = wanted.unwrap_or_else(|| Targets::new().with_default(Level::INFO));
@@ -74,9 +65,10 @@ fn init(markers: SecretMarkers, format: LogFormat) {
         *event.level() == Level::ERROR && event.target() != "rmcp::service"
             || !CAPPED.iter().any(|name| event.target().starts_with(name))
     });
-    let secret_fields = Arc::new(SecretFields { markers, judged: RwLock::default() });
+    let secret_fields =
+        Arc::new(SecretFields { markers: config.secret_markers(), judged: RwLock::default() });
     let lines = tracing_subscriber::fmt::layer().with_writer(|| stderr::Line);
-    let lines = match format {
+    let lines = match config.log_format() {
         LogFormat::Text => lines.fmt_fields(as_text(secret_fields)).boxed(),
         LogFormat::Json => {
             let json = json::Json(secret_fields);

@@ -68,19 +68,14 @@ pub struct Declare<'a> {
 impl Declare<'_> {
     /// Claims and decodes a section of the configuration. An absent one reads as empty.
     ///
-    /// What is wrong with it is reported for you; `None` means that nothing usable was left. An unknown
-    /// key is a fault if `T` has `#[serde(deny_unknown_fields)]`, and advice otherwise.
+    /// What is wrong with it is reported for you; `None` means that nothing usable was left. A key that
+    /// `T` lacks is a fault at any depth.
     pub fn section<T: DeserializeOwned + JsonSchema>(&mut self, name: &str) -> Option<Section<T>> {
-        let schema: SchemaOf = || Decoder::<T>::new().schema().clone();
+        let schema: SchemaOf = || Decoder::<T>::closed().schema().clone();
         if self.registries.sections.insert(name.to_owned(), schema).is_some() {
             self.claimed_twice(&format!("section `[{name}]`"));
         }
-        self.config.decode(name, self.findings)
-    }
-
-    /// Whether an earlier module has claimed this section.
-    pub fn is_claimed(&self, section: &str) -> bool {
-        self.registries.sections.contains_key(section)
+        self.config.decode(Some(name), self.findings)
     }
 
     /// Declares a permission.

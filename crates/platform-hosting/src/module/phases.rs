@@ -14,7 +14,6 @@ use crate::{
 /// What modules have said that they will ask of the audit store.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
-    arguments: bool,
     pub(crate) holds: bool,
 }
 
@@ -94,12 +93,6 @@ impl Prepare<'_> {
         self.findings.incomplete || self.findings.faulted.contains(tool)
     }
 
-    /// Says that audit records will hold [arguments](crate::AuditRecord::arguments), so that a sink
-    /// which cannot keep them refuses to start.
-    pub fn will_record_arguments(&mut self) {
-        self.needs.arguments = true;
-    }
-
     /// Says that calls will be [held](Start::holds). False if there is nowhere to keep them.
     #[must_use]
     pub fn will_hold_calls(&mut self) -> bool {
@@ -152,7 +145,6 @@ impl Prepare<'_> {
 pub struct Start<'a> {
     pub(crate) authorizer: &'a Authorizer,
     pub(crate) audit: &'a AuditTrail,
-    pub(crate) needs: Needs,
     pub(crate) search: Option<&'a AuditSearch>,
     pub(crate) holds: Option<&'a Holds>,
     pub(crate) observers: &'a Observers,
@@ -167,11 +159,6 @@ impl Start<'_> {
     /// Writes to every declared sink. A sink may not be open until every module has started.
     pub fn audit_trail(&self) -> &AuditTrail {
         self.audit
-    }
-
-    /// Whether some module [will record arguments](Prepare::will_record_arguments).
-    pub fn records_arguments(&self) -> bool {
-        self.needs.arguments
     }
 
     /// Searches the trail, if a reader is declared. It may not be open until every module has started.

@@ -55,11 +55,6 @@ struct Declared {
     findings: Findings,
 }
 
-fn strict<T: DeserializeOwned + JsonSchema>() -> Decoder<T> {
-    let decoder = Decoder::new();
-    decoder.stricter().unwrap_or(decoder)
-}
-
 impl HostBuilder {
     pub(crate) fn new(config: Config) -> Self {
         Self {
@@ -93,9 +88,9 @@ impl HostBuilder {
         &mut self,
         name: &str,
     ) -> Result<Section<T>, StartupFailure> {
-        self.sections.insert(name.to_owned(), || strict::<T>().schema().clone());
+        self.sections.insert(name.to_owned(), || Decoder::<T>::closed().schema().clone());
         self.config.source().redact(&self.config.secret_markers());
-        let section = self.config.decode_with(&strict::<T>(), Some(name), &mut self.findings);
+        let section = self.config.decode::<T>(Some(name), &mut self.findings);
         section.filter(Section::is_whole).ok_or_else(|| {
             self.findings.incomplete = true;
             let mut findings = self.findings.clone();
@@ -184,7 +179,9 @@ impl HostBuilder {
         let settings = HostSettings::read(&config, &mut findings);
 
         let mut registries = Registries { sections, ..Registries::default() };
-        registries.sections.insert("host".to_owned(), || strict::<HostOptions>().schema().clone());
+        registries
+            .sections
+            .insert("host".to_owned(), || Decoder::<HostOptions>::closed().schema().clone());
         registries.routes.extend(health::routes());
         let mut declare = Declare {
             config: &config,
@@ -269,7 +266,6 @@ impl HostBuilder {
             holds: hold_store.map(|store| Holds::new(store, audit.clone(), page)),
             audit,
             search: registries.reader,
-            needs,
             own_url,
             observers: observers.clone(),
             side_routes: registries.side_routes,

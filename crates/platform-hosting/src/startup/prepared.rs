@@ -8,7 +8,7 @@ use crate::{
     diagnostics::{Diagnostic, causes},
     hold::Holds,
     host::{SideListeners, SideRoute},
-    module::{DynModule, Needs},
+    module::DynModule,
     observe::Observers,
     web::{OwnUrl, router::Router},
 };
@@ -24,7 +24,6 @@ pub struct PreparedHost {
     pub(super) audit: AuditTrail,
     pub(super) search: Option<AuditSearch>,
     pub(super) holds: Option<Holds>,
-    pub(super) needs: Needs,
     pub(super) own_url: OwnUrl,
     pub(super) observers: Observers,
     pub(super) side_routes: Vec<SideRoute>,
@@ -63,7 +62,6 @@ impl PreparedHost {
             let mut start = Start {
                 authorizer: &self.authorizer,
                 audit: &host.audit,
-                needs: self.needs,
                 search: self.search.as_ref(),
                 holds: self.holds.as_ref(),
                 observers: &self.observers,

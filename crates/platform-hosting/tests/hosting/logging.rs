@@ -1,10 +1,10 @@
-use platform_hosting::{SecretMarkers, init_logging};
+use platform_hosting::{Config, init_logging_for};
 
 /// The log is the process's own standard error, so the test runs itself again and reads that.
 #[test]
 fn the_log_redacts_secret_fields_and_escapes_control_characters() {
     if std::env::var_os("WRITE_THE_LOG").is_some() {
-        init_logging(SecretMarkers::new().with("ssn"));
+        init_logging_for(&Config::parse("host.secret_markers = ['ssn']").unwrap());
         tracing::info!(db_password = "MARK", user_ssn = "MARK", page_token = %"a\nb", "one\n\u{1b}line");
         tracing::warn!(target: "rmcp::service", "MARK");
         return;

@@ -46,13 +46,13 @@ async fn a_misspelt_key_is_a_fault_at_any_depth_even_if_the_error_is_passed_over
 }
 
 #[tokio::test]
-async fn a_key_that_a_modules_type_would_drop_is_advice() {
+async fn a_key_that_a_modules_type_would_drop_is_a_fault() {
     let host = builder("[desk]\nurl = 'a'\nmail.sendr = 'b'");
-    let host = host.declare(|declare| assert!(declare.section::<Desk>("desk").unwrap().is_whole()));
-    let prepared = host.prepare().await.unwrap();
-    let [advice] = prepared.advice() else { panic!("{:?}", prepared.advice()) };
-    assert_eq!(advice.code(), "unknown_key");
-    assert_eq!(advice.diagnostic().message(), "unknown key `sendr` in `desk.mail`");
+    let host =
+        host.declare(|declare| assert!(!declare.section::<Desk>("desk").unwrap().is_whole()));
+    let failure = host.prepare().await.unwrap_err();
+    let [fault] = failure.faults() else { panic!("{failure}") };
+    assert_eq!(fault.diagnostic().message(), "unknown key `sendr` in `desk.mail`");
 }
 
 #[tokio::test]

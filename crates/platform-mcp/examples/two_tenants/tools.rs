@@ -106,8 +106,6 @@ pub(crate) fn table(desk: Desk) -> ToolTable {
         .tool(listing.permission("tickets.list").read_only(true).handler_with(desk.clone(), list))
         .tool(on_own_ticket(reading).read_only(true).handler_with(desk.clone(), read))
         .tool(on_own_ticket(closing).asks(HOW).handler_with(desk.clone(), close))
-        // A misspelt key is refused inside `filter` too.
-        .strict()
         // Said once, for each `?` on a `DeskError`.
         .explain(|error: &DeskError| Some(ToolError::new(error.to_string())))
 }

@@ -63,7 +63,7 @@ impl<'a> Person<'a> {
                 return Ok(true);
             }
         }
-        Ok(!gate.rules.approvers().is_empty() && gate.authorizer.decides_on_calls())
+        Ok(!gate.rules.approvers().is_empty() && gate.has_providers)
     }
 
     async fn approves(&mut self, held: &HeldCall) -> Result<bool, ApprovalError> {
@@ -87,7 +87,7 @@ impl<'a> Person<'a> {
         tool: &Arc<Entry>,
         arguments: &Value,
     ) -> Result<bool, ApprovalError> {
-        let decision = if self.gate.authorizer.decides_on_calls() {
+        let decision = if self.gate.has_providers {
             let request = PermissionRequest::new(self.who, permission)
                 .with_tool(tool.definition.qualified_name())
                 .with_arguments(arguments);

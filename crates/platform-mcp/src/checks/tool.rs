@@ -28,7 +28,10 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
     let (label, at) = (qualified_name.as_str(), &draft.location);
     let name = check_name(label, &draft, prepare);
     resources::check_kind(label, &draft, prepare);
-    check_nested(label, &draft, &mut input_schema, prepare);
+    // Serde would drop a misspelt key in silence. A schema that is written by hand says what its author means.
+    if draft.is_derived {
+        strict::close_nested(&mut input_schema);
+    }
     let questions = questions::check(label, draft.questions, at, prepare);
     let permission = prepare.tool_permission(label, &draft.permission, at.child("permission"));
 
@@ -93,23 +96,6 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         questions,
         plan: draft.plan.map(|plan| plan.0),
     })
-}
-
-/// A schema that is written by hand says what its author means, so only a derived one gets advice.
-fn check_nested(tool: &str, draft: &ToolBuilder, schema: &mut Value, prepare: &mut Prepare<'_>) {
-    if draft.is_strict {
-        strict::close_nested(schema);
-    } else if draft.is_derived
-        && let Some(pointer) = strict::close_nested(&mut schema.clone())
-    {
-        let open = Diagnostic::new(format!(
-            "{} drops an unknown key at `{pointer}` in silence",
-            called(tool)
-        ))
-        .at(draft.location.clone())
-        .help("add `.strict()` to the tool or to its `ToolTable`, so that the model is told");
-        prepare.report(Finding::advice("open_object", open).with_tool(tool));
-    }
 }
 
 fn check_portability(tool: &str, schema: &mut Value, at: &Location, prepare: &mut Prepare<'_>) {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{Review, ToolCatalogue, ToolDefinition, ToolKind, catalogue::Entry};
 
-/// The definitions of the exposed tools, with their permissions.
+/// What a lock of version 1 is compared with: the definitions of the exposed tools, with their permissions.
 pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
     let entries = catalogue.all().map(|tool| (tool.qualified_name().to_owned(), definition(tool)));
     json!({ "version": 1, "tools": sorted(entries.collect::<Map<_, _>>().into()) })

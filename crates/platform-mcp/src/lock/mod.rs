@@ -4,7 +4,7 @@ mod access;
 pub(crate) mod changes;
 mod contents;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use platform_hosting::{
     Finding, HostStartupError, Prepare, Section,
@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 pub use changes::LockChange;
 
-use crate::{McpOptions, Review, ToolCatalogue};
+use crate::{McpOptions, Review};
 pub(crate) use contents::{places_of_grants, tool as entry_of};
 
 const LATEST: u64 = 2;
@@ -35,7 +35,6 @@ pub enum LockError {
 #[derive(Debug)]
 pub struct LockUpdate {
     text: String,
-    version: u64,
     changes: Vec<LockChange>,
 }
 
@@ -45,36 +44,21 @@ impl LockUpdate {
         &self.text
     }
 
-    /// The version of its format. The first holds only the tools' definitions.
-    pub fn version(&self) -> u64 {
-        self.version
-    }
-
     /// What has changed in all that the earlier file held.
     pub fn changes(&self) -> &[LockChange] {
         &self.changes
     }
 }
 
-pub(crate) fn of_definitions(catalogue: &ToolCatalogue) -> String {
-    format!("{:#}\n", contents::first_format(catalogue))
-}
-
-pub(crate) fn update(
-    review: &Review,
-    existing: Option<&str>,
-    upgrade: bool,
-) -> Result<LockUpdate, LockError> {
-    let old = existing.and_then(|text| parse(text).ok());
-    let changes = old
-        .iter()
-        .flat_map(|old| changes::between(old, &current(review, version_of(old)), "the lock"))
-        .collect();
-    let version = old.as_ref().filter(|_| !upgrade).map_or(LATEST, version_of);
-    if version > 1 && review.awaits_variable() {
+pub(crate) fn update(review: &Review, existing: Option<&str>) -> Result<LockUpdate, LockError> {
+    if review.awaits_variable() {
         return Err(LockError::UnsetVariable);
     }
-    Ok(LockUpdate { text: format!("{:#}\n", current(review, version)), version, changes })
+    let changes = match existing.and_then(|text| parse(text).ok()) {
+        Some(old) => changes::between(&old, &current(review, version_of(&old)), "the lock"),
+        None => Vec::new(),
+    };
+    Ok(LockUpdate { text: format!("{:#}\n", current(review, LATEST)), changes })
 }
 
 /// The SHA-256 of the text that a lock file of version 2 would have.
@@ -97,7 +81,7 @@ fn current(review: &Review, version: u64) -> Value {
     }
 }
 
-/// Holds the host to the lock file, if the configuration names one.
+/// Holds the host to the lock file, if the configuration names one or has one beside it.
 pub(crate) fn check(
     options: &Section<McpOptions>,
     review: &Review,
@@ -105,21 +89,11 @@ pub(crate) fn check(
     prepare: &mut Prepare<'_>,
 ) {
     let at = options.location().child("lock");
-    let Some(file) = options.lock() else {
-        if options.is_whole() && options.path(McpOptions::DEFAULT_LOCK).is_file() {
-            let name = McpOptions::DEFAULT_LOCK;
-            let unused = Diagnostic::new(format!("{name} is there, but nothing is held to it"))
-                .at(at)
-                .help(format!("add `lock = \"{name}\"` under `[mcp]`, or delete the file"));
-            prepare.report(Finding::advice("unused_lock", unused));
-        }
-        return;
-    };
+    let Some(path) = in_force(options) else { return };
     // What is missing or maimed because of another fault has not drifted.
     if !has_every_tool || !options.is_whole() {
         return;
     }
-    let path = options.path(file);
     let file = path.display().to_string();
     let locked = match read(&path) {
         Ok(locked) => locked,
@@ -133,7 +107,7 @@ pub(crate) fn check(
         let warning =
             Diagnostic::new(format!("{file} is of version 1, which does not hold the rules"))
                 .at(at.clone())
-                .help("run `lock --upgrade`");
+                .help("run the `lock` command, which writes the latest version");
         prepare.report(Finding::warning("unlocked_rules", warning));
     }
     let is_intact = prepare.rules_are_whole()
@@ -153,6 +127,15 @@ pub(crate) fn check(
         }
         prepare.fault(HostStartupError::catalogue_drift(change.tool(), diagnostic.help(REMEDY)));
     }
+}
+
+/// Whatever stands under the default name counts, so that one which cannot be read is a fault.
+pub(crate) fn in_force(options: &Section<McpOptions>) -> Option<PathBuf> {
+    if let Some(named) = options.lock() {
+        return Some(options.path(named));
+    }
+    let beside = options.path(McpOptions::DEFAULT_LOCK);
+    beside.symlink_metadata().is_ok().then_some(beside)
 }
 
 struct Unusable {

@@ -45,11 +45,8 @@ impl Gate {
         tool: &Entry,
         arguments: Option<&Value>,
     ) -> Result<Decision, Undecided> {
-        let mut request = PermissionRequest::new(caller, tool.definition.permission());
-        // Otherwise a list takes one answer for all the tools behind a permission.
-        if self.authorizer.decides_on_calls() {
-            request = request.with_tool(tool.definition.qualified_name());
-        }
+        let mut request = PermissionRequest::new(caller, tool.definition.permission())
+            .with_tool(tool.definition.qualified_name());
         if let Some(arguments) = arguments {
             request = request.with_arguments(arguments);
         }

@@ -12,7 +12,7 @@ use crate::{
     schema::{coerce::coerce, explain},
 };
 
-/// A provider that decides on calls is asked about each value, up to this many.
+/// A permission provider is asked about each value, up to this many.
 const MAX_ASKED: usize = 101;
 /// Another argument is validated beside each value, so a longer one is taken as not yet chosen.
 const MAX_CHOSEN_BYTES: usize = 1024;
@@ -64,7 +64,7 @@ impl Gate {
         };
         let checked = self.check_arguments(sendable, entry, caller, chosen.into()).await;
         let (mut known, mut values) = checked.map_err(|_| Undecided)?;
-        if self.authorizer.decides_on_calls() {
+        if self.has_providers {
             for value in std::mem::take(&mut values).into_iter().take(MAX_ASKED) {
                 known[&parameter] = value.clone();
                 // A provider is promised valid arguments, so it cannot be asked about a part of them.

@@ -20,6 +20,8 @@ pub(crate) struct Gate {
     pub(crate) rules: Arc<Rulebook>,
     pub(crate) limits: Limits,
     pub(crate) authorizer: Authorizer,
+    /// Something but the grants decides, and may look at the tool and the arguments.
+    pub(crate) has_providers: bool,
     pub(super) validation: Validation,
 }
 
@@ -39,8 +41,16 @@ impl Gate {
         rules: Rulebook,
         limits: Limits,
         authorizer: Authorizer,
+        has_providers: bool,
     ) -> Self {
-        Self { catalogue, rules: rules.into(), limits, authorizer, validation: Validation::new() }
+        Self {
+            catalogue,
+            rules: rules.into(),
+            limits,
+            authorizer,
+            has_providers,
+            validation: Validation::new(),
+        }
     }
 
     /// The caller is [authorised](Self::authorise), and the arguments are [valid](Self::validate_arguments).
@@ -51,7 +61,7 @@ impl Gate {
         mut decision: Decision,
         arguments: Value,
     ) -> Result<Admitted, Ending> {
-        if self.authorizer.decides_on_calls() {
+        if self.has_providers {
             decision = self
                 .ask(caller, tool, Some(&arguments))
                 .await
@@ -91,7 +101,7 @@ impl Gate {
         let mut by_permission = vec![None; self.catalogue.permission_count()];
         for (tool, permission) in self.catalogue.with_permissions() {
             let decision = match &mut by_permission[permission] {
-                Some(decision) if !self.authorizer.decides_on_calls() => decision,
+                Some(decision) if !self.has_providers => decision,
                 slot => slot.insert(self.ask(caller, tool, None).await?),
             };
             views.push(if super::authorise::is_held(decision) {
@@ -114,7 +124,7 @@ impl Gate {
         let mut shown = Vec::new();
         for entry in self.catalogue.others().filter(|entry| entry.definition.kind() == kind) {
             let permission = entry.definition.permission();
-            if self.authorizer.decides_on_calls() || !decisions.contains_key(permission) {
+            if self.has_providers || !decisions.contains_key(permission) {
                 decisions.insert(permission, self.ask(caller, entry, None).await?);
             }
             let decision = &decisions[permission];

@@ -4,30 +4,22 @@ use serde_json::Value;
 
 use super::subschemas_mut;
 
-/// Gives the place of the first that it closed.
-pub(crate) fn close_nested(schema: &mut Value) -> Option<String> {
-    let mut closed = Vec::new();
-    close_within(schema, "", &mut closed);
-    closed.into_iter().next()
-}
-
 /// Closes the values that `schema` holds, also under its branches and definitions.
-fn close_within(schema: &mut Value, pointer: &str, closed: &mut Vec<String>) {
+pub(crate) fn close_nested(schema: &mut Value) {
     for inner in subschemas_mut(schema) {
-        let pointer = format!("{pointer}{}", inner.pointer());
         let holds_a_value =
             ["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]
                 .contains(&inner.keyword());
         let inner = inner.into_schema();
         if holds_a_value {
-            close(inner, &pointer, closed);
+            close(inner);
         }
-        close_within(inner, &pointer, closed);
+        close_nested(inner);
     }
 }
 
 /// `schema` is all that describes one value.
-fn close(schema: &mut Value, pointer: &str, closed: &mut Vec<String>) {
+fn close(schema: &mut Value) {
     let has = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
     if has(&["additionalProperties", "unevaluatedProperties"]) {
         return;
@@ -42,12 +34,10 @@ fn close(schema: &mut Value, pointer: &str, closed: &mut Vec<String>) {
     } else {
         for branch in subschemas_mut(schema) {
             if matches!(branch.keyword(), "anyOf" | "oneOf") {
-                let pointer = format!("{pointer}{}", branch.pointer());
-                close(branch.into_schema(), &pointer, closed);
+                close(branch.into_schema());
             }
         }
         return;
     };
     schema[keyword] = false.into();
-    closed.push(pointer.to_owned());
 }

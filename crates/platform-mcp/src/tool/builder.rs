@@ -31,7 +31,6 @@ pub struct ToolBuilder {
     pub(crate) annotations: ToolAnnotations,
     input_schema: Option<Value>,
     pub(crate) is_derived: bool,
-    pub(crate) is_strict: bool,
     pub(crate) output_schema: Option<Value>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_record_intent: bool,
@@ -60,7 +59,6 @@ impl ToolBuilder {
             annotations: ToolAnnotations { read_only, ..ToolAnnotations::default() },
             input_schema: None,
             is_derived: false,
-            is_strict: false,
             output_schema: None,
             timeout: None,
             always_record_intent: false,
@@ -135,14 +133,6 @@ impl ToolBuilder {
     /// A JSON Schema for the arguments, in place of the one derived from the handler's type.
     pub fn input_schema(self, schema: Value) -> Self {
         Self { input_schema: Some(schema), ..self }
-    }
-
-    /// Refuses an unknown key in a nested object, as one among the arguments themselves always is.
-    ///
-    /// Without it, serde drops such a key unless the type has `#[serde(deny_unknown_fields)]`. It
-    /// changes the schema that clients are shown, and so the lock file.
-    pub fn strict(self) -> Self {
-        Self { is_strict: true, ..self }
     }
 
     /// Lets the handler [ask](ToolCall::ask) this question. Startup checks its form as it does the

@@ -67,11 +67,6 @@ impl UpstreamError {
         Self { server: server.to_owned(), failure }
     }
 
-    /// False if it is certain that the server did not run the call.
-    pub fn may_have_run(&self) -> bool {
-        !matches!(self.failure, Failure::NotRun(_) | Failure::Changed)
-    }
-
     /// The word that metrics have for it, such as `unreachable`.
     pub fn status(&self) -> &'static str {
         self.failure.status()

@@ -130,21 +130,15 @@ async fn a_strict_tool_refuses_a_misspelt_key_at_any_depth_and_another_gets_advi
             "`steps[0].too`",
         ),
     ] {
-        let refusal = said(tool("t").strict().handler(work), arguments.clone()).await;
+        let refusal = said(tool("t").handler(work), arguments).await;
         assert!(refusal.contains(&format!("{path} is not allowed")), "{refusal}");
-        assert_eq!(said(tool("t").handler(work), arguments).await, "ran");
     }
     let valid = json!({
         "filter": { "open": true, "any": [{ "open": false }] },
         "steps": [{ "note": "n", "kind": "Close", "reason": "r" }],
         "labels": { "anything": "goes" },
     });
-    assert_eq!(said(tool("t").strict().handler(work), valid).await, "ran");
-
-    for (builder, is_advised) in [(tool("t"), true), (tool("t").strict(), false)] {
-        let prepared = host(builder.handler(work)).0.prepare().await.unwrap();
-        assert_eq!(prepared.advice().iter().any(|one| one.code() == "open_object"), is_advised);
-    }
+    assert_eq!(said(tool("t").handler(work), valid).await, "ran");
 }
 
 #[tokio::test]

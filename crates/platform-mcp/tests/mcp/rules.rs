@@ -90,10 +90,6 @@ impl PermissionProvider for NoSevens {
         "no sevens"
     }
 
-    fn decides_on_calls(&self) -> bool {
-        true
-    }
-
     async fn decide(&self, request: &PermissionRequest<'_>) -> Result<Verdict, BoxError> {
         Ok(match (request.tool(), request.arguments()) {
             (Some("t"), Some(arguments)) if arguments["n"].as_u64().unwrap() == 7 => {

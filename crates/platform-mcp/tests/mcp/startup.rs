@@ -113,7 +113,10 @@ async fn the_catalogue_holds_no_unexposed_tool_and_none_after_a_fault() {
     host.prepare().await.unwrap();
     let catalogue = mcp.catalogue();
     assert!(catalogue.get("t0").is_some() && catalogue.get("t1").is_none() && catalogue.len() == 1);
-    assert!(!format!("{catalogue:?}{mcp:?}{}", catalogue.to_lock()).contains("t1"));
+    assert!(
+        !format!("{catalogue:?}{mcp:?}{}", mcp.review().unwrap().lock(None).unwrap().text())
+            .contains("t1")
+    );
 
     let (host, mcp, _) = scripted(&["registers", "declares", "fails"], 1);
     host.prepare().await.unwrap_err();

@@ -53,7 +53,7 @@ fn nothing_on_a_tool_can_expose_it() {
     assert_eq!(members("Tool").join(" "), "Debug builder prompt resource");
     assert_eq!(
         members("ToolBuilder").join(" "),
-        "always_record_intent asks authorize authorize_with backend destructive handler handler_with idempotent input_schema media_type needs_attribute open_world output_schema permission plan read_only record strict timeout title written_at"
+        "always_record_intent asks authorize authorize_with backend destructive handler handler_with idempotent input_schema media_type needs_attribute open_world output_schema permission plan read_only record timeout title written_at"
     );
     assert_eq!(
         members("McpModule").join(" "),
@@ -63,14 +63,14 @@ fn nothing_on_a_tool_can_expose_it() {
 
 #[test]
 fn the_catalogue_can_only_be_read() {
-    assert_eq!(members("ToolCatalogue").join(" "), "Debug all get is_empty iter len to_lock");
+    assert_eq!(members("ToolCatalogue").join(" "), "Debug all get is_empty iter len");
     assert_eq!(
         members("McpHandle").join(" "),
         "Debug approvals call catalogue list read review serve_stdio unexposed"
     );
     assert_eq!(
         members("Review").join(" "),
-        "Debug catalogue dry_run known_callers list list_all lock proof_of rules stand_in upgraded_lock"
+        "Debug catalogue dry_run known_callers list lock proof_of rules stand_in"
     );
     assert_eq!(members("UnexposedTool").join(" "), "description kind name permission");
     assert_eq!(members("ToolRegistration").join(" "), "explain register");

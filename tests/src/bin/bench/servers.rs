@@ -72,7 +72,7 @@ pub(crate) async fn serve(which: &str) -> Result<()> {
         }
     }
     let config = Config::load("platform.toml")?;
-    platform_hosting::init_logging(config.secret_markers());
+    platform_hosting::init_logging_for(&config);
     let host = (0..PERMISSIONS)
         .fold(Host::builder(config), |host, index| host.permission(format!("p{index}"), "Add"));
     let host = host.audit_sink(Discard).module(AuditModule::new()).module(IdentityModule::new());
