@@ -97,7 +97,7 @@ impl Module for AuditModule {
             }
         };
         for advice in
-            address.advice(&section).into_iter().chain(options::advice_on_retention(&section))
+            address.advice(&section).into_iter().chain(options::doubt_about_retention(&section))
         {
             declare.report(advice);
         }

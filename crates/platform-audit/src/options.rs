@@ -58,12 +58,12 @@ pub(crate) fn retention(
 }
 
 /// "12m" is easily taken for a year.
-pub(crate) fn advice_on_retention(section: &Section<AuditOptions>) -> Option<Finding> {
+pub(crate) fn doubt_about_retention(section: &Section<AuditOptions>) -> Option<Finding> {
     retention(section).ok()?.filter(|retention| *retention < DAY)?;
     let short = Diagnostic::new("`audit.retention` drops records that are less than a day old")
         .at(section.location().child("retention"))
         .help("`m` is minutes; write days, such as \"400d\"");
-    Some(Finding::advice("short_retention", short))
+    Some(Finding::warning("short_retention", short))
 }
 
 /// For the keys that mean nothing while records go to the log.

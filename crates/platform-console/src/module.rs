@@ -90,7 +90,7 @@ impl Module for ConsoleModule {
         let Some(section) = &self.section else { return };
         if section.is_whole() {
             check_client(section, prepare);
-            advise(section, prepare);
+            check_sign_in(section, prepare);
         }
         let is_local = !prepare.authenticates();
         let sessions =
@@ -163,7 +163,7 @@ fn check_client(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
     }
 }
 
-fn advise(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
+fn check_sign_in(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
     if !prepare.authenticates() {
         return;
     }
@@ -172,7 +172,7 @@ fn advise(section: &Section<ConsoleOptions>, prepare: &mut Prepare<'_>) {
         let nobody = Diagnostic::new("nobody can sign in to the console")
             .at(at)
             .help("add a key from `key new NAME --console`, or set `[console] issuer`");
-        prepare.report(Finding::advice("no_sign_in", nobody));
+        prepare.report(Finding::warning("no_sign_in", nobody));
     } else if !prepare.state_key().is_configured() {
         let random = Diagnostic::new("a sign-in to the console ends at a restart, and works on no other replica")
             .at(at)

@@ -60,13 +60,13 @@ fn a_narrowing_that_fails_open_is_a_fault() {
 }
 
 #[test]
-fn a_narrowing_that_some_values_get_past_is_advice() {
-    assert_shaping("narrow: { either: { pattern: a } }", "advice open_narrowing");
+fn a_narrowing_that_some_values_get_past_is_a_fault() {
+    assert_shaping("narrow: { either: { pattern: a } }", "faults open_narrowing");
     let body =
         "{ properties: { n: { type: integer, default: 50 }, o: { properties: { x: {} } } } }";
     for (narrowing, expected) in [
-        ("n: { maximum: 5 }", "advice open_narrowing"),
-        ("o: { properties: { y: { const: a } } }", "advice open_narrowing"),
+        ("n: { maximum: 5 }", "faults open_narrowing"),
+        ("o: { properties: { y: { const: a } } }", "faults open_narrowing"),
         ("n: { maximum: 5, default: 5 }, o: { properties: { x: { const: a } } }", ""),
     ] {
         let case = Case::with_body(body, "").shaped(&format!("narrow: {{ {narrowing} }}"));
@@ -96,14 +96,17 @@ fn shaping_with_which_a_tool_cannot_work_is_a_warning() {
         ("narrow: { s: { enum: [c] } }", "unsatisfiable_narrowing"),
         ("narrow: { list: { enum: [a] } }", "unsatisfiable_narrowing"),
         ("narrow: { s: { pattern: '^z' } }", "unsatisfiable_narrowing"),
-        ("narrow: { either: { const: '${IDX}' } }", "unexpanded_variable"),
-        ("narrow: { list: { items: { enum: ['{caller.subject}'] } } }", "unexpanded_variable"),
         ("narrow: { n: { default: 500 } }", "unsatisfiable_narrowing"),
         ("fixed: { s: c }", "unusable_fixed"),
         ("fixed: { n: '${COUNT:-101}' }", "unusable_fixed"),
         ("fixed: { o: { m: 1 } }", "unusable_fixed"),
     ] {
         assert_shaping(keys, &format!("warnings {code}"));
+    }
+    for narrowing in
+        ["either: { const: '${IDX}' }", "list: { items: { enum: ['{caller.subject}'] } }"]
+    {
+        assert_shaping(&format!("narrow: {{ {narrowing} }}"), "faults unexpanded_variable");
     }
     assert_shaping("fixed: { n: '${COUNT:-7}', s: '{caller.subject}', list: [a] }", "");
     assert_shaping("fixed: { list: ['${UNSET_HERE}'] }", "warnings unset_variable");
@@ -115,7 +118,7 @@ fn a_schema_that_requires_what_it_lacks_or_that_a_model_refuses_is_named() {
         ("{ properties: { path: {} }, required: [pth] }", "warnings undeclared_required"),
         (
             "{ properties: { o: { properties: { a: {} }, required: [b] } } }",
-            "advice undeclared_required",
+            "warnings undeclared_required",
         ),
         ("{ additionalProperties: { type: string }, required: [any] }", ""),
         ("{ properties: { n: { enum: [1, 2] } } }", "advice unportable_schema"),
@@ -136,7 +139,7 @@ fn a_credential_that_would_not_be_sent_is_a_warning() {
         ("headers: { Authorization: 'Bearer $TOKEN' }", "warnings unexpanded_variable"),
         ("headers: { Authorization: 'Bearer $(cat token)' }", "warnings unexpanded_variable"),
         ("headers: { Authorization: 'Bearer {{token}}' }", "warnings unexpanded_variable"),
-        ("tls: {}", "advice unused_tls"),
+        ("tls: {}", "faults unused_tls"),
         ("query: { key: '%API_KEY%' }", "warnings unexpanded_variable"),
         ("headers: { X-Sent: $SERVICE_TOKEN }", "warnings unexpanded_variable"),
         ("headers: { Authorization: 'Bearer ${EMPTY}' }", "warnings empty_credential"),
@@ -151,7 +154,7 @@ fn a_credential_that_would_not_be_sent_is_a_warning() {
 }
 
 #[test]
-fn a_grant_or_a_key_that_does_nothing_is_advice() {
+fn a_grant_or_a_key_that_does_nothing_is_named() {
     let with = |more: &str| {
         let config =
             format!("manifest.files = ['tools.yaml']\n{}{more}", api_key("triage-bot", &["use"]));
@@ -166,18 +169,19 @@ fn a_grant_or_a_key_that_does_nothing_is_advice() {
         ("issuer = 'local'\nsubject = 'root'", "has that subject"),
     ] {
         let project = with(&grant(holders, &["use"]));
-        assert_eq!(findings(&project), "advice unmatched_grant");
+        let level = if holders.contains("anonymous") { "advice" } else { "warnings" };
+        assert_eq!(findings(&project), format!("{level} unmatched_grant"));
         assert_has(&project.check().to_string(), &[words]);
-        project.run(&["check", "--deny-warnings"]).success();
+        assert_eq!(project.run(&["check", "--deny-warnings"]).code == 0, level == "advice");
     }
     let idle =
         with(&format!("[[identity.api_keys]]\nsubject = 'idle'\nsha256 = '{}'\n", "0".repeat(64)));
-    assert_eq!(findings(&idle), "advice ungranted_caller");
+    assert_eq!(findings(&idle), "warnings ungranted_caller");
     assert_eq!(findings(&idle.configured(&grant("issuer = 'api-key'\neveryone = true", &[]))), "");
 }
 
 #[test]
-fn what_is_probably_not_meant_is_advice() {
+fn a_doubtful_request_or_program_is_named() {
     let document = "openapi: 3.0.3\nservers: [{ url: 'https://api.invalid' }]\npaths:
   /tasks/{id}:
     delete: { operationId: drop }
@@ -204,11 +208,13 @@ fn what_is_probably_not_meant_is_advice() {
         let project = Project::manifest(&format!(
             "apis: {{ a: {{ base_url: 'https://api.invalid', openapi: api.yaml }} }}\ntools: [{{ name: t, description: d, permission: use, {keys} }}]"
         ));
-        assert_eq!(
-            findings(&project.with("api.yaml", document)).trim_start_matches("advice "),
-            code,
-            "{keys}"
-        );
+        let expected = match code {
+            "" => String::new(),
+            "doubtful_read_only" => format!("faults {code}"),
+            "missing_path" => format!("advice {code}"),
+            _ => format!("warnings {code}"),
+        };
+        assert_eq!(findings(&project.with("api.yaml", document)), expected, "{keys}");
     }
     let stored = Project::manifest("").configured("[audit]\nstore = 'gone/trail.db'");
     assert_eq!(findings(&stored), "advice missing_path");

@@ -1,4 +1,4 @@
-//! Advice on grants that no caller can match, and on known callers that no grant names.
+//! Finds grants that no caller can match, and known callers that no grant names.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -12,7 +12,7 @@ use crate::{
     grants::{GrantOptions, PermissionOptions},
 };
 
-/// Looking for a spelling reads every subject, so only the first pieces of advice get one.
+/// Looking for a spelling reads every subject, so only the first findings get one.
 const SUGGESTIONS: usize = 3;
 
 /// For each issuer whose callers are all known: those callers, by subject.
@@ -20,7 +20,7 @@ type Known = BTreeMap<String, HashMap<String, Vec<Principal>>>;
 
 /// `grants_alone` is whether nothing but a grant can give a permission. It gives back those of whom
 /// there can be none.
-pub(super) fn advise(
+pub(super) fn check(
     section: &Section<PermissionOptions>,
     authenticators: &[Box<dyn DynAuthenticator>],
     grants_alone: bool,
@@ -41,8 +41,13 @@ pub(super) fn advise(
         if covered.is_empty() {
             unmatched.insert(holders.callers().clone());
             let at = section.location().child("grants").child(index);
-            let advice = why_unmatched(grant, by_subject, &at, unmatched.len() <= SUGGESTIONS);
-            findings.report(Finding::advice("unmatched_grant", advice));
+            let why = why_unmatched(grant, by_subject, &at, unmatched.len() <= SUGGESTIONS);
+            // The grant that `init` writes for the time before there is an authenticator is only left over.
+            findings.report(if grant.issuer == Principal::ANONYMOUS {
+                Finding::advice("unmatched_grant", why)
+            } else {
+                Finding::warning("unmatched_grant", why)
+            });
         }
         granted.extend(covered.into_iter().map(|caller| (caller.issuer(), caller.subject())));
     }
@@ -53,13 +58,13 @@ pub(super) fn advise(
             .keys()
             .filter(|subject| !granted.contains(&(issuer.as_str(), subject.as_str())))
         {
-            let advice = Diagnostic::new(format!(
+            let doubt = Diagnostic::new(format!(
                 "`{issuer}:{subject}` can sign in, and no grant gives it anything"
             ))
             .help(format!(
                 "add a grant with `issuer = \"{issuer}\"` and that `subject`, or remove its key"
             ));
-            findings.report(Finding::advice("ungranted_caller", advice));
+            findings.report(Finding::warning("ungranted_caller", doubt));
         }
     }
     unmatched

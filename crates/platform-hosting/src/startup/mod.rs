@@ -224,7 +224,7 @@ impl HostBuilder {
         // While a key or a grant is faulty, who matches what proves nothing.
         let sound = granted.as_ref().filter(|_| !findings.has_faulty_configuration());
         let unmatched = sound.map(|section| {
-            callers::advise(section, &registries.authenticators, grants_alone, &mut findings)
+            callers::check(section, &registries.authenticators, grants_alone, &mut findings)
         });
         let mut on_success = Vec::new();
         let mut needs = Needs::default();

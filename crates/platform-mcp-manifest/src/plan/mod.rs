@@ -9,7 +9,10 @@ mod sources;
 mod tests;
 mod tool;
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use platform_hosting::{
     Finding, HostStartupError,
@@ -49,6 +52,7 @@ pub(crate) fn manifest(
     let decoders = Decoders::default();
     let mut tools = Vec::new();
     let mut fixed = Vec::new();
+    let mut used = BTreeSet::new();
     let lists = [
         (ToolKind::Tool, file.tools),
         (ToolKind::Resource, file.resources),
@@ -59,6 +63,7 @@ pub(crate) fn manifest(
     });
     for (kind, (index, written)) in entries {
         let at = root.child(format!("{}s", kind.as_str())).child(index);
+        used.extend(written["http"]["api"].as_str().map(str::to_owned));
         reader.tool = written["name"].as_str().map(|name| kind.qualify(name));
         if let Some(entry) = decoders.decode(kind, written.clone(), &at, &mut reader.problems) {
             let (mut tool, parameters) = tool::plan(entry, &sources, &at, reader);
@@ -83,7 +88,7 @@ pub(crate) fn manifest(
     reader.tool = None;
     // The tool that a value is meant for may be the one that is faulty.
     if is_whole {
-        warn_of_unused_fixed(&sources.apis, &fixed, &root.child("apis"), reader);
+        check_unused_fixed(&sources.apis, &used, &fixed, &root.child("apis"), reader);
     }
     (tools, sources)
 }
@@ -152,21 +157,25 @@ fn declare_permissions(file: &ManifestFile<Value>, at: &Location, reader: &mut R
     }
 }
 
-fn warn_of_unused_fixed(
+/// `used` names the APIs that have a tool.
+fn check_unused_fixed(
     apis: &Apis,
+    used: &BTreeSet<String>,
     fixed: &[Parameter],
     at: &Location,
     reader: &mut Reader<'_, '_>,
 ) {
-    for (name, described) in apis {
+    for (name, described) in apis.iter().filter(|(name, _)| used.contains(*name)) {
         let keys = described.api.standing.fixed.keys();
         for key in keys.filter(|key| !fixed.iter().any(|parameter| parameter.answers_to(key))) {
             let unused = Diagnostic::new(format!(
                 "no tool has a parameter `{key}` for API `{name}` to fix"
             ))
             .at(at.child(name).child("fixed").child(key).key())
-            .help("check its spelling: a parameter that is not fixed is the caller's to choose");
-            reader.report(Finding::warning("unused_fixed", unused));
+            .help(
+                "correct it or remove it: a parameter that is not fixed is the caller's to choose",
+            );
+            reader.report(Finding::fault("unused_fixed", unused));
         }
     }
 }

@@ -51,12 +51,12 @@ pub(super) fn check(
         reader,
     );
     if let Some(placeholder) = placeholder_in(narrowing) {
-        let warning = Diagnostic::new(format!(
+        let unfilled = Diagnostic::new(format!(
             "under `narrow`, `{placeholder}` is plain text, and nothing fills it"
         ))
         .at(at.clone())
         .help("write the values themselves, or fill the parameter on the server with `fixed`");
-        return reader.report(Finding::warning("unexpanded_variable", warning));
+        return reader.report(Finding::fault("unexpanded_variable", unfilled));
     }
     if let Some(default) = narrowing.get("default").filter(|default| !default.is_null())
         && admits(narrowing, default) == Some(false)
@@ -101,12 +101,12 @@ fn check_defaults(
         && *has_default_there
         && admits(narrowing, theirs) == Some(false)
     {
-        let advice = Diagnostic::new(format!(
+        let doubt = Diagnostic::new(format!(
             "if `{name}` is left out, the API applies a default that the narrowing refuses"
         ))
         .at(at.clone())
         .help("give the narrowing a `default` of its own");
-        reader.report(Finding::advice("open_narrowing", advice));
+        reader.report(Finding::fault("open_narrowing", doubt));
     }
 }
 
@@ -161,11 +161,11 @@ fn check_keywords(
         && FOR_ONE_TYPE[..2].iter().any(|(.., keywords)| has_any(keywords))
         && !has_any("items enum const")
     {
-        let advice =
+        let doubt =
             Diagnostic::new("the value may also be a list, whose items this does not narrow")
                 .at(at.clone())
                 .help("repeat it under `items`, or add a `type` that rules out a list");
-        reader.report(Finding::advice("open_narrowing", advice));
+        reader.report(Finding::fault("open_narrowing", doubt));
     }
     for inner in subschemas(narrowing) {
         let at = at.join(&inner.pointer());
@@ -203,7 +203,7 @@ fn check_property(
         );
     } else if !declared.is_empty() && !declared.contains(&name) {
         let advice = Diagnostic::new("the object's schema does not name this property").at(at);
-        reader.report(Finding::advice(
+        reader.report(Finding::fault(
             "open_narrowing",
             advice.suggest(name, declared).help("check its spelling"),
         ));

@@ -123,12 +123,8 @@ fn check_required(tool: &str, written: &Value, at: &Location, prepare: &mut Prep
         .at(at.join(&pointer))
         .suggest(&name, declared.iter().map(String::as_str))
         .help("describe it under `properties`, or remove it from `required`");
-        if is_parameter {
-            let warning = Finding::warning("undeclared_required", diagnostic);
-            prepare.report(warning.with_tool(tool).with_parameter(&name));
-        } else {
-            prepare.report(Finding::advice("undeclared_required", diagnostic).with_tool(tool));
-        }
+        let warning = Finding::warning("undeclared_required", diagnostic).with_tool(tool);
+        prepare.report(if is_parameter { warning.with_parameter(&name) } else { warning });
     }
 }
 

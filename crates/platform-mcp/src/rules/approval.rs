@@ -173,7 +173,7 @@ impl Rulebook {
             ))
             .at(at)
             .help("add a `[console]` section; a product with a page of its own calls `Declare::hold_page`");
-            prepare.report(Finding::advice("no_approval_page", nowhere));
+            prepare.report(Finding::warning("no_approval_page", nowhere));
         }
     }
 }

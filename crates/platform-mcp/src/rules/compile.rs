@@ -91,15 +91,15 @@ fn conditions(
     (conditions.len() == written.len()).then_some(conditions)
 }
 
-/// Advice on a `{caller.NAME}` that stands for nothing.
+/// Warns of a `{caller.NAME}` that stands for nothing.
 pub(crate) fn check_attribute(name: &str, at: Location, prepare: &mut Prepare<'_>) {
     let built_in = ["subject", "issuer"];
     if !built_in.contains(&name) && !prepare.may_give_attribute(name) {
-        let advice = Diagnostic::new(format!("no key or issuer gives a caller the attribute `{name}`, so every call that needs it is denied"))
+        let doubt = Diagnostic::new(format!("no key or issuer gives a caller the attribute `{name}`, so every call that needs it is denied"))
             .at(at)
             .suggest(name, built_in)
             .help("add it to the `attributes` of an API key or of an issuer");
-        prepare.report(Finding::advice("unknown_attribute", advice));
+        prepare.report(Finding::warning("unknown_attribute", doubt));
     }
 }
 

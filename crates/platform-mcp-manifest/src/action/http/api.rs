@@ -87,10 +87,10 @@ impl DescribedApi {
             });
         let tls = credentials::tls(entry.tls.as_ref(), &at.child("tls"), reader);
         if entry.tls.is_some() && entry.auth.is_none() && base_url.starts_with("http://") {
-            let advice = Diagnostic::new("`base_url` is plain HTTP, so `tls` has no effect")
+            let doubt = Diagnostic::new("`base_url` is plain HTTP, so `tls` has no effect")
                 .at(at.child("tls").key())
                 .help("begin it with https://");
-            reader.report(Finding::advice("unused_tls", advice));
+            reader.report(Finding::fault("unused_tls", doubt));
         }
         if entry.auth.is_some() && standing.sets(Place::Header, AUTHORIZATION.as_str()) {
             let message =

@@ -1,9 +1,9 @@
 //! Tools that send an HTTP request.
 
-mod advice;
 mod answer;
 pub(super) mod api;
 mod by_hand;
+mod doubts;
 mod exchange;
 mod observed;
 mod plan;

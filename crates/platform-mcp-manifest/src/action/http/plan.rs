@@ -6,9 +6,9 @@ use http::Method;
 use platform_hosting::diagnostics::{Diagnostic, Location};
 
 use super::{
-    DescribedApi, Http, advice,
+    DescribedApi, Http,
     api::{Description, header_name},
-    by_hand,
+    by_hand, doubts,
 };
 use crate::{
     action::{Inherited, Planned, source},
@@ -40,7 +40,7 @@ pub(crate) fn plan(
     };
     let Some(api) = api else { return planned };
     let action = action(tool, entry, api, blueprint, at, reader);
-    advice::on_fixed_path(&planned.parameters, &action.blueprint, at, reader);
+    doubts::on_fixed_path(&planned.parameters, &action.blueprint, at, reader);
     Planned { action: Some(Box::new(action)), reply: api.reply.clone(), ..planned }
 }
 
@@ -66,7 +66,7 @@ fn written_by_hand(
         _ => None,
     });
     if reader.problems.is_empty() {
-        advice::on_path(tool, entry, &blueprint.method, document, at, reader);
+        doubts::on_path(tool, entry, &blueprint.method, document, at, reader);
     }
     (planned, blueprint)
 }
@@ -129,8 +129,8 @@ fn from_operation(
             return None;
         }
     };
-    advice::on_servers(&operation, &api.base_url, here, reader);
-    advice::on_selection(tool, &operation, at, reader);
+    doubts::on_servers(&operation, &api.base_url, here, reader);
+    doubts::on_selection(tool, &operation, at, reader);
     let blueprint = projection.blueprint();
     let planned = Planned {
         schema,
@@ -163,7 +163,7 @@ fn action(
     for (index, name) in tool.reply.headers.iter().enumerate() {
         header_name(name, at.join("/reply/headers").child(index), reader);
     }
-    advice::on_read_only(tool, &blueprint.method, at, reader);
+    doubts::on_read_only(tool, &blueprint.method, at, reader);
     Http {
         api: api.api.clone(),
         writes: !tool.annotations.read_only.unwrap_or(blueprint.reads())

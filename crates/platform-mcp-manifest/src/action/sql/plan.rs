@@ -26,6 +26,8 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("it is valid")
 }
 
+static QUOTED_CALLER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"'[^'\n]*\{caller\.[\w-]+\}[^'\n]*'"));
 static BEFORE_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bin\s*\(\s*$"));
 static BEFORE_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\border\s+by\s*$"));
 static AFTER_ORDER: LazyLock<Regex> =
@@ -54,7 +56,7 @@ pub(crate) fn plan(
     };
     let read_only = tool.annotations.read_only == Some(true);
     let names = names(&lexed);
-    check_names(&names, &planned.parameters, &at.child("statement"), reader);
+    check_names(&lexed, &names, &planned.parameters, &at.child("statement"), reader);
     check_places(&lexed, &planned.parameters, &at.child("statement"), reader);
     check_verb(&lexed, entry, read_only, &at, reader);
     let encoded = planned
@@ -99,6 +101,7 @@ fn names(lexed: &Lexed) -> Vec<String> {
 }
 
 fn check_names(
+    lexed: &Lexed,
     names: &[String],
     parameters: &[Parameter],
     at: &Location,
@@ -114,6 +117,17 @@ fn check_names(
             .help("declare the parameter in `input_schema` or in `fixed`, or write caller.NAME for an attribute");
         reader.problems.push(unknown);
     }
+    if lexed
+        .pieces
+        .iter()
+        .any(|piece| matches!(piece, Piece::Text(text) if QUOTED_CALLER.is_match(text)))
+    {
+        let quoted =
+            Diagnostic::new("inside quotes `{caller.…}` is plain text, and nothing fills it")
+                .at(at.clone())
+                .help("leave the quotes out: `tenant = {caller.tenant}`");
+        reader.report(Finding::fault("doubtful_placeholder", quoted));
+    }
     // A rule on such a parameter would seem to close something, and would not.
     for Parameter { name, supply, .. } in parameters {
         if !names.contains(name) && !matches!(supply, Supply::Nobody) && reader.problems.is_empty()
@@ -124,7 +138,14 @@ fn check_names(
                     .help(format!(
                         "inside quotes `{{{name}}}` is plain text: write `'%' || {{{name}}} || '%'`"
                     ));
-            reader.report(Finding::warning("unused_parameter", unused));
+            let is_quoted = lexed.pieces.iter().any(
+                |piece| matches!(piece, Piece::Text(text) if text.contains(&format!("{{{name}}}"))),
+            );
+            reader.report(if is_quoted {
+                Finding::fault("unused_parameter", unused)
+            } else {
+                Finding::warning("unused_parameter", unused)
+            });
         }
     }
 }
@@ -157,7 +178,7 @@ fn check_places(
         } else {
             continue;
         };
-        reader.report(Finding::warning(
+        reader.report(Finding::fault(
             "doubtful_placeholder",
             Diagnostic::new(message).at(at.clone()).help(help),
         ));
@@ -179,19 +200,19 @@ fn check_verb(
         );
     }
     let writes = lexed.writes() || lexed.writes_within;
-    let (message, help) = match read_only {
-        true if writes => (
+    let about =
+        |message: &str, help: &str| Diagnostic::new(message).at(at.child("statement")).help(help);
+    if read_only && writes {
+        let refused = about(
             "the tool is `read_only`, so the database will refuse this write",
             "remove `read_only` from its `annotations`",
-        ),
-        false if lexed.reads() && !writes => (
+        );
+        reader.report(Finding::fault("sql_read_only", refused));
+    } else if !read_only && !writes && lexed.reads() {
+        let unmarked = about(
             "this query may write through a function, and runs to its last row",
             "if it only reads, add `annotations: { read_only: true }`, which the database enforces",
-        ),
-        _ => return,
-    };
-    reader.report(Finding::advice(
-        "sql_read_only",
-        Diagnostic::new(message).at(at.child("statement")).help(help),
-    ));
+        );
+        reader.report(Finding::advice("sql_read_only", unmarked));
+    }
 }

@@ -62,10 +62,10 @@ impl Prover<'_> {
                         .is_some_and(|own| seen.insert(own.id) && !own.types().meets(expected))
                 };
                 if let Some(&tool) = tools.iter().find(&mut is_other) {
-                    let advice = Diagnostic::new(format!("`{name}` of tool `{}` is of another type than this condition, so every value matches it", self.name(tool)))
+                    let doubt = Diagnostic::new(format!("`{name}` of tool `{}` is of another type than this condition, so every value matches it", self.name(tool)))
                         .at(at)
                         .help("write it for the parameter's type. An item of a list is matched with `contains`");
-                    prepare.report(Finding::advice("doubtful_rule", advice));
+                    prepare.report(Finding::warning("doubtful_rule", doubt));
                 }
             }
         }
@@ -80,7 +80,7 @@ impl Prover<'_> {
     }
 
     /// A condition has no effect while a wider grant gives the same callers the same permission.
-    pub(super) fn advise_if_shadowed(&mut self, grant: &RuledGrant, prepare: &mut Prepare<'_>) {
+    pub(super) fn warn_if_shadowed(&mut self, grant: &RuledGrant, prepare: &mut Prepare<'_>) {
         let is_a_way_past =
             |never: &RuledNever| never.rule.yields_to_approval() && never.rule.overrides_grants();
         if grant.approver().is_some() && self.book.never.iter().any(is_a_way_past) {
@@ -112,11 +112,11 @@ impl Prover<'_> {
                 grant.condition_on(name).is_some_and(|own| self.logic.includes(wider, own))
             });
             if is_wider {
-                let advice = Diagnostic::new(format!("for `{permission}`, this grant's conditions hold nobody back: grant {} admits all that it does", other.number))
+                let doubt = Diagnostic::new(format!("for `{permission}`, this grant's conditions hold nobody back: grant {} admits all that it does", other.number))
                     .at(grant.rule.location().child(demanding_key(grant)))
                     .note(format!("grant {} is at {}", other.number, other.rule.location()))
                     .help("narrow that grant, or remove this one");
-                return prepare.report(Finding::advice("shadowed_grant", advice));
+                return prepare.report(Finding::warning("shadowed_grant", doubt));
             }
         }
     }

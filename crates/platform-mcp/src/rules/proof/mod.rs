@@ -93,7 +93,7 @@ pub(super) fn prove(
         });
     }
     for grant in fitting.iter().filter(|grant| !grant.rule.is_outright()) {
-        prover.advise_if_shadowed(grant, prepare);
+        prover.warn_if_shadowed(grant, prepare);
     }
     proofs
 }

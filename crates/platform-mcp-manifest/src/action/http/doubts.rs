@@ -32,9 +32,9 @@ pub(super) fn on_path(
     };
     if let Some(segment) = path.split('/').find(|segment| foreign(segment)) {
         let name = segment.trim_matches([':', '<', '>']);
-        let advice = doubt(format!("`{segment}` is sent as it stands"))
+        let doubt = doubt(format!("`{segment}` is sent as it stands"))
             .help(format!("a parameter in a path is written `{{{name}}}`"));
-        return reader.report(Finding::advice("doubtful_path", advice));
+        return reader.report(Finding::warning("doubtful_path", doubt));
     }
     let Some(document) = document else { return };
     match document.operations().find(|operation| {
@@ -44,10 +44,10 @@ pub(super) fn on_path(
         None => {
             let route = format!("{method} {path}");
             let routes = Vec::from_iter(document.operations().map(|operation| operation.route()));
-            let advice = doubt(format!("the API's document has no `{route}`"))
+            let doubt = doubt(format!("the API's document has no `{route}`"))
                 .suggest(&route, routes.iter().map(String::as_str))
                 .help("check the method, and that the path does not repeat the end of `base_url`");
-            reader.report(Finding::advice("doubtful_path", advice));
+            reader.report(Finding::warning("doubtful_path", doubt));
         }
     }
 }
@@ -71,10 +71,10 @@ pub(super) fn on_selection(
 ) {
     for (index, path) in tool.reply.select.iter().flatten().enumerate() {
         if operation.reply_lacks(path) {
-            let advice = Diagnostic::new(format!("by the API's document, the reply has no field `{path}`"))
+            let doubt = Diagnostic::new(format!("by the API's document, the reply has no field `{path}`"))
                 .at(at.join("/reply/select").child(index))
                 .help("check its spelling, and give its whole path from the top of the reply, such as `items.name`");
-            reader.report(Finding::advice("unknown_selection", advice));
+            reader.report(Finding::warning("unknown_selection", doubt));
         }
     }
 }
@@ -90,10 +90,10 @@ pub(super) fn on_servers(
     if let Some(server) =
         servers.first().filter(|_| !base_url.contains("${") && !servers.iter().any(is_base))
     {
-        let advice = Diagnostic::new(format!("the document gives this operation a server of its own, {server}, and `base_url` is another"))
+        let doubt = Diagnostic::new(format!("the document gives this operation a server of its own, {server}, and `base_url` is another"))
             .at(at)
             .help("if the API is not there, give the tool an entry of `apis` with that `base_url`");
-        reader.report(Finding::advice("other_server", advice));
+        reader.report(Finding::warning("other_server", doubt));
     }
 }
 
@@ -110,12 +110,12 @@ pub(super) fn on_read_only(
         let help = "make it a tool: clients read a resource without asking anybody";
         reader.fault(at.child("http").key(), format!("a resource cannot send {method}"), help);
     } else if tool.annotations.read_only == Some(true) {
-        let advice = Diagnostic::new(format!("a tool that sends {method} is marked `read_only`"))
+        let doubt = Diagnostic::new(format!("a tool that sends {method} is marked `read_only`"))
             .at(at.join("/annotations/read_only"))
             .help(
                 "remove it: clients do not ask before such a call, and its intent is not recorded",
             );
-        reader.report(Finding::advice("doubtful_read_only", advice));
+        reader.report(Finding::fault("doubtful_read_only", doubt));
     }
 }
 
