@@ -46,6 +46,11 @@ pub(crate) fn retention(
     section: &Section<AuditOptions>,
 ) -> Result<Option<Duration>, HostStartupError> {
     let Some(text) = &section.retention else { return Ok(None) };
+    if text.split(|character: char| !character.is_alphabetic()).any(|unit| unit == "m") {
+        let problem = Diagnostic::new("in `audit.retention`, `m` could mean months or minutes")
+            .help("write the unit out, such as \"6months\", or write days, such as \"180d\"");
+        return Err(fault_at(section, "retention", problem));
+    }
     match humantime::parse_duration(text) {
         Ok(retention) if retention >= Duration::from_secs(1) => Ok(Some(retention)),
         _ => {
@@ -57,12 +62,11 @@ pub(crate) fn retention(
     }
 }
 
-/// "12m" is easily taken for a year.
 pub(crate) fn doubt_about_retention(section: &Section<AuditOptions>) -> Option<Finding> {
     retention(section).ok()?.filter(|retention| *retention < DAY)?;
     let short = Diagnostic::new("`audit.retention` drops records that are less than a day old")
         .at(section.location().child("retention"))
-        .help("`m` is minutes; write days, such as \"400d\"");
+        .help("write days, such as \"400d\"");
     Some(Finding::warning("short_retention", short))
 }
 

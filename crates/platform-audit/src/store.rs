@@ -85,14 +85,16 @@ impl AuditStore {
 
     /// How many records [`prune`](Self::prune) would drop now.
     pub async fn count_before(&mut self, time: SystemTime) -> Result<u64, StoreError> {
-        prune::count(&mut self.reader, time.min(SystemTime::now())).await
+        require_past(time)?;
+        prune::count(&mut self.reader, time).await
     }
 
     /// Drops the records from before `time`, and returns how many. That is recorded as `caller`'s
     /// action `audit.prune`, with an intent and an outcome that this call leaves in place.
     ///
-    /// A sealed trail needs the `signing_key`, with which the prune marks what it has dropped.
+    /// A time in the future is refused. A sealed trail needs the `signing_key`, with which the prune marks what it has dropped.
     pub async fn prune(&mut self, time: SystemTime, caller: &Principal) -> Result<u64, StoreError> {
+        require_past(time)?;
         let key = self.signing_key()?;
         prune::expect_key(&mut self.reader, key.as_deref()).await?;
         let intent = prune::intent(caller, time);
@@ -121,7 +123,8 @@ impl AuditStore {
     }
 
     fn signing_key(&self) -> Result<Option<Arc<SigningKey>>, StoreError> {
-        let section = self.config.section("audit").map_err(StoreError::new)?;
+        let config = self.config.clone().without("audit", "retention");
+        let section = config.section("audit").map_err(StoreError::new)?;
         options::signing_key(&section).map_err(StoreError::new)
     }
 }
@@ -132,8 +135,18 @@ impl std::fmt::Debug for AuditStore {
     }
 }
 
+/// One wrong digit in the year would empty the trail.
+fn require_past(time: SystemTime) -> Result<(), StoreError> {
+    if time > SystemTime::now() {
+        return Err(StoreError::new(
+            "that time is in the future, so the whole trail would go; nothing was dropped. Give a time that has passed, or `now`",
+        ));
+    }
+    Ok(())
+}
+
 fn address(config: &Config) -> Result<Address, StoreError> {
-    let config = config.clone().without("audit", "signing_key");
+    let config = config.clone().without("audit", "signing_key").without("audit", "retention");
     let section = config.section("audit").map_err(StoreError::new)?;
     Address::read(&section).map_err(StoreError::new)?.ok_or_else(|| {
         StoreError::new(

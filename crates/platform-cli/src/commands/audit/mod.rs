@@ -47,7 +47,7 @@ pub(crate) enum OnStore {
     Adopt,
     /// Drop old records, and record that
     Prune {
-        /// Such as 2026-01-31 (midnight, UTC) or 2026-01-31T12:00:00+01:00
+        /// Such as 2026-01-31 (midnight, UTC) or 2026-01-31T12:00:00+01:00, or `now`. It cannot be in the future
         #[arg(long, value_name = "DATE", value_parser = date)]
         before: SystemTime,
         /// Only say how many records would be dropped
@@ -57,6 +57,9 @@ pub(crate) enum OnStore {
 }
 
 fn date(text: &str) -> Result<SystemTime, &'static str> {
+    if text == "now" {
+        return Ok(SystemTime::now());
+    }
     let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
     let time = text.parse::<Timestamp>().or_else(in_utc).ok().and_then(|time| time.try_into().ok());
     time.ok_or("write it like 2026-01-31 or 2026-01-31T12:00:00Z")
