@@ -30,9 +30,8 @@ pub struct McpOptions {
     /// Text that is shown to the model. Variables are not expanded in it.
     pub(crate) instructions: Option<String>,
     /// Turns text into a number, a boolean, a list or an object where the schema admits no text, and
-    /// takes `null` for absence where it admits none. The default is false.
-    #[serde(default)]
-    pub(crate) coerce_arguments: bool,
+    /// takes `null` for absence where it admits none. The default is true.
+    pub(crate) coerce_arguments: Option<bool>,
     /// Limits on calls and messages.
     #[serde(default)]
     limits: LimitOptions,
@@ -45,12 +44,12 @@ struct LimitOptions {
     timeout: Option<String>,
     /// For each caller, on each instance. The default is 100, and 0 turns it off.
     calls_per_second: Option<u32>,
-    /// The same for lists and completions. It is off unless set.
+    /// The same for lists and completions.
     lists_per_second: Option<u32>,
     /// How many tools may run at once. The default is 256.
     concurrent_calls: Option<NonZeroU32>,
-    /// How many of those may be one caller's. It is off unless set.
-    concurrent_calls_per_caller: Option<NonZeroU32>,
+    /// How many of those may be one caller's. The default is 32, and 0 turns it off.
+    concurrent_calls_per_caller: Option<u32>,
     /// The size of one message in bytes. The default is 4194304.
     message_bytes: Option<NonZeroU32>,
     /// How many JSON values one message may hold. The default is 100000.
@@ -119,11 +118,12 @@ impl Limits {
         Self {
             timeout: duration("timeout", &options.timeout, 60),
             calls_per_second: NonZeroU32::new(options.calls_per_second.unwrap_or(100)),
-            lists_per_second: options.lists_per_second.and_then(NonZeroU32::new),
+            lists_per_second: NonZeroU32::new(options.lists_per_second.unwrap_or(100)),
             concurrent_calls: count(options.concurrent_calls, 256),
-            concurrent_calls_per_caller: options
-                .concurrent_calls_per_caller
-                .map(|count| count.get() as usize),
+            concurrent_calls_per_caller: NonZeroU32::new(
+                options.concurrent_calls_per_caller.unwrap_or(32),
+            )
+            .map(|count| count.get() as usize),
             message_bytes: count(options.message_bytes, 4 << 20),
             message_values: count(options.message_values, 100_000),
             read_timeout: duration("read_timeout", &options.read_timeout, 30),

@@ -112,7 +112,8 @@ pub(crate) async fn build(
 /// The arguments of a resource or a prompt can only come as text.
 fn coercion(kind: ToolKind, configured: Option<&(Section<McpOptions>, Limits)>) -> Option<usize> {
     let (options, limits) = configured?;
-    (options.coerce_arguments || kind != ToolKind::Tool).then_some(limits.message_values)
+    (options.coerce_arguments.unwrap_or(true) || kind != ToolKind::Tool)
+        .then_some(limits.message_values)
 }
 
 fn advise_on_state_key(exposed: &Entry, at: &Location, prepare: &mut Prepare<'_>) {

@@ -55,7 +55,8 @@ pub(crate) fn configuration(tools: usize, callers: usize, store: &str) -> String
     // The rate limiter runs, with a limit that is never reached.
     let mut configuration = format!(
         "[host]\nlisten = '127.0.0.1:0'\n[audit]\nstore = '{store}'\n\
-         [mcp]\nexposed = {exposed}\nlimits.calls_per_second = 10000000\n"
+         [mcp]\nexposed = {exposed}\nlimits.calls_per_second = 10000000\n\
+         limits.lists_per_second = 10000000\nlimits.concurrent_calls_per_caller = 256\n"
     );
     for caller in 0..callers {
         configuration += &format!(
