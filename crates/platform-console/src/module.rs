@@ -82,6 +82,11 @@ impl Module for ConsoleModule {
                 console.answer(site, request).await
             }
         });
+        if let Some(section) = &section
+            && !declare.serves_http()
+        {
+            return declare.variables_on_demand(section.location().clone());
+        }
         self.public_url = declare.public_url().map(str::to_owned);
         self.section = section;
     }

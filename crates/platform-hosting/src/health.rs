@@ -7,8 +7,9 @@ use http::{Response, StatusCode};
 use serde_json::json;
 
 use crate::{
-    BoxError,
+    AuditTrail, BoxError,
     diagnostics::causes,
+    logging,
     web::{Body, json_response, router::Route},
 };
 
@@ -21,6 +22,17 @@ pub(crate) struct HealthCheck {
 
 pub(crate) fn routes() -> [(String, Route); 2] {
     [("/health/live".into(), Route::Liveness), ("/health/ready".into(), Route::Readiness)]
+}
+
+/// For a host whose only trail is its log. While that takes no lines, every call fails.
+pub(crate) fn of_the_log(trail: AuditTrail) -> HealthCheck {
+    let check = move || {
+        let is_behind = logging::is_stuck() || trail.backlog().owed > 0;
+        let checked =
+            if is_behind { Err("standard error takes no more lines".into()) } else { Ok(()) };
+        Box::pin(std::future::ready(checked)) as _
+    };
+    HealthCheck { name: "audit".to_owned(), check: Box::new(check) }
 }
 
 pub(crate) async fn report(checks: &[HealthCheck], draining: bool) -> Response<Body> {

@@ -13,6 +13,7 @@ use crate::{
     Config, HostStartupError, LogFormat, StateKey,
     diagnostics::{Diagnostic, Location},
     startup::findings::Findings,
+    state_key,
 };
 
 /// Where the host listens, and under which names it answers.
@@ -30,7 +31,8 @@ pub(crate) struct HostOptions {
     /// "chrome-extension://ID".
     #[serde(default)]
     allowed_origins: Vec<String>,
-    /// How long running calls may take to finish at shutdown. The default is "30s".
+    /// How long running calls may take to finish at shutdown. By default they get as long as the
+    /// longest timeout of a tool, and at least "30s".
     shutdown_timeout: Option<String>,
     /// A secret of 32 bytes or more that signs cookies and confirmations, such as "${file:state.key}".
     /// Replicas must share it. The default is random for each process.
@@ -51,19 +53,25 @@ pub(crate) struct HostSettings {
     pub(crate) allowed_hosts: Vec<String>,
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) shutdown_timeout: Duration,
+    /// `shutdown_timeout` is not written, so it grows to what the modules need.
+    pub(crate) waits_for_calls: bool,
+    /// False for a host that only serves stdio, or runs one command.
+    pub(crate) serves_http: bool,
     pub(crate) state_key: StateKey,
     /// The setting that makes the host reachable from other machines, if one does.
     pub(crate) reachable: Option<(&'static str, Option<Location>)>,
 }
 
 impl HostSettings {
-    pub(crate) fn read(config: &Config, findings: &mut Findings) -> Self {
+    pub(crate) fn read(config: &Config, serves_http: bool, findings: &mut Findings) -> Self {
         let mut settings = Self {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
             public_url: None,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             shutdown_timeout: Duration::from_secs(30),
+            waits_for_calls: true,
+            serves_http,
             state_key: StateKey::random(),
             reachable: None,
         };
@@ -71,6 +79,12 @@ impl HostSettings {
             return settings;
         };
         let at = |pointer: &str| section.location().join(pointer);
+        let state_key_is_unset = findings.is_unexpanded(&at("/state_key"));
+        if !serves_http {
+            let keys =
+                ["/listen", "/public_url", "/allowed_hosts", "/allowed_origins", "/state_key"];
+            findings.on_demand.extend(keys.map(at));
+        }
         let mut fault = |at: Option<Location>, message: &str, help: &str| {
             let fault = Diagnostic::new(message).help(help);
             findings.fault(HostStartupError::invalid_configuration(
@@ -128,15 +142,21 @@ impl HostSettings {
             }
         }
         if let Some(key) = &section.state_key {
-            if key.len() < StateKey::SHORTEST {
+            let is_literal = config.written("host", "state_key") == Some(key);
+            if let Some(flaw) = state_key::flaw(key, is_literal, &section.path(key)) {
                 fault(
                     Some(at("/state_key")),
-                    "`host.state_key` is shorter than 32 bytes",
+                    &format!("`host.state_key` {flaw}"),
                     "write \"${file:state.key}\", and make that file with `openssl rand -hex 32`",
                 );
             }
-            settings.state_key = StateKey::configured(key);
+            settings.state_key = if state_key_is_unset {
+                StateKey::standing_in()
+            } else {
+                StateKey::configured(key)
+            };
         }
+        settings.waits_for_calls = section.shutdown_timeout.is_none();
         match section.shutdown_timeout.as_deref().map(humantime::parse_duration) {
             Some(Ok(timeout)) => settings.shutdown_timeout = timeout,
             Some(Err(_)) => fault(

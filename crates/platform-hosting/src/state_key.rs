@@ -1,6 +1,12 @@
-use std::time::{Duration, SystemTime};
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
@@ -13,8 +19,34 @@ pub struct StateKey {
     is_configured: bool,
 }
 
+/// Why this text is no key. `is_literal` is whether it stands in the configuration itself, and
+/// `as_path` is the file that it would name.
+pub(crate) fn flaw(text: &str, is_literal: bool, as_path: &Path) -> Option<&'static str> {
+    let has = |is_such: fn(&u8) -> bool| text.as_bytes().iter().any(is_such);
+    let is_base64 = BASE64_STANDARD.decode(text).is_ok()
+        && has(u8::is_ascii_uppercase)
+        && has(u8::is_ascii_lowercase)
+        && has(u8::is_ascii_digit);
+    let is_path = text.contains(['/', '\\']) && !is_base64
+        || [".key", ".txt", ".pem", ".secret"].iter().any(|end| text.ends_with(end));
+    let is_name = text.contains('_') && !has(u8::is_ascii_lowercase);
+    let is_reference = text.contains(['$', '{', '<', '%'])
+        || ["env:", "file:", "@"].iter().any(|start| text.starts_with(start));
+    if as_path.is_file() || is_literal && is_path {
+        Some("is a path, which would itself become the key")
+    } else if is_literal && (is_name || is_reference) {
+        Some(
+            "names a variable or a file in a way that is not expanded, so that name would become the key",
+        )
+    } else if text.len() < StateKey::SHORTEST {
+        Some("is shorter than 32 bytes")
+    } else {
+        None
+    }
+}
+
 impl StateKey {
-    pub(crate) const SHORTEST: usize = 32;
+    const SHORTEST: usize = 32;
 
     pub(crate) fn configured(key: &str) -> Self {
         Self::of(key.as_bytes(), true)
@@ -24,6 +56,11 @@ impl StateKey {
         let mut key = [0; Self::SHORTEST];
         getrandom::fill(&mut key).expect("the operating system has randomness");
         Self::of(&key, false)
+    }
+
+    /// For a configured one whose variable is not set. Startup fails if it would be used.
+    pub(crate) fn standing_in() -> Self {
+        Self { is_configured: true, ..Self::random() }
     }
 
     fn of(key: &[u8], is_configured: bool) -> Self {

@@ -91,6 +91,7 @@ pub struct IdentityModule {
     follower: Option<Follower>,
     /// The file of keys is not there. A check passes without it, and a start does not.
     missing: Option<Diagnostic>,
+    serves_http: bool,
     refreshing: JoinSet<()>,
 }
 
@@ -143,6 +144,10 @@ impl Module for IdentityModule {
             declare.authenticator(Faulty);
         }
         let Some(section) = section else { return };
+        self.serves_http = declare.serves_http();
+        if !self.serves_http {
+            declare.variables_on_demand(section.location().clone());
+        }
         if !section.api_keys.is_empty() || section.api_keys_file.is_some() {
             let keys = self.api_keys(&section, declare);
             declare.sign_in(ConsoleKeys(keys.clone()));
@@ -158,13 +163,15 @@ impl Module for IdentityModule {
 
     /// An issuer that is down does not stop startup: its callers get 503 until it is back.
     async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
-        if let Some(missing) = &self.missing {
+        if let Some(missing) = &self.missing
+            && self.serves_http
+        {
             return Err(missing.to_string().into());
         }
         if let Some(follower) = self.follower.take() {
             self.refreshing.spawn(follower.run());
         }
-        for cache in self.caches.drain(..) {
+        for cache in self.caches.drain(..).filter(|_| self.serves_http) {
             self.refreshing.spawn(async move { cache.keep_fresh().await });
         }
         Ok(())

@@ -6,6 +6,7 @@
 
 // Text and values.
 mod media;
+mod setting;
 mod template;
 mod written;
 

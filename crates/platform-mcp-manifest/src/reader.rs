@@ -1,30 +1,25 @@
 //! What reading any part of a manifest needs: its variables, its secrets, and a place for findings.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::{borrow::Cow, path::PathBuf, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use platform_hosting::{
     Declare, Finding, HostStartupError, ValueShape,
-    diagnostics::{Diagnostic, Location},
+    diagnostics::{Diagnostic, Location, without_shell_variables},
 };
 use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
     mask::Mask,
+    setting::is_setting,
     template::{self, CALLER, IN_HEADERS, Piece, Template},
     written,
 };
 
-/// A shorter value is taken for a setting, such as a version or a tenant, unless its name says otherwise.
-const SHORTEST_UNNAMED_SECRET: usize = 8;
-
-/// A variable as a shell or Windows writes it, standing as a word of its own.
-static SHELL_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[ =:])(?:\$(?:env:)?([A-Z][A-Z0-9_]+)|%([A-Z][A-Z0-9_]{2,})%)(?:$|[ ;:])")
-        .expect("it is valid")
-});
+/// The options after which a shell or an interpreter takes a script.
+const BEFORE_A_SCRIPT: [&str; 8] = ["-c", "-lc", "-ec", "-euc", "-e", "-Command", "/c", "/C"];
 
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([^{}]*)\}").expect("it is valid"));
@@ -40,7 +35,7 @@ static FOREIGN_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) enum Secrecy {
     /// If its key or its variable has a secret-shaped name, or it comes from a file.
     ByName,
-    /// Also if it comes from a variable at all, as an API's `headers` and `query` may.
+    /// Also if it comes from a variable and is not plainly a setting, as in an API's `headers` and `query`.
     Credential,
 }
 
@@ -199,16 +194,16 @@ impl Reader<'_, '_> {
         at: &Location,
         escape: fn(&str) -> String,
     ) -> Option<String> {
+        let is_secret_key = self.is_secret_key(key, secrecy);
+        let text = &*self.without_foreign_variables(key, text, is_secret_key, at);
         let mut variables = Vec::new();
         let expanded = self.declare.expand(text, at, |name, value| {
             variables.push((name.to_owned(), value.to_owned()));
             escape(value)
         });
-        let is_secret_key = self.is_secret_key(key, secrecy);
         for (name, value) in variables {
             let is_secret = is_secret_key || name.starts_with("file:") || self.is_secret(&name);
-            if is_secret || secrecy == Secrecy::Credential && value.len() >= SHORTEST_UNNAMED_SECRET
-            {
+            if is_secret || secrecy == Secrecy::Credential && !is_setting(key, &value) {
                 self.mask.add(&value);
             }
             if is_secret && value.trim().is_empty() && !text.contains(&format!("${{{name}:-")) {
@@ -221,21 +216,32 @@ impl Reader<'_, '_> {
             }
         }
         self.unset += usize::from(expanded.is_none());
-        self.warn_of_shell_variable(text, is_secret_key, at);
         expanded
     }
 
-    fn warn_of_shell_variable(&mut self, text: &str, is_secret_key: bool, at: &Location) {
-        let name = SHELL_VARIABLE.captures(text).and_then(|found| found.get(1).or(found.get(2)));
-        if name.is_some_and(|name| is_secret_key || self.is_secret(name.as_str()))
-            || is_secret_key && FOREIGN_VARIABLE.is_match(text)
-        {
-            // It is not quoted, since it could be a real secret that begins with `$`.
-            let unexpanded = Diagnostic::new("this credential is written like a shell's variable, and would be sent as it stands")
-                .at(at.clone())
-                .help("write a variable with braces, as `${NAME}`");
-            self.report(Finding::warning("unexpanded_variable", unexpanded));
+    /// Reports a variable that nothing would fill. The value of `key` may be a script, which fills its own.
+    pub(crate) fn without_foreign_variables<'t>(
+        &mut self,
+        key: &str,
+        text: &'t str,
+        is_secret_key: bool,
+        at: &Location,
+    ) -> Cow<'t, str> {
+        if BEFORE_A_SCRIPT.contains(&key) && text.contains(char::is_whitespace) {
+            return text.into();
         }
+        let problem = match without_shell_variables(text, at) {
+        // It is not quoted, since it could be a real secret that begins with `$`.
+        Ok(_) if is_secret_key && FOREIGN_VARIABLE.is_match(text) => {
+            Diagnostic::new("this credential is written like another tool's variable, and would be sent as it stands")
+                .at(at.clone())
+                .help("write a variable as `${NAME}`, or a file as `${file:PATH}`")
+        }
+        Ok(text) => return text,
+        Err(problem) => problem,
+    };
+        self.report(Finding::fault("unexpanded_variable", problem));
+        text.into()
     }
 
     fn is_secret(&self, name: &str) -> bool {

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start, StateKey, Stop};
 
 use crate::{
-    McpHandle, McpOptions, Review, ToolProducer, checks, lock,
+    McpHandle, McpOptions, Review, ToolProducer,
+    checks::{self, Needs},
+    lock,
     options::Limits,
     pipeline::{Gate, Pipeline},
     producer::DynProducer,
@@ -64,7 +66,8 @@ impl McpModule {
         Self { checks_lock: false, ..self }
     }
 
-    /// Starts the [backends](crate::Backend) of these tools alone, by [qualified name](crate::ToolKind), for a program that calls no other.
+    /// Starts the [backends](crate::Backend) of these tools alone, by [qualified name](crate::ToolKind), for a program
+    /// that calls no other. Only their variables must be set.
     pub fn only_backends_of(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { backed: Some(tools.into_iter().map(Into::into).collect()), ..self }
     }
@@ -72,6 +75,25 @@ impl McpModule {
     /// The way to read the catalogue, call tools in process and serve stdio.
     pub fn handle(&self) -> McpHandle {
         self.handle.clone()
+    }
+
+    fn ask_for_needs(&mut self, all: &[Needs], gate: &Gate, prepare: &mut Prepare<'_>) {
+        for Needs { tool, backends, settings } in all {
+            let name = tool.qualified_name();
+            let is_left_out =
+                self.backed.as_ref().is_some_and(|only| only.iter().all(|one| one != name));
+            let Some(entry) = gate.catalogue.named(name).filter(|_| !is_left_out) else { continue };
+            for backend in backends {
+                self.backends.add(backend, tool.name());
+            }
+            for at in settings {
+                prepare.need_variables(at.clone());
+            }
+            if gate.rules.may_hold(entry) {
+                prepare.will_give_links();
+            }
+            prepare.need_time_to_drain(gate.longest_call_of(entry));
+        }
     }
 }
 
@@ -109,12 +131,12 @@ impl Module for McpModule {
         let built = checks::build(producers, self.configured.as_ref(), prepare).await;
         let rules = rules::compile(&built, prepare);
         // A section that cannot be read is a fault.
-        let Some((options, limits)) = &self.configured else { return };
+        let Some((options, limits)) = self.configured.clone() else { return };
         let review = Review {
             gate: Arc::new(Gate::new(
                 built.catalogue.clone(),
                 rules,
-                *limits,
+                limits,
                 prepare.authorizer().clone(),
                 prepare.has_permission_providers(),
             )),
@@ -122,17 +144,9 @@ impl Module for McpModule {
             known_callers: prepare.known_callers().into(),
         };
         if self.checks_lock {
-            lock::check(options, &review, built.is_whole, prepare);
+            lock::check(&options, &review, built.is_whole, prepare);
         }
-        for (tool, backend) in &built.backends {
-            if self
-                .backed
-                .as_ref()
-                .is_none_or(|only| only.iter().any(|name| name == tool.qualified_name()))
-            {
-                self.backends.add(backend, tool.name());
-            }
-        }
+        self.ask_for_needs(&built.needs, &review.gate, prepare);
         self.state_key = Some(prepare.state_key().clone());
         let shared = self.handle.0.clone();
         prepare.on_success(move || {

@@ -58,6 +58,9 @@ impl Module for TelemetryModule {
             return;
         }
         match options::metrics_address(&section) {
+            _ if !declare.serves_http() => {
+                declare.variables_on_demand(section.location().child("metrics"))
+            }
             Ok(Some(address)) => {
                 let metrics = self.metrics.insert(Metrics::new()).clone();
                 declare.observer(metrics.clone());

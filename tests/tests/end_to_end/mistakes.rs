@@ -134,16 +134,16 @@ fn a_schema_that_requires_what_it_lacks_or_that_a_model_refuses_is_named() {
 }
 
 #[test]
-fn a_credential_that_would_not_be_sent_is_a_warning() {
+fn a_credential_that_would_not_be_sent_is_named() {
     for (settings, expected) in [
-        ("headers: { Authorization: 'Bearer $TOKEN' }", "warnings unexpanded_variable"),
-        ("headers: { Authorization: 'Bearer $(cat token)' }", "warnings unexpanded_variable"),
-        ("headers: { Authorization: 'Bearer {{token}}' }", "warnings unexpanded_variable"),
+        ("headers: { Authorization: 'Bearer $TOKEN' }", "faults unexpanded_variable"),
+        ("headers: { Authorization: 'Bearer $(cat token)' }", "faults unexpanded_variable"),
+        ("headers: { Authorization: 'Bearer {{token}}' }", "faults unexpanded_variable"),
         ("tls: {}", "faults unused_tls"),
-        ("query: { key: '%API_KEY%' }", "warnings unexpanded_variable"),
-        ("headers: { X-Sent: $SERVICE_TOKEN }", "warnings unexpanded_variable"),
+        ("query: { key: '%API_KEY%' }", "faults unexpanded_variable"),
+        ("headers: { X-Sent: $SERVICE_TOKEN }", "faults unexpanded_variable"),
         ("headers: { Authorization: 'Bearer ${EMPTY}' }", "warnings empty_credential"),
-        ("headers: { Authorization: '${EMPTY:-}', X-Note: '${EMPTY} $TOP', X-Key: pa$SWORD }", ""),
+        ("headers: { Authorization: '${EMPTY:-}', X-Note: '${EMPTY} $$TOP', X-Key: pa$SWORD }", ""),
     ] {
         assert_eq!(
             findings(&crate::api_credentials::project(&Api::silent(), settings).env("EMPTY", "")),

@@ -58,7 +58,7 @@ pub(super) async fn run(mut cli: Cli, command: Command) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.only_backends_of(None::<String>);
     let (host, mcp) = cli.into_host(config);
-    let host = host.start().await?;
+    let host = host.without_http().start().await?;
     let approvals = mcp.approvals().expect("the host has started");
     let interrupted = || Err("it was interrupted".to_owned().into());
     host.run_until(carry_out(&approvals, command)).await.unwrap_or_else(interrupted)

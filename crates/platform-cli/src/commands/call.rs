@@ -14,7 +14,7 @@ pub(super) async fn run(mut cli: Cli, name: &str, arguments: Value, format: Form
     let config = cli.config()?;
     cli.mcp = cli.mcp.only_backends_of([name]);
     let (host, mcp) = cli.into_host(config);
-    let host = host.start().await?;
+    let host = host.without_http().start().await?;
     let caller = Principal::local();
     // Whoever presses Ctrl-C is the caller, so that cancels the call and does not drain it.
     let call = async {

@@ -11,7 +11,7 @@ pub(super) async fn run(mut cli: Cli) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.relocking();
     let (review, _) = super::reviewed(cli).await?;
-    let options = config.section::<McpOptions>("mcp")?;
+    let options = config.without("mcp", "limits").section::<McpOptions>("mcp")?;
     let path = options.path(options.lock().unwrap_or(McpOptions::DEFAULT_LOCK.as_ref()));
     let existing = match std::fs::read_to_string(&path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidData) => None,

@@ -72,7 +72,7 @@ async fn reviewed(cli: Cli) -> Result<(Review, McpHandle), Failure> {
     let host = host.prepare().await?;
     let review = mcp.review().expect("a host that has passed its checks has one");
     // A manifest whose path waits for a variable passes the checks unread, and its tools are missing.
-    let options = config.section::<McpOptions>("mcp")?;
+    let options = config.without("mcp", "limits").section::<McpOptions>("mcp")?;
     let mut exposed = ToolKind::ALL
         .iter()
         .flat_map(|kind| options.exposed_of(*kind).map(|name| kind.qualify(name)));

@@ -26,7 +26,7 @@ pub(super) async fn run(cli: Cli, only: Option<String>) -> Outcome {
     }
     if chosen.iter().any(|server| server.endpoint().is_none()) {
         match checked {
-            Ok(host) => tell_findings(host.warnings()),
+            Ok(host) => tell_findings(&[host.warnings(), host.advice()].concat()),
             Err(failure) => drop(Failure::from(failure)),
         }
     }

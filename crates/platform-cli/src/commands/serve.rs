@@ -16,6 +16,7 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     let log_format = config.log_format();
     let console = console_of(&cli);
     let (host, mcp) = cli.into_host(config);
+    let host = if stdio { host.without_http() } else { host };
     let host = host.start().await?;
     report(&host, why_the_list_is_empty(&host, &mcp, stdio).await, log_format);
     let serving = async {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Config, Section, variables::is_only_a_variable};
 use crate::{
     HostStartupError,
-    diagnostics::{Decoder, Location},
+    diagnostics::{Decoder, Location, without_shell_variables},
     startup::findings::Findings,
 };
 
@@ -63,9 +63,18 @@ impl Config {
 
     fn expand_all(&self, value: &mut Value, at: &Location, findings: &mut Findings) {
         match value {
-            Value::String(text) if text.contains("${") && !is_in_a_rule(&at.path()) => {
+            Value::String(text) if !is_in_a_rule(&at.path()) => {
+                let written = match without_shell_variables(text, at) {
+                    Ok(written) => written,
+                    Err(problem) => {
+                        return findings.unexpandable(
+                            HostStartupError::custom("unexpanded_variable", None, problem),
+                            at,
+                        );
+                    }
+                };
                 let expansion =
-                    self.variables.expand(text, &self.dir, at, |_, value| value.to_owned());
+                    self.variables.expand(&written, &self.dir, at, |_, value| value.to_owned());
                 if let Some(expanded) =
                     findings.expanded(expansion, at, HostStartupError::invalid_configuration)
                 {

@@ -168,6 +168,11 @@ impl Config {
         host.and_then(|host| host.log_format).unwrap_or_default()
     }
 
+    /// A key's text before its variables are expanded.
+    pub(crate) fn written(&self, section: &str, key: &str) -> Option<&str> {
+        self.sections.get(section)?.get(key)?.as_str()
+    }
+
     pub(crate) fn section_names(&self) -> impl Iterator<Item = &str> {
         self.sections.keys().map(String::as_str)
     }

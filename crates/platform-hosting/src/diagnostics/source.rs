@@ -262,6 +262,14 @@ impl Location {
         ) if Arc::ptr_eq(&source.0, &other_source.0) && pointer == other_pointer)
     }
 
+    /// Whether this is the value at `outer`, or a part of it.
+    pub(crate) fn is_within(&self, outer: &Self) -> bool {
+        matches!((&self.0, &outer.0), (
+        Place::Value { source, pointer, .. },
+        Place::Value { source: outer_source, pointer: outer_pointer, .. },
+    ) if Arc::ptr_eq(&source.0, &outer_source.0) && ancestors(pointer).any(|one| one == outer_pointer))
+    }
+
     pub(super) fn is_syntax(&self) -> bool {
         matches!(self.0, Place::Bytes { .. })
     }

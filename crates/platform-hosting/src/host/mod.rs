@@ -75,6 +75,10 @@ impl Host {
     /// The process's soft limit on open files is raised, and part of it is kept back from
     /// connections, for calls.
     pub async fn bind(self) -> Result<ListeningHost, StartupFailure> {
+        if let Err(failure) = self.require_http() {
+            self.shutdown().await;
+            return Err(failure);
+        }
         ListeningHost::bind(self).await
     }
 
@@ -83,6 +87,7 @@ impl Host {
     /// That needs an authenticator, since the host cannot know who reaches that server. Run the
     /// server with [`run_beside`](Self::run_beside), so that `shutdown_timeout` applies.
     pub fn service(&self) -> Result<HostService, StartupFailure> {
+        self.require_http()?;
         if !self.authenticates() {
             let diagnostic = Diagnostic::new(
                 "being mounted in another server needs an authenticator",
@@ -93,6 +98,15 @@ impl Host {
         self.side_listeners.open()?;
         self.own_url.set_direct(String::new());
         Ok(HostService(self.router.clone()))
+    }
+
+    fn require_http(&self) -> Result<(), StartupFailure> {
+        if self.router.settings().serves_http {
+            return Ok(());
+        }
+        let diagnostic = Diagnostic::new("this host was built not to serve HTTP")
+            .help("remove `.without_http()`");
+        Err(HostStartupError::StartFailed { diagnostic }.into())
     }
 
     /// Runs `work` with no listener until it ends or a signal comes, then shuts down.

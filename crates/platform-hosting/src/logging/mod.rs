@@ -20,7 +20,7 @@ use tracing_subscriber::{
 };
 
 pub(crate) use outlet::Receipt;
-pub(crate) use stderr::{flush, with_receipt};
+pub(crate) use stderr::{flush, is_stuck, with_receipt};
 pub(crate) use throttle::Throttle;
 
 use crate::{Config, SecretMarkers, ValueShape, diagnostics::printable};

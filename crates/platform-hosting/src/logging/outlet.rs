@@ -108,15 +108,18 @@ impl<D: Destination> Outlet<D> {
             drop(state);
             return self.write_now(line, loss);
         }
-        let is_stuck = state.writing_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let is_full = state.waiting_bytes + line.len() > MAX_WAITING_BYTES;
-        if is_full || is_stuck && loss == Loss::Reported {
+        if is_full || state.is_stuck() && loss == Loss::Reported {
             return state.lose(loss);
         }
         let (waiting, receipt) = Waiting::new(line, loss, false);
         state.waiting_bytes += line.len();
         state.waiting.push_back(waiting);
         receipt
+    }
+
+    pub(super) fn is_stuck(&self) -> bool {
+        self.state().is_stuck()
     }
 
     /// Whether no line waits or is being written.
@@ -206,6 +209,10 @@ impl<D: Destination> Outlet<D> {
 }
 
 impl State {
+    fn is_stuck(&self) -> bool {
+        self.writing_since.is_some_and(|since| since.elapsed() > PATIENCE)
+    }
+
     fn is_idle(&self) -> bool {
         self.writing_since.is_none() && self.waiting.is_empty()
     }

@@ -31,6 +31,11 @@ pub(crate) fn with_receipt(log: impl FnOnce()) -> Receipt {
     RECEIPT.take().unwrap_or(Receipt::Written)
 }
 
+/// Whether nobody is reading.
+pub(crate) fn is_stuck() -> bool {
+    OUTLET.is_stuck()
+}
+
 /// Gives waiting lines a moment to leave.
 pub(crate) async fn flush() {
     let deadline = Instant::now() + FLUSH_TIMEOUT;

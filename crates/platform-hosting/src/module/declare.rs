@@ -283,6 +283,17 @@ impl Declare<'_> {
             .expanded(expansion, at, |problem| HostStartupError::invalid_manifest(None, problem))
     }
 
+    /// Lets the variables in the value at `at` stay unset, unless a module
+    /// [needs](crate::Prepare::need_variables) them. That value must not be used otherwise.
+    pub fn variables_on_demand(&mut self, at: Location) {
+        self.findings.on_demand.push(at);
+    }
+
+    /// False for a host that is built [without HTTP](crate::HostBuilder::without_http).
+    pub fn serves_http(&self) -> bool {
+        self.settings.serves_http
+    }
+
     /// Fails startup unless some authenticator's callers can come from the issuer named at `at`.
     pub fn require_issuer(&mut self, name: &str, at: Location) {
         self.registries.required_issuers.push((name.to_owned(), at));

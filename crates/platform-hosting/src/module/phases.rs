@@ -1,6 +1,6 @@
 //! What a module is given in each phase after the first.
 
-use std::{collections::BTreeSet, marker::PhantomData};
+use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
 
 use platform_permissions::{Authorizer, Callers, Grants, Permission, PermissionCatalogue};
 use tokio_util::sync::CancellationToken;
@@ -11,10 +11,12 @@ use crate::{
     sign_in::SignIns, startup::findings::Findings,
 };
 
-/// What modules have said that they will ask of the audit store.
+/// What modules have said that they will ask of the host.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
     pub(crate) holds: bool,
+    /// How long running work may take to end by itself.
+    pub(crate) drain: Duration,
 }
 
 /// The second phase: check, against registries that no longer change.
@@ -34,6 +36,8 @@ pub struct Prepare<'a> {
     pub(crate) has_hold_page: bool,
     pub(crate) sign_ins: &'a SignIns,
     pub(crate) state_key: &'a StateKey,
+    /// Where `[host]` is written.
+    pub(crate) host_at: Location,
     pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
 }
 
@@ -97,7 +101,24 @@ impl Prepare<'_> {
     #[must_use]
     pub fn will_hold_calls(&mut self) -> bool {
         self.needs.holds = true;
+        self.need_variables(self.host_at.child("state_key"));
         self.has_hold_store
+    }
+
+    /// Says that callers will be sent [links](Holds::page_of) to the host.
+    pub fn will_give_links(&mut self) {
+        self.need_variables(self.host_at.child("public_url"));
+    }
+
+    /// Says that the variables in the value at `at` must be set, though they are
+    /// [on demand](crate::Declare::variables_on_demand).
+    pub fn need_variables(&mut self, at: Location) {
+        self.findings.needed.push(at);
+    }
+
+    /// Says how long running work may go on. Shutdown waits that long, unless `shutdown_timeout` is set.
+    pub fn need_time_to_drain(&mut self, time: Duration) {
+        self.needs.drain = self.needs.drain.max(time);
     }
 
     /// Whether a [page](crate::Declare::hold_page) is declared on which people decide held calls.

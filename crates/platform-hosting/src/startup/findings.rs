@@ -23,6 +23,9 @@ pub(crate) struct Findings {
     advice: Vec<Finding>,
     /// Warnings to a check, and faults to a start.
     unset: Vec<HostStartupError>,
+    /// A variable in these may stay unset, unless it is in one of `needed` too.
+    pub(crate) on_demand: Vec<Location>,
+    pub(crate) needed: Vec<Location>,
     /// Values that are left as written, because a variable in them is unset or malformed.
     unexpanded: Vec<Location>,
     /// Some source of declarations could not be read, so a name that is missing proves nothing.
@@ -32,9 +35,7 @@ pub(crate) struct Findings {
 impl Findings {
     /// A value that waits for a variable cannot be judged, so nothing more is said of it.
     fn awaits_variable(&self, diagnostic: &Diagnostic) -> bool {
-        diagnostic
-            .location()
-            .is_some_and(|at| self.unexpanded.iter().any(|other| other.is_same_value(at)))
+        diagnostic.location().is_some_and(|at| self.is_unexpanded(at))
     }
 
     pub(crate) fn fault(&mut self, fault: HostStartupError) {
@@ -69,6 +70,22 @@ impl Findings {
         }
         self.unexpanded.push(at.clone());
         None
+    }
+
+    /// For a value that is left as it is written, and of which nothing more is said.
+    pub(crate) fn unexpandable(&mut self, fault: HostStartupError, at: &Location) {
+        self.faults.push(fault);
+        self.unexpanded.push(at.clone());
+    }
+
+    pub(crate) fn is_unexpanded(&self, at: &Location) -> bool {
+        self.unexpanded.iter().any(|other| other.is_same_value(at))
+    }
+
+    fn is_needed(&self, unset: &HostStartupError) -> bool {
+        let Some(at) = unset.diagnostic().location() else { return true };
+        let is_in = |places: &[Location]| places.iter().any(|place| at.is_within(place));
+        !is_in(&self.on_demand) || is_in(&self.needed)
     }
 
     /// The declared permission that `holder` names, or else a fault.
@@ -113,13 +130,18 @@ impl Findings {
     }
 
     pub(crate) fn require_variables(&mut self) {
-        self.faults.append(&mut self.unset);
+        for unset in std::mem::take(&mut self.unset) {
+            if self.is_needed(&unset) {
+                self.faults.push(unset);
+            }
+        }
     }
 
     pub(crate) fn warnings(&self) -> Vec<Finding> {
         let unset = self
             .unset
             .iter()
+            .filter(|fault| self.is_needed(fault))
             .map(|fault| Finding::warning("unset_variable", fault.diagnostic().clone()));
         let mut warnings: Vec<_> = self.warnings.iter().cloned().chain(unset).collect();
         warnings.sort_by_cached_key(|warning| warning.diagnostic().order());
@@ -127,7 +149,13 @@ impl Findings {
     }
 
     pub(crate) fn advice(&self) -> Vec<Finding> {
-        folded_advice(self.advice.clone())
+        let spare = self.unset.iter().filter(|fault| !self.is_needed(fault)).map(|fault| {
+            Finding::advice(
+                "unset_variable",
+                fault.diagnostic().clone().note("nothing that is in use needs it"),
+            )
+        });
+        folded_advice(self.advice.iter().cloned().chain(spare).collect())
     }
 
     pub(crate) fn into_result(mut self) -> Result<Self, StartupFailure> {

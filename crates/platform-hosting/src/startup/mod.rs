@@ -42,6 +42,7 @@ pub struct HostBuilder {
     /// The product's own sections, and what was found in them.
     sections: BTreeMap<String, SchemaOf>,
     findings: Findings,
+    serves_http: bool,
 }
 
 /// What there is once everybody has declared.
@@ -63,6 +64,7 @@ impl HostBuilder {
             modules: Vec::new(),
             sections: BTreeMap::new(),
             findings: Findings::default(),
+            serves_http: true,
         }
     }
 
@@ -104,6 +106,12 @@ impl HostBuilder {
     pub fn into_json_schema(self) -> Value {
         let sections = self.declare_all().registries.sections;
         Config::json_schema(sections.iter().map(|(name, schema)| (name.as_str(), schema())))
+    }
+
+    /// For a host that only serves stdio, or runs one command. It needs no variable that only HTTP
+    /// uses, and refuses to listen or to be mounted.
+    pub fn without_http(self) -> Self {
+        Self { serves_http: false, ..self }
     }
 
     /// Adds a module. Modules start in the order they are added.
@@ -173,10 +181,10 @@ impl HostBuilder {
     }
 
     fn declare_all(self) -> Declared {
-        let Self { config, declarations, mut modules, sections, mut findings } = self;
+        let Self { config, declarations, mut modules, sections, mut findings, serves_http } = self;
         let markers = config.secret_markers();
         config.source().redact(&markers);
-        let settings = HostSettings::read(&config, &mut findings);
+        let settings = HostSettings::read(&config, serves_http, &mut findings);
 
         let mut registries = Registries { sections, ..Registries::default() };
         registries
@@ -197,11 +205,24 @@ impl HostBuilder {
     }
 
     async fn check(self) -> PreparedHost {
-        let Declared { config, settings, markers, registries, granted, mut modules, mut findings } =
-            self.declare_all();
+        let Declared {
+            config,
+            mut settings,
+            markers,
+            mut registries,
+            granted,
+            mut modules,
+            mut findings,
+        } = self.declare_all();
         checks::sections(&config, &registries, &mut findings);
         checks::reach(&settings, &registries, &mut findings);
         checks::public_url(&config, &settings, &registries, &mut findings);
+
+        let is_only_logged = registries.sinks.is_empty();
+        let audit = AuditTrail::new(registries.sinks);
+        if is_only_logged {
+            registries.health_checks.push(health::of_the_log(audit.clone()));
+        }
 
         let permissions = registries.permissions.freeze();
         let issuers = registries
@@ -238,6 +259,7 @@ impl HostBuilder {
             has_hold_page: registries.hold_page.is_some(),
             sign_ins: &sign_ins,
             state_key: &settings.state_key,
+            host_at: config.source().root().child("host"),
             on_success: &mut on_success,
             permissions: &permissions,
             rules: &rules,
@@ -252,7 +274,9 @@ impl HostBuilder {
             module.prepare(&mut prepare).await;
         }
 
-        let audit = AuditTrail::new(registries.sinks);
+        if settings.waits_for_calls {
+            settings.shutdown_timeout = settings.shutdown_timeout.max(needs.drain);
+        }
         let own_url = OwnUrl::of(&settings);
         let page = registries.hold_page.map(|path| Page { host: own_url.clone(), path });
         let hold_store = registries.hold_store.filter(|_| needs.holds);

@@ -46,6 +46,9 @@ pub(crate) fn manifest(
     };
     declare_permissions(&file, &root.child("permissions"), reader);
     let sources = Sources::read(&file, &root, reader);
+    for [.., key] in behaviour::SOURCES {
+        reader.declare.variables_on_demand(root.child(key));
+    }
     let mut is_whole = reader.problems.is_empty();
     reader.report_problems();
 
@@ -75,6 +78,13 @@ pub(crate) fn manifest(
                 &parameters,
                 markers,
             );
+            reader.declare.variables_on_demand(at.clone());
+            tool.builder = tool.builder.needs_variables(at);
+            for [action, kind, key] in behaviour::SOURCES {
+                if let Some(source) = written[action][kind].as_str() {
+                    tool.builder = tool.builder.needs_variables(root.child(key).child(source));
+                }
+            }
             tools.push(tool);
             fixed.extend(
                 parameters

@@ -39,8 +39,16 @@ pub(crate) struct Built {
     registered: BTreeSet<(ToolKind, String)>,
     /// Sorted by kind and name.
     pub(crate) unexposed: Vec<UnexposedTool>,
-    /// Each with an exposed tool that has it.
-    pub(crate) backends: Vec<(ToolDefinition, Arc<dyn DynBackend>)>,
+    /// Of each exposed tool.
+    pub(crate) needs: Vec<Needs>,
+}
+
+/// What must be there for a tool to be called.
+pub(crate) struct Needs {
+    pub(crate) tool: ToolDefinition,
+    pub(crate) backends: Vec<Arc<dyn DynBackend>>,
+    /// Where the settings are written whose variables must be set.
+    pub(crate) settings: Vec<Location>,
 }
 
 impl Built {
@@ -68,10 +76,11 @@ pub(crate) async fn build(
     let mut entries = Vec::new();
     let mut resources = Vec::new();
     let mut unexposed = Vec::new();
-    let mut backends = Vec::new();
+    let mut needs = Vec::new();
     for (producer, tools) in produce(producers, prepare).await {
         for mut tool in tools {
-            let needed = std::mem::take(&mut tool.draft.backends);
+            let backends = tool.draft.backends.drain(..).map(|backend| backend.0).collect();
+            let settings = std::mem::take(&mut tool.draft.settings);
             let (kind, at) = (tool.draft.kind, tool.draft.location.clone());
             let name = (kind, tool.draft.name.clone());
             let is_exposed = exposed.contains(&name);
@@ -81,7 +90,7 @@ pub(crate) async fn build(
                 unexposed.push(UnexposedTool::of(&entry.definition));
                 continue;
             }
-            backends.extend(needed.into_iter().map(|one| (entry.definition.clone(), one.0)));
+            needs.push(Needs { tool: entry.definition.clone(), backends, settings });
             advise_on_state_key(&entry, &at, prepare);
             let entry = Arc::new(Entry { coercion: coercion(kind, configured), ..entry });
             if kind == ToolKind::Resource {
@@ -99,7 +108,7 @@ pub(crate) async fn build(
         catalogue,
         registered: registered.into_keys().collect(),
         unexposed,
-        backends,
+        needs,
     };
     if let Some(options) = options {
         for &kind in ToolKind::ALL {

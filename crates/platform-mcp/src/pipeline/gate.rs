@@ -135,6 +135,12 @@ impl Gate {
         Ok(shown)
     }
 
+    /// The tool's own check and its handler each have the timeout. The rest is for the other stages.
+    pub(crate) fn longest_call_of(&self, tool: &Entry) -> Duration {
+        let runs = if tool.authorize.is_empty() { 1 } else { 2 };
+        self.timeout_of(tool).saturating_mul(runs).saturating_add(Duration::from_secs(5))
+    }
+
     pub(super) fn timeout_of(&self, tool: &Entry) -> Duration {
         tool.timeout.unwrap_or(self.limits.timeout)
     }

@@ -82,6 +82,11 @@ impl Rulebook {
             .filter(|grant| grant.approver().is_some() && grant.rule.covers(caller))
     }
 
+    /// Whether a call of this tool could be held.
+    pub(crate) fn may_hold(&self, tool: &Entry) -> bool {
+        self.demanding_for(tool).next().is_some()
+    }
+
     /// Whether any caller could be asked to confirm a call of this tool.
     pub(crate) fn may_ask_about(&self, tool: &Entry) -> bool {
         self.demanding_for(tool).any(|grant| grant.approver().is_none())

@@ -37,6 +37,8 @@ pub struct ToolBuilder {
     pub(crate) recorded: Vec<String>,
     pub(crate) location: Location,
     pub(crate) attributes: BTreeSet<String>,
+    /// Where the settings are written whose variables it needs.
+    pub(crate) settings: Vec<Location>,
     pub(crate) authorize: Vec<AssertUnwindSafe<Authorize>>,
     /// Each key with the schema of its answer.
     pub(crate) questions: Vec<(&'static str, Value)>,
@@ -64,6 +66,7 @@ impl ToolBuilder {
             always_record_intent: false,
             recorded: Vec::new(),
             attributes: BTreeSet::new(),
+            settings: Vec::new(),
             authorize: Vec::new(),
             questions: Vec::new(),
             plan: None,
@@ -150,6 +153,13 @@ impl ToolBuilder {
     /// Denies the tool to a caller who lacks this [attribute](platform_hosting::Principal::attribute).
     pub fn needs_attribute(mut self, name: impl Into<String>) -> Self {
         self.attributes.insert(name.into());
+        self
+    }
+
+    /// Says that the variables in the setting at `at` must be set if the tool is exposed. It is for
+    /// those that are [on demand](platform_hosting::Declare::variables_on_demand).
+    pub fn needs_variables(mut self, at: Location) -> Self {
+        self.settings.push(at);
         self
     }
 
