@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use platform_hosting::{AuditOutcome, AuditQuery, AuditRecord, Principal};
+use platform_hosting::{AuditOutcome, AuditQuery, AuditRecord, Principal, Tenancy};
 use serde_json::Value;
 
 use crate::{
@@ -17,7 +17,7 @@ pub struct AuditFilter {
     issuer: Option<String>,
     subject: Option<String>,
     caller: Option<String>,
-    tenant: Option<String>,
+    tenant: Tenancy,
     correlation: Option<String>,
     action: Option<String>,
     target: Option<String>,
@@ -75,7 +75,7 @@ impl AuditFilter {
 
     /// Records that are filed under this tenant.
     pub fn tenant(self, tenant: impl Into<String>) -> Self {
-        Self { tenant: Some(tenant.into()), ..self }
+        Self { tenant: Tenancy::Of(tenant.into()), ..self }
     }
 
     /// The records of one action, or all those of the request for approval that has this id.
@@ -116,14 +116,14 @@ impl AuditFilter {
     pub(crate) fn conditions(&self, database: &Database) -> Conditions {
         let dialect = database.dialect();
         let mut conditions = Conditions::default();
-        if !database.has_additions() && (self.tenant.is_some() || !self.arguments.is_empty()) {
+        if !database.has_additions() && (!self.tenant.includes(None) || !self.arguments.is_empty())
+        {
             conditions.clauses.push("false".to_owned());
             return conditions;
         }
         let comparisons = [
             ("issuer =", &self.issuer),
             ("subject =", &self.subject),
-            ("tenant =", &self.tenant),
             ("id <", &self.before),
             ("action =", &self.action),
             ("target =", &self.target),
@@ -134,6 +134,9 @@ impl AuditFilter {
             if let Some(value) = value {
                 conditions.add(value, |value| format!("{comparison} {value}"));
             }
+        }
+        if database.has_additions() {
+            conditions.add_tenancy(&self.tenant);
         }
         if let Some(id) = &self.correlation {
             let or_approval = if database.has_additions() { ", approval" } else { "" };
@@ -181,6 +184,17 @@ pub(crate) struct Conditions {
 }
 
 impl Conditions {
+    pub(crate) fn add_tenancy(&mut self, tenancy: &Tenancy) {
+        match tenancy {
+            Tenancy::All => {}
+            // PostgreSQL cannot hold NUL, so it is stored like this.
+            Tenancy::Of(name) => {
+                self.add(&name.replace('\0', "\u{fffd}"), |name| format!("tenant = {name}"))
+            }
+            _ => self.clauses.push("tenant IS NULL".to_owned()),
+        }
+    }
+
     /// `clause` is given the placeholder that stands for `value`.
     pub(crate) fn add(&mut self, value: &str, clause: impl FnOnce(&str) -> String) {
         self.parameters.push(value.to_owned());

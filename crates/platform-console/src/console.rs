@@ -3,7 +3,7 @@
 use http::{Method, Request, StatusCode};
 use maud::Markup;
 use platform_hosting::{
-    Principal,
+    Principal, Tenancy,
     permissions::{Authorizer, Permission, PermissionRequest},
     sign_in::{CodeFlow, SignIns},
     web::{Body, Site},
@@ -41,6 +41,8 @@ pub(crate) struct Console {
     pub(crate) authorizer: Authorizer,
     pub(crate) search: Option<trail::Searches>,
     pub(crate) client: Option<CodeFlow>,
+    /// Whether any caller may have one.
+    pub(crate) has_tenants: bool,
     pub(crate) link: OneTimeLink,
     pub(crate) sessions: Sessions,
     pub(crate) sign_ins: SignIns,
@@ -51,6 +53,8 @@ pub(crate) struct Viewer<'a> {
     pub(crate) console: &'a Console,
     pub(crate) visit: &'a Visit,
     pub(crate) person: Principal,
+    /// Whose requests, records and grants they see.
+    pub(crate) tenancy: Tenancy,
     /// The pages that they may use.
     pub(crate) tabs: Vec<Tab>,
 }
@@ -99,7 +103,9 @@ impl Console {
             };
             return response::redirect(&visit.link(&page));
         };
-        let viewer = Viewer { console: self, visit, tabs: self.tabs_of(&person).await?, person };
+        let tenancy = self.approvals()?.tenancy_of(&person).await?;
+        let tabs = self.tabs_of(&person).await?;
+        let viewer = Viewer { console: self, visit, person, tenancy, tabs };
         let answered = viewer.route(path.trim_end_matches('/'), is_post.then_some(body)).await;
         Ok(answered.unwrap_or_else(|problem| layout::problem(visit, Some(&viewer), &problem)))
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use platform_hosting::{
-    BoxError, Declare, Finding, HostStartupError, Module, Prepare, Section, Start,
+    BoxError, Declare, Finding, HostStartupError, Module, Prepare, Section, Start, Tenancy,
     diagnostics::Diagnostic,
     sign_in::{CodeFlow, SignIns},
 };
@@ -39,6 +39,7 @@ pub struct ConsoleModule {
     public_url: Option<String>,
     section: Option<Section<ConsoleOptions>>,
     prepared: Option<(Sessions, SignIns)>,
+    has_tenants: bool,
     console: Arc<OnceLock<Console>>,
 }
 
@@ -51,6 +52,7 @@ impl ConsoleModule {
             public_url: None,
             section: None,
             prepared: None,
+            has_tenants: true,
             console: Arc::default(),
         }
     }
@@ -73,6 +75,7 @@ impl Module for ConsoleModule {
         }
         declare.permission(ACCESS, "See who may call what, in the console");
         declare.permission(TRAIL, "Read the audit trail, in the console");
+        declare.permission(Tenancy::ALL_TENANTS, "See and decide for every tenant, in the console");
         declare.hold_page(&format!("{PATH}/approvals/"));
         let console = self.console.clone();
         declare.pages(PATH, move |site, request| {
@@ -97,6 +100,7 @@ impl Module for ConsoleModule {
             check_client(section, prepare);
             check_sign_in(section, prepare);
         }
+        self.has_tenants = prepare.may_have_tenants();
         let is_local = !prepare.authenticates();
         let sessions =
             Sessions::new(prepare.state_key().clone(), self.public_url.as_deref(), is_local);
@@ -116,6 +120,7 @@ impl Module for ConsoleModule {
             authorizer: start.authorizer().clone(),
             search: start.audit_search().cloned().map(Searches::new),
             client: client(&section),
+            has_tenants: self.has_tenants,
             link: self.link.clone(),
             sessions,
             sign_ins,

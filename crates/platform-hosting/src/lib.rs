@@ -19,6 +19,7 @@ mod secrets;
 pub mod sign_in;
 mod startup;
 mod state_key;
+mod tenancy;
 pub mod web;
 
 pub use audit::{
@@ -36,3 +37,4 @@ pub use rules::{Rules, Written};
 pub use secrets::{SecretMarkers, ValueShape};
 pub use startup::{HostBuilder, PreparedHost};
 pub use state_key::StateKey;
+pub use tenancy::Tenancy;

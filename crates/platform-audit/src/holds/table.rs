@@ -8,6 +8,7 @@ use crate::{
     StoreError,
     appender::Appender,
     database::{Database, Parameters, Transaction},
+    filter::Conditions,
     row::NewRow,
     sql::{Column, written},
 };
@@ -141,18 +142,16 @@ pub(super) async fn waiting(
     query: &HoldQuery,
     count: usize,
 ) -> Result<Vec<Hold>, StoreError> {
-    let mut rest = format!("WHERE {LIVE} AND state = 'waiting'");
-    let mut parameters = vec![now()];
-    let comparisons =
-        [("caller =", &query.caller_key), ("tenant =", &query.tenant), ("id >", &query.after)];
-    for (comparison, value) in comparisons {
+    let mut conditions = Conditions::default();
+    conditions.add(&now(), |_| format!("{LIVE} AND state = 'waiting'"));
+    conditions.add_tenancy(&query.tenant);
+    for (comparison, value) in [("caller =", &query.caller_key), ("id >", &query.after)] {
         if let Some(value) = value {
-            parameters.push(storable(value));
-            rest += &format!(" AND {comparison} ${}", parameters.len());
+            conditions.add(&storable(value), |value| format!("{comparison} {value}"));
         }
     }
-    rest += &format!(" ORDER BY id LIMIT {count}");
-    select(database, &rest, &Vec::from_iter(parameters.iter().map(String::as_str))).await
+    let rest = format!("WHERE {} ORDER BY id LIMIT {count}", conditions.clauses.join(" AND "));
+    select(database, &rest, &Vec::from_iter(conditions.parameters.iter().map(String::as_str))).await
 }
 
 pub(super) async fn count_waiting(database: &mut Database) -> Result<u64, StoreError> {

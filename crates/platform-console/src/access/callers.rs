@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use maud::{Markup, html};
 use platform_hosting::{
     Principal,
-    permissions::{Callers, Permission},
+    permissions::{Callers, Never, Permission},
 };
 use platform_mcp::ToolDefinition;
 
@@ -90,9 +90,7 @@ fn form(access: &Access<'_>) -> Markup {
 fn described(access: &Access<'_>, issuer: &str) -> Principal {
     let query = &access.viewer.visit.query;
     let mut callers = Callers::from_issuer(issuer);
-    if let Some(subject) =
-        query.get("subject").filter(|subject| !access.hidden.contains(&(issuer, subject)))
-    {
+    if let Some(subject) = query.get("subject") {
         callers = callers.with_subject(subject);
     }
     let known = access
@@ -110,7 +108,12 @@ fn described(access: &Access<'_>, issuer: &str) -> Principal {
 pub(super) async fn one(access: &Access<'_>, issuer: &str) -> Result<Markup, Problem> {
     let caller = described(access, issuer);
     let listed = access.review.list(&caller).await;
-    let listed = listed.map_err(|_| Problem::unavailable("Permissions cannot be checked"))?;
+    let mut listed = listed.map_err(|_| Problem::unavailable("Permissions cannot be checked"))?;
+    if access.is_confined {
+        listed.retain(|tool| {
+            access.giving(tool.permission()).iter().any(|one| one.grant.covers(&caller))
+        });
+    }
     let mut tools = BTreeMap::<&Permission, Vec<&ToolDefinition>>::new();
     for tool in &listed {
         tools.entry(tool.permission()).or_default().push(tool);
@@ -118,7 +121,11 @@ pub(super) async fn one(access: &Access<'_>, issuer: &str) -> Result<Markup, Pro
     let own = access.grants.iter().filter(|one| one.grant.covers(&caller));
     let mut others = BTreeSet::from_iter(own.flat_map(|one| one.grant.permissions()));
     others.retain(|permission| !tools.contains_key(permission));
-    let binding = access.review.rules().never().filter(|never| never.binds(&caller));
+    // An exception that the viewer may not see must not show by the rule's absence either.
+    let is_excepted = |never: &Never| {
+        never.exceptions().any(|callers| callers.covers(&caller) && access.may_name(callers))
+    };
+    let binding = access.review.rules().never().filter(|never| !is_excepted(never));
     let never = Vec::from_iter(binding.map(|never| &**never));
     let groups = BTreeSet::from_iter(caller.groups());
     Ok(html! {

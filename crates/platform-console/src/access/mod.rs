@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use platform_hosting::{
-    Principal,
+    Principal, Tenancy,
     permissions::{Approval, Callers, Grant, Permission},
 };
 use platform_mcp::{Review, conditions_in_words};
@@ -23,15 +23,17 @@ use crate::{
 
 const PAGE: usize = 50;
 
-/// The rules, without what is about a known caller of another tenant.
+/// The rules, as far as the viewer may see them.
+///
+/// A grant belongs to no tenant, and its names and values may be any tenant's. So somebody who is
+/// confined to one sees only the grants that cover themselves, or a known caller of that tenant.
 struct Access<'a> {
     viewer: &'a Viewer<'a>,
     review: &'a Review,
     grants: Vec<Numbered<'a>>,
     by_permission: BTreeMap<&'a Permission, Vec<Numbered<'a>>>,
     known: Vec<&'a Principal>,
-    /// The issuer and subject of each who is left out.
-    hidden: BTreeSet<(&'a str, &'a str)>,
+    is_confined: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,29 +52,35 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
         (_, _, Some("rules")) => access.overview("rules", rules::all(&access)),
         _ => access.overview("tools", tools::all(&access)),
     };
+    let content = html! {
+        (content)
+        @if access.is_confined {
+            p.notice { (prose("These pages show only the grants that cover you or an API key of your tenant. The permission `console.all_tenants` shows the rest.")) }
+        }
+    };
     Ok(viewer.show(Tab::Access, "Access", content))
 }
 
 impl<'a> Access<'a> {
     fn new(viewer: &'a Viewer<'a>) -> Self {
         let review = &viewer.console.review;
-        let tenant = viewer.person.tenant();
-        let (known, others): (Vec<_>, Vec<_>) = review
+        let known = review
             .known_callers()
             .iter()
-            .partition(|caller| tenant.is_none() || caller.tenant() == tenant);
-        let mut hidden =
-            BTreeSet::from_iter(others.iter().map(|caller| (caller.issuer(), caller.subject())));
-        for caller in &known {
-            hidden.remove(&(caller.issuer(), caller.subject()));
-        }
+            .filter(|caller| viewer.tenancy.includes(caller.tenant()))
+            .collect();
+        let is_confined = match viewer.tenancy {
+            Tenancy::All => false,
+            Tenancy::Without => viewer.console.has_tenants,
+            _ => true,
+        };
         let mut access = Self {
             viewer,
             review,
             grants: Vec::new(),
             by_permission: BTreeMap::new(),
             known,
-            hidden,
+            is_confined,
         };
         for (number, grant) in (1..).zip(review.rules().grants()) {
             if access.may_name(grant.callers()) {
@@ -90,7 +98,9 @@ impl<'a> Access<'a> {
     }
 
     fn may_name(&self, callers: &Callers) -> bool {
-        callers.subject().is_none_or(|subject| !self.hidden.contains(&(callers.issuer(), subject)))
+        !self.is_confined
+            || callers.covers(&self.viewer.person)
+            || self.known.iter().any(|caller| callers.covers(caller))
     }
 
     fn giving(&self, permission: &Permission) -> &[Numbered<'a>] {

@@ -37,6 +37,15 @@ pub(super) fn table(access: &Access<'_>, rules: &[&Never]) -> Markup {
     }
 }
 
+/// The values that a rule forbids may be another tenant's.
+fn forbidden(access: &Access<'_>, never: &Never) -> String {
+    if !access.is_confined || never.conditions().is_empty() {
+        return conditions_in_words(never.conditions());
+    }
+    let names = Vec::from_iter(never.conditions().keys().map(|name| format!("`{name}`")));
+    format!("some values of {}", names.join(" with "))
+}
+
 fn row(access: &Access<'_>, never: &Never) -> Markup {
     let tools = Vec::from_iter(access.review.catalogue().all().filter(|tool| tool.is_under(never)));
     let (tone, status, meaning) = match access.review.proof_of(never.name()) {
@@ -54,7 +63,7 @@ fn row(access: &Access<'_>, never: &Never) -> Markup {
         tr {
             td { strong { (shown(never.name())) } (some_of(tools.iter().map(|tool| access.tool(tool.qualified_name())), NAMED_TOOLS)) }
             td {
-                (prose(&conditions_in_words(never.conditions())))
+                (prose(&forbidden(access, never)))
                 @if never.yields_to_approval() { small { "unless somebody else approves" } }
                 @for callers in never.exceptions().filter(|callers| access.may_name(callers)) {
                     small { "except " (access.callers(callers)) }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use maud::{Markup, html};
-use platform_hosting::{AuditOutcome, AuditQuery};
+use platform_hosting::{AuditOutcome, AuditQuery, Tenancy};
 
 use crate::{console::Viewer, layout::field, visit::Fields};
 
@@ -15,7 +15,7 @@ pub(super) fn query(fields: &Fields) -> Result<AuditQuery, String> {
     let text = |name| fields.get(name).map(|text| text.trim().to_owned());
     let mut query = AuditQuery::default();
     query.caller = text("caller");
-    query.tenant = text("tenant");
+    query.tenant = text("tenant").map_or(Tenancy::All, Tenancy::Of);
     query.target = text("tool");
     query.since = text("since").map(|text| moment(&text, "From")).transpose()?;
     query.until = text("until").map(|text| moment(&text, "Until")).transpose()?;
@@ -52,7 +52,7 @@ pub(super) fn form(viewer: &Viewer<'_>) -> Markup {
         form.card.filters role="search" action=(viewer.link("trail")) {
             (field("Tool", "tool", fields.get("tool"), "any"))
             (field("Caller", "caller", fields.get("caller"), "anybody"))
-            @if viewer.person.tenant().is_none() { (field("Tenant", "tenant", fields.get("tenant"), "any")) }
+            @if viewer.tenancy == Tenancy::All { (field("Tenant", "tenant", fields.get("tenant"), "any")) }
             @for chosen in each("outcome") { (outcomes(chosen)) }
             @for value in each("argument") { (field("Argument", "argument", value, "index=42")) }
             (field("From", "since", fields.get("since"), "1h or date"))

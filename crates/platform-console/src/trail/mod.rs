@@ -7,7 +7,7 @@ mod searches;
 
 use http::StatusCode;
 use maud::{Markup, html};
-use platform_hosting::{AuditQuery, AuditRecord, diagnostics::causes};
+use platform_hosting::{AuditQuery, AuditRecord, Tenancy, diagnostics::causes};
 use serde_json::Value;
 
 use crate::{
@@ -23,7 +23,7 @@ pub(crate) use searches::Searches;
 const PAGE: usize = 50;
 const CHARTED: usize = 10_000;
 
-/// A person with a tenant gets only that tenant's records, whatever they ask.
+/// A person gets only the records of their tenancy, whatever they ask.
 async fn latest(
     viewer: &Viewer<'_>,
     mut query: AuditQuery,
@@ -33,14 +33,15 @@ async fn latest(
         let remedy = "Its records are in the server's log. To read them here, set `[audit] store` to a file or a PostgreSQL URL.";
         Problem::new(StatusCode::NOT_FOUND, "This server keeps no trail of its own", remedy)
     })?;
-    let tenant = viewer.person.tenant();
-    query.tenant = tenant.map(str::to_owned).or(query.tenant);
+    if viewer.tenancy != Tenancy::All {
+        query.tenant = viewer.tenancy.clone();
+    }
     let mut records = search.latest(&viewer.person, query, count).await.map_err(|error| {
         tracing::error!(error = causes(&*error), "cannot search the audit trail");
         let remedy = "The store is away, or the search took too long. Try again with a shorter span of time.";
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The trail could not be searched", remedy)
     })?;
-    records.retain(|record| tenant.is_none() || record.tenant() == tenant);
+    records.retain(|record| viewer.tenancy.includes(record.tenant()));
     Ok(records)
 }
 

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use futures_util::future::BoxFuture;
 
-use crate::{AuditOutcome, AuditRecord, BoxError, guarded::guarded};
+use crate::{AuditOutcome, AuditRecord, BoxError, Tenancy, guarded::guarded};
 
 /// Searches the records that a sink has kept, for pages that show them.
 ///
@@ -27,15 +27,13 @@ pub trait AuditReader: Send + Sync + 'static {
 }
 
 /// Which records are wanted. All that is set must hold.
-///
-/// A field that a later release adds is set only for an implementation that says it knows it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AuditQuery {
     /// A subject, or `issuer:subject`.
     pub caller: Option<String>,
     /// The record's tenant.
-    pub tenant: Option<String>,
+    pub tenant: Tenancy,
     /// What was acted on.
     pub target: Option<String>,
     /// The record's correlation, or the id of its request for approval.

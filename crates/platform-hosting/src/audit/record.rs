@@ -128,10 +128,10 @@ impl AuditRecord {
         Self { approver: Some(approver.into()), ..self }
     }
 
-    /// Files it under the tenant that was acted on, in place of the caller's.
+    /// Files it under the tenant that was acted on, or under none, in place of the caller's.
     #[must_use]
-    pub fn with_tenant(self, tenant: impl Into<Arc<str>>) -> Self {
-        Self { tenant: Some(tenant.into()), ..self }
+    pub fn with_tenant(self, tenant: Option<&str>) -> Self {
+        Self { tenant: tenant.map(Arc::from), ..self }
     }
 
     /// Unique, and in the order of [`time`](Self::time): a version 7 UUID that holds that time.

@@ -87,15 +87,13 @@ impl HoldState {
 }
 
 /// Which of the waiting holds are wanted. All that is set must hold.
-///
-/// A field that a later release adds is set only for an implementation that says it knows it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HoldQuery {
     /// Their [`caller_key`](Hold::caller_key).
     pub caller_key: Option<String>,
     /// Their tenant.
-    pub tenant: Option<String>,
+    pub tenant: crate::Tenancy,
     /// With an id above this one, for the next page.
     pub after: Option<String>,
 }

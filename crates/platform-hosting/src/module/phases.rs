@@ -77,6 +77,15 @@ impl Prepare<'_> {
         self.authenticators.iter().any(|one| one.may_give_attribute(name))
     }
 
+    /// False if it is certain that no caller, of those who are known now or could come later from
+    /// an issuer, has a tenant.
+    pub fn may_have_tenants(&self) -> bool {
+        self.authenticators.iter().any(|one| match one.known_callers() {
+            Some(known) => known.iter().any(|caller| caller.tenant().is_some()),
+            None => one.may_give_attribute(Principal::TENANT),
+        })
+    }
+
     /// The declared permission that a tool needs. If there is none, that is reported as a fault.
     pub fn tool_permission(&mut self, tool: &str, name: &str, at: Location) -> Option<Permission> {
         self.findings.permission(self.permissions, name, &format!("tool `{tool}`"), Some(tool), at)

@@ -212,10 +212,8 @@ impl HeldCall {
     pub(super) fn record(&self, person: &Principal, outcome: AuditOutcome) -> AuditRecord {
         let mut record = AuditRecord::new(person, "approval.decide", outcome)
             .with_target(self.tool())
-            .with_approval(self.id());
-        if let Some(tenant) = self.tenant() {
-            record = record.with_tenant(tenant);
-        }
+            .with_approval(self.id())
+            .with_tenant(self.tenant());
         if let Some(arguments) = &self.arguments {
             for name in &self.details.recorded {
                 record = record.with_argument(name, &arguments[name]);

@@ -10,7 +10,7 @@ use std::{
 };
 
 use platform_hosting::{
-    AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start,
+    AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start, Tenancy,
     diagnostics::causes,
     hold::{HoldQuery, HoldState, Holds},
 };
@@ -99,6 +99,12 @@ impl Approvals {
         Ok(confirms || Person::new(&self.gate, person).approves_any().await?)
     }
 
+    /// The tenants within which this person sees and decides: their own, or all of them with the
+    /// permission [`Tenancy::ALL_TENANTS`].
+    pub async fn tenancy_of(&self, person: &Principal) -> Result<Tenancy, ApprovalError> {
+        Person::new(&self.gate, person).tenancy().await
+    }
+
     /// Up to `count` of all waiting calls, whoever may decide them. It is for the operator.
     pub async fn all_waiting(
         &self,
@@ -117,7 +123,7 @@ impl Approvals {
     ) -> Result<HeldPage, ApprovalError> {
         let mut decider = Person::new(&self.gate, person);
         let mut query = HoldQuery::default();
-        query.tenant = person.tenant().map(str::to_owned);
+        query.tenant = decider.tenancy().await?;
         if person.issuer() != Principal::LOCAL && !decider.approves_any().await? {
             query.caller_key = Some(held::key_of(person));
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use platform_hosting::Principal;
+use platform_hosting::{Principal, Tenancy};
 use platform_permissions::{Decision, Permission, PermissionRequest};
 use serde_json::Value;
 
@@ -36,7 +36,7 @@ impl<'a> Person<'a> {
 
     pub(super) async fn standing(&mut self, held: &HeldCall) -> Result<Standing, ApprovalError> {
         let who = self.who;
-        if who.tenant().is_some() && who.tenant() != held.tenant() {
+        if !self.tenancy().await?.includes(held.tenant()) {
             return Ok(Standing::Stranger);
         }
         let has_its_name = who.issuer() == held.issuer() && who.subject() == held.subject();
@@ -53,6 +53,15 @@ impl<'a> Person<'a> {
             (false, true) => Standing::Caller,
             (false, false) => Standing::Stranger,
         })
+    }
+
+    /// `local` has the store anyway.
+    pub(super) async fn tenancy(&mut self) -> Result<Tenancy, ApprovalError> {
+        let across = Permission::new(Tenancy::ALL_TENANTS).expect("it is a valid name");
+        if self.who.issuer() == Principal::LOCAL || self.decision(&across).await?.is_allowed() {
+            return Ok(Tenancy::All);
+        }
+        Ok(Tenancy::only(self.who.tenant()))
     }
 
     /// Whether there could be a call of somebody else's that they may approve.
