@@ -5,11 +5,14 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use platform_hosting::{AuditOutcome, AuditRecord, Config, Principal};
+use platform_hosting::{
+    AuditOutcome, AuditRecord, Config, Principal,
+    hold::{Hold, HoldQuery},
+};
 
 use crate::{
     AuditFilter, AuditRecords, Checkpoint, PublicKey, SigningKey, StoreError, Verified,
-    VerifyError, address::Address, adopt, appender::Appender, database::Database, options,
+    VerifyError, address::Address, adopt, appender::Appender, database::Database, holds, options,
     progress::Progress, prune, reading::Order, row::NewRow, verify,
 };
 
@@ -30,6 +33,25 @@ impl AuditStore {
         let address = address(config)?;
         let reader = Database::open_to_read(&address).await?;
         Ok(Self { config: config.clone(), address, reader, progress: Box::new(drop) })
+    }
+
+    /// False if `[audit] store` is "log".
+    pub fn is_configured(config: &Config) -> Result<bool, StoreError> {
+        Ok(configured_address(config)?.is_some())
+    }
+
+    /// Up to `count` of the held calls that are waiting, in the order of their ids.
+    pub async fn waiting(
+        &mut self,
+        after: Option<String>,
+        count: usize,
+    ) -> Result<Vec<Hold>, StoreError> {
+        if !self.reader.has_additions() {
+            return Ok(Vec::new());
+        }
+        let mut query = HoldQuery::default();
+        query.after = after;
+        holds::waiting(&mut self.reader, &query, count).await
     }
 
     /// While [`verify`](Self::verify), [`prune`](Self::prune) or [`adopt`](Self::adopt) runs, `report`
@@ -145,10 +167,14 @@ fn require_past(time: SystemTime) -> Result<(), StoreError> {
     Ok(())
 }
 
-fn address(config: &Config) -> Result<Address, StoreError> {
+fn configured_address(config: &Config) -> Result<Option<Address>, StoreError> {
     let config = config.clone().without("audit", "signing_key").without("audit", "retention");
     let section = config.section("audit").map_err(StoreError::new)?;
-    Address::read(&section).map_err(StoreError::new)?.ok_or_else(|| {
+    Address::read(&section).map_err(StoreError::new)
+}
+
+fn address(config: &Config) -> Result<Address, StoreError> {
+    configured_address(config)?.ok_or_else(|| {
         StoreError::new(
             "`audit.store` is \"log\", so records are in the server's log and nowhere else",
         )

@@ -28,7 +28,7 @@ pub(crate) fn covering(since: Option<SystemTime>, until: Option<SystemTime>) -> 
 }
 
 /// Sorts below every id of this millisecond, and above every earlier one.
-fn just_below(time: SystemTime) -> String {
+pub(crate) fn just_below(time: SystemTime) -> String {
     let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let millis = since_epoch.as_millis().min((1 << 48) - 1);
     let start = format!("{:08x}-{:04x}", millis >> 16, millis & 0xffff);

@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use maud::{Markup, Render, html};
-use platform_mcp::is_invisible;
+use platform_mcp::{is_invisible, look_alikes};
 
-/// Text in which each invisible character is shown as its code. Its direction does not reach beyond it.
+/// Text in which each invisible character, and each that passes for another, is shown with its code. Its direction does not reach beyond it.
 pub(crate) fn shown(text: &str) -> Markup {
     html! { bdi { (Marked { text, keeps_lines: false }) } }
 }
@@ -36,16 +36,25 @@ struct Marked<'a> {
 
 impl Render for Marked<'_> {
     fn render_to(&self, markup: &mut String) {
-        let mut rest = self.text;
-        while let Some((at, character)) = rest.char_indices().find(|(_, one)| is_invisible(*one)) {
-            rest[..at].render_to(markup);
-            match character {
-                '\n' if self.keeps_lines => *markup += "<mark class=\"break\">\\n</mark>\n",
-                _ => *markup += &format!("<mark>U+{:04X}</mark>", u32::from(character)),
-            }
-            rest = &rest[at + character.len_utf8()..];
+        let look_alikes = look_alikes(self.text);
+        let mut done = 0;
+        for (at, character) in self.text.char_indices() {
+            let code = u32::from(character);
+            let mark = match character {
+                '\n' if self.keeps_lines => "<mark class=\"break\">\\n</mark>\n".to_owned(),
+                _ if is_invisible(character) => format!("<mark>U+{code:04X}</mark>"),
+                _ if look_alikes.binary_search(&at).is_ok() => {
+                    format!(
+                        "<mark title=\"This only looks like an ASCII character\">{character} U+{code:04X}</mark>"
+                    )
+                }
+                _ => continue,
+            };
+            self.text[done..at].render_to(markup);
+            *markup += &mark;
+            done = at + character.len_utf8();
         }
-        rest.render_to(markup);
+        self.text[done..].render_to(markup);
     }
 }
 

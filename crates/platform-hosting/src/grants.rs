@@ -27,6 +27,10 @@ pub(crate) struct PermissionOptions {
     /// Calls that must not run. Each is written under its own `[[permissions.never]]` heading.
     #[serde(default)]
     never: Vec<NeverOptions>,
+    /// Issuers in all of which one subject is one person, such as ["corp", "api-key"]. Only then may a
+    /// tool name the callers of several issuers by `{caller.subject}` alone.
+    #[serde(default)]
+    shared_subjects: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -159,7 +163,7 @@ pub(crate) fn resolve(
     issuers: Option<&[String]>,
     findings: &mut Findings,
 ) -> Rules {
-    let mut rules = Rules::default();
+    let mut rules = Rules { shared_subjects: section.shared_subjects.clone(), ..Rules::default() };
     for (role, names) in &section.roles {
         let at = section.location().child("roles").child(role);
         rules.roles.insert(

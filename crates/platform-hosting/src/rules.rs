@@ -9,12 +9,19 @@ use crate::{diagnostics::Location, startup::findings::Findings};
 /// The roles, grants and `never` rules of a host, for the modules that enforce them.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
+    pub(crate) shared_subjects: Vec<String>,
     pub(crate) roles: BTreeMap<String, Vec<Permission>>,
     pub(crate) grants: Vec<Written<Grant>>,
     pub(crate) never: Vec<Written<Never>>,
 }
 
 impl Rules {
+    /// Whether one subject is one person in both of these issuers, as `shared_subjects` can say.
+    pub fn share_subjects(&self, issuer: &str, other: &str) -> bool {
+        let is_listed = |name: &str| self.shared_subjects.iter().any(|listed| listed == name);
+        issuer == other || is_listed(issuer) && is_listed(other)
+    }
+
     /// Each role's name and permissions, sorted by name.
     pub fn roles(&self) -> impl Iterator<Item = (&str, &[Permission])> {
         self.roles.iter().map(|(name, permissions)| (name.as_str(), permissions.as_slice()))

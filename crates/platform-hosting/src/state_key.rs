@@ -52,6 +52,13 @@ impl StateKey {
         Self::of(key.as_bytes(), true)
     }
 
+    /// A key that follows from another secret, which the replicas share.
+    pub fn derived_from(secret: &str) -> Self {
+        let derived =
+            Self::configured(secret).over("a derived state key", "").finalize().into_bytes();
+        Self::of(&derived, true)
+    }
+
     pub(crate) fn random() -> Self {
         let mut key = [0; Self::SHORTEST];
         getrandom::fill(&mut key).expect("the operating system has randomness");

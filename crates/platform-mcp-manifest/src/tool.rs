@@ -56,6 +56,16 @@ impl ToolPlan for Plan {
         self.work.describe(caller, serde_json::from_value(arguments)?, &self.mask)
     }
 
+    fn defaults(
+        &self,
+        caller: &Principal,
+        arguments: &Value,
+    ) -> Result<Map<String, Value>, ToolError> {
+        let arguments: Map<String, Value> = serde_json::from_value(arguments.clone())?;
+        self.work.describe(caller, arguments.clone(), &self.mask)?;
+        Ok(self.work.binding.defaults_for(&arguments))
+    }
+
     fn shows(&self, reply: &Value) -> Result<ToolResult, ToolError> {
         let reply: Pretended = serde_json::from_value(reply.clone())?;
         let shaping = self.work.reply.for_one_call(&self.mask);

@@ -22,11 +22,10 @@ mod unexposed;
 #[cfg(feature = "upstream")]
 pub mod upstream;
 mod uri;
+mod visible;
 mod wire;
 
-pub use approval::{
-    ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, is_invisible, visible_json,
-};
+pub use approval::{ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus};
 pub use catalogue::ToolCatalogue;
 pub use handle::{CallError, McpHandle};
 pub use lock::{LockChange, LockError, LockUpdate};
@@ -42,3 +41,4 @@ pub use tool::{
     ToolError, ToolKind, ToolPlan, ToolResult,
 };
 pub use unexposed::UnexposedTool;
+pub use visible::{is_invisible, look_alikes, visible_json};

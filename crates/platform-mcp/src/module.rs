@@ -133,13 +133,7 @@ impl Module for McpModule {
         // A section that cannot be read is a fault.
         let Some((options, limits)) = self.configured.clone() else { return };
         let review = Review {
-            gate: Arc::new(Gate::new(
-                built.catalogue.clone(),
-                rules,
-                limits,
-                prepare.authorizer().clone(),
-                prepare.has_permission_providers(),
-            )),
+            gate: Arc::new(Gate::new(built.catalogue.clone(), rules, limits, prepare)),
             instructions: options.instructions.as_deref().map(Arc::from),
             known_callers: prepare.known_callers().into(),
         };

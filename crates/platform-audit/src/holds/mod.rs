@@ -11,7 +11,7 @@ use std::{
 };
 
 use platform_hosting::{
-    AuditRecord, AuditSink, BoxError,
+    AuditRecord, AuditSink, BoxError, StateKey,
     hold::{Hold, HoldQuery, HoldState, HoldStore},
 };
 use tokio::{
@@ -19,7 +19,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-pub(crate) use table::{check_rights, has_any_open};
+pub(crate) use table::{check_rights, has_any_open, waiting};
 
 use crate::{
     SigningKey, StoreError, address::Address, appender::Appender, database::Database, row::NewRow,
@@ -182,6 +182,10 @@ impl HoldStore for Store {
         let found = table::waiting(lent.database(), query, count).await?;
         lent.give_back();
         Ok(found)
+    }
+
+    fn decision_key(&self) -> Option<StateKey> {
+        self.changing.key.as_ref().map(|key| StateKey::derived_from(&key.expose_pem()))
     }
 
     async fn count_waiting(&self) -> Result<u64, BoxError> {

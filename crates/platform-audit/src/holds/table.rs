@@ -11,6 +11,7 @@ use crate::{
     filter::Conditions,
     row::NewRow,
     sql::{Column, written},
+    stretch,
 };
 
 const COLUMNS: [Column; 8] = [
@@ -28,6 +29,8 @@ const LIVE: &str = "fingerprint IS NOT NULL AND expires > $1";
 const ERASE: &str = "UPDATE audit_holds SET fingerprint = NULL, arguments = NULL";
 /// How long after its expiry a request's page can still say what became of it.
 const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+/// How far the clocks of two replicas may differ.
+const CLOCK_SLACK: Duration = Duration::from_secs(10);
 const SWEPT_AT_ONCE: usize = 1000;
 
 fn now() -> String {
@@ -129,15 +132,37 @@ pub(super) async fn replace(
         return Ok(false);
     }
     insert(database, hold).await?;
+    if let Some(approved_at) = hold.approved_at
+        && has_ended(database, &hold.id, approved_at).await?
+    {
+        tracing::error!(
+            request = hold.id,
+            "an approval that had ended was back in the store, and does not count"
+        );
+        database.commit().await?;
+        return Ok(false);
+    }
     appender.commit_with(record).await?;
     Ok(true)
+}
+
+/// Whether the trail shows that this approval was used or withdrawn. Only the records since it are read.
+async fn has_ended(
+    database: &mut Database,
+    id: &str,
+    approved_at: SystemTime,
+) -> Result<bool, StoreError> {
+    let since = stretch::just_below(approved_at.checked_sub(CLOCK_SLACK).unwrap_or(approved_at));
+    let ending =
+        "audit_records WHERE id > $1 AND approval = $2 AND outcome IN ('started', 'declined')";
+    Ok(database.count(ending, &[&since, id]).await? > 0)
 }
 
 pub(super) async fn get(database: &mut Database, id: &str) -> Result<Option<Hold>, StoreError> {
     Ok(select(database, "WHERE id = $1", &[id]).await?.pop())
 }
 
-pub(super) async fn waiting(
+pub(crate) async fn waiting(
     database: &mut Database,
     query: &HoldQuery,
     count: usize,

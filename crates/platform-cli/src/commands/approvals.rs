@@ -23,7 +23,7 @@ pub(crate) enum Command {
         /// The request
         id: String,
     },
-    /// Refuse a call
+    /// Refuse a call, or withdraw an approval that is not used yet
     Decline {
         /// The request
         id: String,
@@ -43,6 +43,10 @@ impl From<ApprovalError> for Failure {
                 (HeldStatus::Approved | HeldStatus::Used, Some(by)) => {
                     format!("the request was already approved by {by}")
                 }
+                (HeldStatus::Void, _) => {
+                    "the request's decision is void; the caller can repeat the call to ask again"
+                        .to_owned()
+                }
                 _ => "the request has expired; the caller can repeat the call to ask again"
                     .to_owned(),
             },
@@ -56,10 +60,22 @@ impl From<ApprovalError> for Failure {
 
 pub(super) async fn run(mut cli: Cli, command: Command) -> Outcome {
     let config = cli.config()?;
+    // Whatever else the configuration has or lacks, the store knows what is waiting.
+    #[cfg(feature = "audit")]
+    if let Command::List { format } = command
+        && platform_audit::AuditStore::is_configured(&config)?
+    {
+        return list_stored(&config, format).await;
+    }
     cli.mcp = cli.mcp.only_backends_of(None::<String>);
     let (host, mcp) = cli.into_host(config);
     let host = host.without_http().start().await?;
     let approvals = mcp.approvals().expect("the host has started");
+    if !approvals.holds_calls() {
+        host.shutdown().await;
+        let problem = "no grant of this configuration has `approved_by` or `confirm`, so it decides nothing; give the server's own with `--config`";
+        return Err(problem.to_owned().into());
+    }
     let interrupted = || Err("it was interrupted".to_owned().into());
     host.run_until(carry_out(&approvals, command)).await.unwrap_or_else(interrupted)
 }
@@ -67,7 +83,13 @@ pub(super) async fn run(mut cli: Cli, command: Command) -> Outcome {
 async fn carry_out(approvals: &Approvals, command: Command) -> Outcome {
     let person = Principal::local();
     match command {
-        Command::List { format } => list(approvals, format).await,
+        Command::List { format } => {
+            let page = async |after: Option<String>| {
+                let page = approvals.all_waiting(after.as_deref(), PAGE).await?;
+                Ok((page.calls, page.next))
+            };
+            list(page, format).await
+        }
         Command::Approve { id } => {
             let held = explained(approvals, &id, approvals.approve(&person, &id).await).await?;
             let until = format_rfc3339_seconds(held.expires());
@@ -112,20 +134,38 @@ fn call(held: &HeldCall) -> String {
     format!("{} for {}", held.tool().escape_debug(), Principal::new(held.issuer(), held.subject()))
 }
 
-async fn list(approvals: &Approvals, format: Format) -> Outcome {
+#[cfg(feature = "audit")]
+async fn list_stored(config: &platform_hosting::Config, format: Format) -> Outcome {
+    let mut store = platform_audit::AuditStore::open(config).await?;
+    let page = async |after: Option<String>| {
+        let stored = store.waiting(after, PAGE).await?;
+        let next = stored.last().map(|hold| hold.id.clone());
+        let calls: Result<Vec<_>, _> = stored.into_iter().map(HeldCall::read).collect();
+        Ok((calls.map_err(|error| error.to_string())?, next))
+    };
+    let outcome = list(page, format).await;
+    store.close().await;
+    outcome
+}
+
+/// `page` gives the calls that follow an id, and the id to go on from.
+async fn list(
+    mut page: impl AsyncFnMut(Option<String>) -> Result<(Vec<HeldCall>, Option<String>), Failure>,
+    format: Format,
+) -> Outcome {
     let mut after = None;
     let mut is_empty = true;
     loop {
-        let page = approvals.all_waiting(after.as_deref(), PAGE).await?;
-        is_empty &= page.calls.is_empty();
-        for held in &page.calls {
+        let (calls, next) = page(after).await?;
+        is_empty &= calls.is_empty();
+        for held in &calls {
             print(if format == Format::Json {
                 visible_json(&as_json(held))
             } else {
                 as_text(held)
             })?;
         }
-        after = page.next;
+        after = next;
         if after.is_none() {
             break;
         }
@@ -153,6 +193,9 @@ fn as_json(held: &HeldCall) -> Value {
     for (name, value) in held.attributes() {
         line["attributes"][name] = value.into();
     }
+    for (path, value) in held.defaults() {
+        line["defaults"][path] = value.clone();
+    }
     line
 }
 
@@ -168,6 +211,9 @@ fn as_text(held: &HeldCall) -> String {
     text += &format!("\n  with   {}", visible_json(held.arguments().unwrap_or_default()));
     for (name, value) in held.attributes() {
         text += &format!("\n  and    caller.{name} = {}", visible_json(&value.into()));
+    }
+    for (path, value) in held.defaults() {
+        text += &format!("\n  and    {path} = {}, by default", visible_json(value));
     }
     text += &format!("\n  needs  {needs}, by {}", format_rfc3339_seconds(held.expires()));
     text += &format!("\n  under  {}\n", held.rule());

@@ -31,6 +31,7 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
             }
             p.description { @for line in held.description().lines() { (shown(line)) " " } }
             (arguments(held))
+            (defaults(held))
             dl.facts {
                 @for (attribute, value) in held.attributes() {
                     dt { "Runs with" } dd { code { "caller." (shown(attribute)) } " = " span.text { (shown(value)) } }
@@ -41,7 +42,12 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
                 dt { "Request" } dd { code { (shown(held.id())) } }
             }
             footer {
-                @if may_decide { (buttons(viewer, held)) } @else { (verdict(held)) }
+                @if may_decide && held.status() == HeldStatus::Waiting {
+                    (buttons(viewer, held))
+                } @else {
+                    (verdict(held))
+                    @if may_decide { (withdrawal(viewer, held)) }
+                }
             }
         }
     }
@@ -66,6 +72,18 @@ fn arguments(held: &HeldCall) -> Markup {
                 }
             }
         },
+    }
+}
+
+fn defaults(held: &HeldCall) -> Markup {
+    html! {
+        @if held.defaults().next().is_some() {
+            dl.arguments aria-label="Defaults" {
+                @for (parameter, value) in held.defaults() {
+                    div { dt { code { (shown(parameter)) } small { (kind(value)) ", by default" } } dd { (written(value)) } }
+                }
+            }
+        }
     }
 }
 
@@ -112,6 +130,15 @@ fn buttons(viewer: &Viewer<'_>, held: &HeldCall) -> Markup {
     }
 }
 
+fn withdrawal(viewer: &Viewer<'_>, held: &HeldCall) -> Markup {
+    html! {
+        form.withdraw method="post" action=(viewer.link(&page(held))) {
+            input type="hidden" name="decision" value="decline";
+            button { "Withdraw the approval" }
+        }
+    }
+}
+
 fn verdict(held: &HeldCall) -> Markup {
     let by = html! {
         strong { (shown(held.decided_by().unwrap_or_default())) }
@@ -128,6 +155,10 @@ fn verdict(held: &HeldCall) -> Markup {
         (HeldStatus::Declined, _) => (
             "bad",
             html! { "Declined by " (by) @if let Some(reason) = held.reason() { ": " q { (shown(reason)) } } @else { "." } },
+        ),
+        (HeldStatus::Void, _) => (
+            "plain",
+            html! { "Its decision was void: it could not be proved, or its approver may no longer decide. Nothing ran." },
         ),
         (_, Some(_)) => {
             ("plain", html! { "Approved by " (by) ", and not repeated in time. Nothing ran." })

@@ -4,7 +4,9 @@ use super::{
     Hold, HoldQuery, HoldState, HoldStore,
     store::{AsSink, DynHoldStore},
 };
-use crate::{AuditRecord, AuditTrail, BoxError, audit::DynSink, guarded::guarded, web::OwnUrl};
+use crate::{
+    AuditRecord, AuditTrail, BoxError, StateKey, audit::DynSink, guarded::guarded, web::OwnUrl,
+};
 
 const STORE: &str = "the store of held calls";
 
@@ -13,13 +15,15 @@ pub(crate) struct DeclaredStore {
     store: Arc<dyn DynHoldStore>,
     /// Its index among the sinks.
     sink: usize,
+    decision_key: Option<StateKey>,
 }
 
 impl DeclaredStore {
     pub(crate) fn among(sinks: &mut Vec<Box<dyn DynSink>>, store: impl HoldStore) -> Self {
+        let decision_key = store.decision_key();
         let store = Arc::new(store);
         sinks.push(Box::new(AsSink(store.clone())));
-        Self { store, sink: sinks.len() - 1 }
+        Self { store, sink: sinks.len() - 1, decision_key }
     }
 }
 
@@ -39,8 +43,21 @@ pub struct Holds {
 }
 
 impl Holds {
-    pub(crate) fn new(declared: DeclaredStore, trail: AuditTrail, page: Option<Page>) -> Self {
+    pub(crate) fn new(
+        mut declared: DeclaredStore,
+        trail: AuditTrail,
+        page: Option<Page>,
+        state_key: &StateKey,
+    ) -> Self {
+        if state_key.is_configured() {
+            declared.decision_key = Some(state_key.clone());
+        }
         Self { declared, trail, page }
+    }
+
+    /// The key with which a decision proves itself to every replica, if they share one.
+    pub fn decision_key(&self) -> Option<&StateKey> {
+        self.declared.decision_key.as_ref()
     }
 
     /// See [`HoldStore::hold`].

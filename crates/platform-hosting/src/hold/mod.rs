@@ -30,6 +30,8 @@ pub struct Hold {
     pub arguments: Option<String>,
     /// Text that stays for as long as the hold does.
     pub details: String,
+    /// When it was approved, for [`HoldStore::replace`]. It is not stored.
+    pub approved_at: Option<SystemTime>,
 }
 
 impl Hold {
@@ -44,6 +46,7 @@ impl Hold {
             fingerprint: None,
             arguments: None,
             details: String::new(),
+            approved_at: None,
         }
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::{Hold, HoldQuery, HoldState};
-use crate::{AuditRecord, AuditSink, BoxError};
+use crate::{AuditRecord, AuditSink, BoxError, StateKey};
 
 /// An audit sink that also keeps [`Hold`]s, for all replicas together.
 ///
@@ -21,6 +21,9 @@ pub trait HoldStore: AuditSink {
 
     /// Replaces the hold that has this id, and stores `record`, if that hold is live and in the state
     /// `from`. It says whether it did. Of any that race, only one may.
+    ///
+    /// A used or withdrawn approval could be put back by whoever can write to the store. So if a record
+    /// since [`approved_at`](Hold::approved_at) shows either, it stores the hold alone, and gives false.
     fn replace(
         &self,
         from: HoldState,
@@ -37,6 +40,11 @@ pub trait HoldStore: AuditSink {
         query: &HoldQuery,
         count: usize,
     ) -> impl Future<Output = Result<Vec<Hold>, BoxError>> + Send;
+
+    /// A key with which decisions prove themselves while `[host] state_key` is not set.
+    fn decision_key(&self) -> Option<StateKey> {
+        None
+    }
 
     /// How many live holds are waiting.
     fn count_waiting(&self) -> impl Future<Output = Result<u64, BoxError>> + Send;

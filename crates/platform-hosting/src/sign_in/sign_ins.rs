@@ -13,6 +13,8 @@ use crate::{
 #[derive(Clone)]
 pub struct SignIns(Arc<Declared>);
 
+struct SignedInWith(String);
+
 struct Declared {
     ways: Vec<Box<dyn DynSignIn>>,
     /// Those that clients are told to ask for.
@@ -74,8 +76,14 @@ impl SignIns {
         let Some((kind, text)) = ticket.split_once('\n') else { return Ok(None) };
         let Some(way) = self.0.ways.iter().find(|way| way.kind() == kind) else { return Ok(None) };
         let person = safely(way.resume(text)).await?;
+        let person = person.map(|person| person.with_attachment(SignedInWith(ticket.to_owned())));
         Ok(person
             .filter(|person| ![Principal::LOCAL, Principal::ANONYMOUS].contains(&person.issuer())))
+    }
+
+    /// The ticket that [`resume`](Self::resume) gave this person for, to ask about them again later.
+    pub fn ticket_of(person: &Principal) -> Option<&str> {
+        person.attachment().map(|SignedInWith(ticket)| ticket.as_str())
     }
 
     fn way_to(&self, issuer: &str) -> Result<&dyn DynSignIn, AuthenticationError> {

@@ -287,7 +287,8 @@ impl HostBuilder {
             findings,
             on_success,
             authorizer,
-            holds: hold_store.map(|store| Holds::new(store, audit.clone(), page)),
+            holds: hold_store
+                .map(|store| Holds::new(store, audit.clone(), page, &settings.state_key)),
             audit,
             search: registries.reader,
             own_url,

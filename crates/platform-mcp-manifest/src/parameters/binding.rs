@@ -15,10 +15,28 @@ pub(crate) struct Binding {
     /// Names that a schema with an open root would let through.
     withheld: Vec<String>,
     omitted_anywhere: Vec<String>,
-    /// With whether the parameter is narrowed, so that sending nothing must not get round that.
-    defaults: Vec<(String, Value, bool)>,
+    defaults: Vec<Fallback>,
     /// With whether the parameter is a number or a boolean, which a variable can only spell.
     fixed: Vec<(String, Value, bool)>,
+}
+
+struct Fallback {
+    key: String,
+    shown: String,
+    value: Value,
+    /// Then sending nothing must not get round the narrowing.
+    is_narrowed: bool,
+}
+
+impl Fallback {
+    fn stands_in_for(&self, given: Option<&Value>) -> bool {
+        given.is_none_or(|value| self.is_narrowed && is_nothing(value))
+    }
+}
+
+/// Such a value is left out of a request or a command line.
+fn is_nothing(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
 }
 
 impl Binding {
@@ -42,11 +60,14 @@ impl Binding {
                         Value::Null
                     };
                     narrow.iter().for_each(|keywords| schema::narrow(&mut written, keywords));
-                    binding.defaults.extend(
-                        written
-                            .get("default")
-                            .map(|default| (parameter.key(), default.clone(), !narrow.is_empty())),
-                    );
+                    if !written["default"].is_null() {
+                        binding.defaults.push(Fallback {
+                            key: parameter.key(),
+                            shown: shown.clone(),
+                            value: written["default"].take(),
+                            is_narrowed: !narrow.is_empty(),
+                        });
+                    }
                 }
                 Supply::Fixed(value) => {
                     binding.fixed.push((parameter.key(), value.clone(), parameter.is_spelt()));
@@ -80,12 +101,9 @@ impl Binding {
                 (None, Some(withheld)) => return Err(refused(withheld)),
             };
         }
-        for (key, default, narrowed) in
-            self.defaults.iter().filter(|(_, default, _)| !default.is_null())
-        {
-            let value = values.entry(key).or_insert_with(|| default.clone());
-            if *narrowed && (value.is_null() || value.as_array().is_some_and(Vec::is_empty)) {
-                *value = default.clone();
+        for default in &self.defaults {
+            if default.stands_in_for(values.get(&default.key)) {
+                values.insert(default.key.clone(), default.value.clone());
             }
         }
         for (key, value, typed) in &self.fixed {
@@ -93,6 +111,15 @@ impl Binding {
             values.insert(key.clone(), if *typed { unspelt(value) } else { value });
         }
         Ok(values)
+    }
+
+    /// Those that a call is sent with, by the names that the model sees.
+    pub(crate) fn defaults_for(&self, arguments: &Map<String, Value>) -> Map<String, Value> {
+        let used = self
+            .defaults
+            .iter()
+            .filter(|default| default.stands_in_for(arguments.get(&default.shown)));
+        used.map(|default| (default.shown.clone(), default.value.clone())).collect()
     }
 
     fn omitted_in(&self, value: &Value) -> Option<&str> {

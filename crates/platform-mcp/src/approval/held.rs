@@ -1,19 +1,23 @@
 //! One held call, between its stored form and what a person is shown.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, SystemTime},
 };
 
 use platform_hosting::{
-    AuditOutcome, AuditRecord, BoxError, Principal,
+    AuditOutcome, AuditRecord, BoxError, Principal, SecretMarkers, StateKey, ValueShape,
     hold::{Hold, HoldState},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::decision::Decision;
 use crate::{ToolCall, catalogue::Entry, lock, rules::Demand};
+
+/// Of [`Details`]. The first has no `version`, and none of the members that have a default.
+const VERSION: u32 = 2;
 
 /// A call that waits, or has waited, for a person to agree. `Debug` shows no argument.
 ///
@@ -40,12 +44,14 @@ pub enum HeldStatus {
     Declined,
     /// It was not decided, or not repeated, in time.
     Expired,
+    /// Its decision could not be proved, or its approver had lost the right to decide. Nothing ran.
+    Void,
 }
 
 /// What a person says of it.
 pub(crate) enum Verdict {
     Approve,
-    /// Each repeat is told so, with this reason, until the request expires.
+    /// Each repeat is told so, with this reason, until the request expires. It also withdraws an approval.
     Decline(Option<String>),
     /// The caller says no in the call itself, even after a yes elsewhere, and may be asked again at once.
     Withdraw,
@@ -54,6 +60,8 @@ pub(crate) enum Verdict {
 /// What is stored beside the arguments. The tool is described as it was, which is what gets approved.
 #[derive(Clone, Serialize, Deserialize)]
 struct Details {
+    #[serde(default)]
+    version: u32,
     issuer: String,
     subject: String,
     tenant: Option<String>,
@@ -65,13 +73,24 @@ struct Details {
     approvers: Vec<String>,
     created: SystemTime,
     decision: Option<Decision>,
+    /// Erased with the arguments.
+    #[serde(default)]
+    defaults: Map<String, Value>,
+    /// See [`Demand::met`].
+    #[serde(default)]
+    met: BTreeSet<String>,
+    #[serde(default)]
+    is_void: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Decision {
-    by: String,
-    at: SystemTime,
-    reason: Option<String>,
+/// What a call is held with.
+pub(crate) struct Terms<'a> {
+    /// The JSON of its arguments.
+    pub(crate) text: String,
+    pub(crate) defaults: Map<String, Value>,
+    pub(crate) demand: &'a Demand,
+    pub(crate) lifetime: Duration,
+    pub(crate) markers: &'a SecretMarkers,
 }
 
 pub(crate) fn digest(mut value: Value) -> String {
@@ -85,18 +104,12 @@ pub(crate) fn key_of(caller: &Principal) -> String {
 }
 
 impl HeldCall {
-    /// `text` is the JSON of `arguments`.
-    pub(crate) fn new(
-        call: &ToolCall,
-        tool: &Entry,
-        arguments: &Value,
-        text: String,
-        demand: &Demand,
-        lifetime: Duration,
-    ) -> Self {
+    pub(crate) fn new(call: &ToolCall, tool: &Entry, arguments: &Value, terms: Terms<'_>) -> Self {
+        let Terms { text, defaults, demand, lifetime, markers } = terms;
         let caller = call.caller();
         let used = |name: &String| Some((name.clone(), caller.attribute(name)?.to_owned()));
-        let details = Details {
+        let mut details = Details {
+            version: VERSION,
             issuer: caller.issuer().to_owned(),
             subject: caller.subject().to_owned(),
             tenant: caller.tenant().map(str::to_owned),
@@ -108,6 +121,9 @@ impl HeldCall {
             approvers: demand.approvers.iter().map(ToString::to_string).collect(),
             created: SystemTime::now(),
             decision: None,
+            defaults,
+            met: demand.met.clone(),
+            is_void: false,
         };
         let mut stored = Hold::new(call.correlation(), key_of(caller), details.created + lifetime);
         // With who may approve, so that a confirmation never stands for an approval.
@@ -120,16 +136,30 @@ impl HeldCall {
             arguments
         ]);
         stored.fingerprint = Some(digest(call));
+        for (name, value) in &mut details.attributes {
+            if markers.is_secret(name, ValueShape::Text) {
+                "[redacted]".clone_into(value);
+            }
+        }
         stored.tenant.clone_from(&details.tenant);
         stored.arguments = Some(text);
         stored.details = json!(details).to_string();
-        Self { stored, details, arguments: None }
+        Self { stored, details, arguments: Some(arguments.clone()) }
     }
 
-    pub(crate) fn read(stored: Hold) -> Result<Self, BoxError> {
+    /// Reads one as its store has it.
+    pub fn read(stored: Hold) -> Result<Self, BoxError> {
         // The parser's own words could quote an argument.
         let damaged = |_| format!("the held call {} is damaged", stored.id.escape_debug());
-        let details = serde_json::from_str(&stored.details).map_err(damaged)?;
+        let details: Details = serde_json::from_str(&stored.details).map_err(damaged)?;
+        if details.version > VERSION {
+            let id = stored.id.escape_debug();
+            return Err(format!(
+                "the held call {id} is of version {}; use a newer release",
+                details.version
+            )
+            .into());
+        }
         let arguments = stored.arguments.as_deref().map(str::parse).transpose().map_err(damaged)?;
         Ok(Self { stored, details, arguments })
     }
@@ -148,21 +178,18 @@ impl HeldCall {
         format!("confirmation of {}", self.stored.fingerprint.as_deref().unwrap_or_default())
     }
 
-    /// An approval lasts for `lifetime`, however late it came.
+    /// A decision lasts for `lifetime`, however late it came.
     pub(super) fn decided(
         &self,
-        person: &Principal,
+        mut decision: Decision,
         verdict: &Verdict,
         lifetime: Duration,
+        key: Option<&StateKey>,
     ) -> Self {
         let mut next = self.clone();
-        let by = format!("{}:{}", person.issuer(), person.subject());
-        let mut decision = Decision { by, at: SystemTime::now(), reason: None };
+        next.stored.expires = decision.at + lifetime;
         match verdict {
-            Verdict::Approve => {
-                next.stored.state = HoldState::Approved;
-                next.stored.expires = decision.at + lifetime;
-            }
+            Verdict::Approve => next.stored.state = HoldState::Approved,
             Verdict::Decline(reason) => {
                 next.end(HoldState::Declined);
                 next.stored.fingerprint.clone_from(&self.stored.fingerprint);
@@ -171,22 +198,91 @@ impl HeldCall {
             Verdict::Withdraw => next.end(HoldState::Declined),
         }
         next.details.decision = Some(decision);
-        next.stored.details = json!(next.details).to_string();
+        next.prove(self, key);
         next
+    }
+
+    /// What its decision is about: this request, and all that a person is shown of `call`.
+    fn statement(&self, call: &Self) -> String {
+        let Details {
+            issuer,
+            subject,
+            tenant,
+            attributes,
+            tool,
+            description,
+            approvers,
+            defaults,
+            ..
+        } = &call.details;
+        let decision =
+            self.details.decision.clone().map(|decision| Decision { proof: None, ..decision });
+        let request =
+            json!([self.stored.id, self.stored.fingerprint, self.stored.state.as_str(), decision]);
+        let shown = json!([
+            issuer,
+            subject,
+            tenant,
+            attributes,
+            tool,
+            description,
+            approvers,
+            defaults,
+            call.arguments
+        ]);
+        format!("decision on {}", digest(json!([request, shown])))
+    }
+
+    /// With no key, the proof shows only that the call is still the one that was decided.
+    fn prove(&mut self, shown: &Self, key: Option<&StateKey>) {
+        let statement = self.statement(shown);
+        // A signature counts in whole seconds.
+        let until = self.stored.expires + Duration::from_secs(1);
+        if let Some(decision) = &mut self.details.decision {
+            decision.proof = Some(match key {
+                Some(key) => key.sign(&statement, "", until),
+                None => statement,
+            });
+        }
+        self.store_details();
+    }
+
+    /// Whether its decision was made here, about `call`.
+    pub(super) fn is_proved_for(&self, call: &Self, key: Option<&StateKey>) -> bool {
+        let Some(proof) = self.decision().and_then(|decision| decision.proof.as_deref()) else {
+            return false;
+        };
+        match key {
+            Some(key) => key.open(&self.statement(call), proof).is_some(),
+            None => proof == self.statement(call),
+        }
+    }
+
+    pub(super) fn decision(&self) -> Option<&Decision> {
+        self.details.decision.as_ref()
+    }
+
+    pub(super) fn has_met(&self, conditions: &Map<String, Value>) -> bool {
+        self.details.met.contains(&digest(conditions.clone().into()))
+    }
+
+    fn store_details(&mut self) {
+        self.details.version = VERSION;
+        self.stored.details = json!(self.details).to_string();
     }
 
     /// What lets the next round of questions of the call that was `approved` run, once. No plain repeat
     /// of the call finds it.
-    pub(crate) fn into_next_round(mut self, approved: &Self) -> Self {
-        self.stored.fingerprint = Some(self.fingerprint_of_round(self.id()));
-        self.stored.state = HoldState::Approved;
-        self.stored.arguments = None;
-        self.details.decision.clone_from(&approved.details.decision);
-        self.stored.details = json!(self.details).to_string();
-        self
+    pub(crate) fn next_round(&self, approved: &Self, key: Option<&StateKey>) -> Self {
+        let mut next = self.clone();
+        next.end(HoldState::Approved);
+        next.stored.fingerprint = Some(self.fingerprint_of_round(self.id()));
+        next.details.decision.clone_from(&approved.details.decision);
+        next.prove(self, key);
+        next
     }
 
-    /// Whether it is an unused [next round](Self::into_next_round) of `call`.
+    /// Whether it is an unused [next round](Self::next_round) of `call`.
     pub(crate) fn is_next_round_of(&self, call: &Self) -> bool {
         self.status() == HeldStatus::Approved
             && self.stored.fingerprint == Some(call.fingerprint_of_round(self.id()))
@@ -197,7 +293,16 @@ impl HeldCall {
     }
 
     pub(crate) fn used(mut self) -> Self {
+        self.stored.approved_at = self.decided_at();
         self.end(HoldState::Used);
+        self
+    }
+
+    /// Nobody is named for a decision that does not count.
+    pub(super) fn voided(mut self) -> Self {
+        self.details.decision = None;
+        self.details.is_void = true;
+        self.end(HoldState::Declined);
         self
     }
 
@@ -206,6 +311,8 @@ impl HeldCall {
         self.stored.fingerprint = None;
         self.stored.arguments = None;
         self.arguments = None;
+        self.details.defaults.clear();
+        self.store_details();
     }
 
     /// The record of `person`'s decision, under the call's tenant and with its recorded arguments.
@@ -243,7 +350,7 @@ impl HeldCall {
     }
 
     /// The names and values of those attributes of the caller that the tool uses. They are approved
-    /// with the arguments.
+    /// with the arguments. A secret-shaped one is `[redacted]`.
     pub fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
         self.details.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
@@ -261,6 +368,13 @@ impl HeldCall {
     /// An object. `None` once the call is used, declined or expired.
     pub fn arguments(&self) -> Option<&Value> {
         self.arguments.as_ref().filter(|_| self.is_live())
+    }
+
+    /// What it runs with for the parameters that its caller left out, by their paths. There are none
+    /// once the arguments are erased.
+    pub fn defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let all = self.details.defaults.iter().filter(|_| self.arguments().is_some());
+        all.map(|(path, value)| (path.as_str(), value))
     }
 
     /// What held it, in words.
@@ -291,6 +405,7 @@ impl HeldCall {
     /// What has become of it.
     pub fn status(&self) -> HeldStatus {
         match self.stored.state {
+            _ if self.details.is_void => HeldStatus::Void,
             HoldState::Waiting if self.is_live() => HeldStatus::Waiting,
             HoldState::Approved if self.is_live() => HeldStatus::Approved,
             HoldState::Used => HeldStatus::Used,

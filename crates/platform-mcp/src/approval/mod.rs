@@ -1,5 +1,7 @@
 //! Listing and deciding held calls. The pipeline holds them, and uses their approvals up.
 
+mod decision;
+pub(crate) mod defaults;
 mod held;
 mod standing;
 pub(crate) mod words;
@@ -15,10 +17,10 @@ use platform_hosting::{
     hold::{HoldQuery, HoldState, Holds},
 };
 
+use decision::Decision;
 pub use held::{HeldCall, HeldStatus};
-pub(crate) use held::{Verdict, digest, key_of};
+pub(crate) use held::{Terms, Verdict, digest, key_of};
 use standing::{Person, Standing};
-pub use words::{is_invisible, visible_json};
 
 use crate::pipeline::Gate;
 
@@ -89,6 +91,11 @@ impl Approvals {
 
     pub(crate) fn holds(&self) -> Result<&Holds, ApprovalError> {
         self.holds.as_ref().ok_or(ApprovalError::NotFound)
+    }
+
+    /// Whether any grant holds calls.
+    pub fn holds_calls(&self) -> bool {
+        self.gate.rules.holds_calls()
     }
 
     /// Whether there could be a call for this person to approve or to confirm.
@@ -179,14 +186,15 @@ impl Approvals {
         }
     }
 
-    /// Whether this call is waiting, and this person may decide it.
+    /// Whether this person may decide this call, which is waiting, or withdraw its unused approval.
     pub async fn may_decide(
         &self,
         person: &Principal,
         held: &HeldCall,
     ) -> Result<bool, ApprovalError> {
         let standing = Person::new(&self.gate, person).standing(held).await?;
-        Ok(standing == Standing::Decider && held.status() == HeldStatus::Waiting)
+        Ok(standing == Standing::Decider
+            && matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved))
     }
 
     /// Lets the next repeat of the call run. That is recorded as the person's `approval.decide`.
@@ -194,7 +202,8 @@ impl Approvals {
         self.decide(person, id, Verdict::Approve).await
     }
 
-    /// Refuses the call, likewise. The model is told the reason, and the trail is not.
+    /// Refuses the call, or withdraws an approval that is not used yet, likewise.
+    /// The model is told the reason, and the trail is not.
     pub async fn decline(
         &self,
         person: &Principal,
@@ -216,7 +225,60 @@ impl Approvals {
         let stored = self.holds()?.get(id).await.map_err(unavailable)?;
         let held = HeldCall::read(stored.ok_or(ApprovalError::NotFound)?).map_err(unavailable)?;
         let standing = Person::new(&self.gate, person).standing(&held).await?;
-        Ok((held, standing))
+        let is_unproved = held.status() == HeldStatus::Approved
+            && held.arguments().is_some()
+            && !held.is_proved_for(&held, self.holds()?.decision_key());
+        Ok((if is_unproved { held.voided() } else { held }, standing))
+    }
+
+    /// Whether the decision on `held` was made here about `call`, and an approval's maker could still make it.
+    pub(crate) async fn still_counts(
+        &self,
+        held: &HeldCall,
+        call: &HeldCall,
+    ) -> Result<bool, ApprovalError> {
+        if !held.is_proved_for(call, self.holds()?.decision_key()) {
+            tracing::warn!(
+                request = held.id(),
+                "a decision cannot be proved for this call, and is void"
+            );
+            return Ok(false);
+        }
+        let Some(decision) = held.decision().filter(|_| held.stored().state == HoldState::Approved)
+        else {
+            return Ok(true);
+        };
+        let approver = decision
+            .person(&self.gate.sign_ins)
+            .await
+            .map_err(|error| unavailable(error.into()))?;
+        let counts = match approver {
+            Some(person) => {
+                Person::new(&self.gate, &person).standing(call).await? == Standing::Decider
+            }
+            None => false,
+        };
+        if !counts {
+            tracing::info!(
+                request = held.id(),
+                "an approval is void, since its approver may no longer decide"
+            );
+        }
+        Ok(counts)
+    }
+
+    /// Ends a request whose decision does not count, so that the call can be held anew.
+    pub(crate) async fn void(
+        &self,
+        held: HeldCall,
+        caller: &Principal,
+    ) -> Result<(), ApprovalError> {
+        let record = AuditRecord::new(caller, "approval.void", AuditOutcome::DENIED)
+            .with_approval(held.id())
+            .with_policy(self.policy.clone());
+        let from = held.stored().state;
+        self.holds()?.replace(from, held.voided().stored(), &record).await.map_err(unavailable)?;
+        Ok(())
     }
 
     async fn decide(
@@ -252,10 +314,15 @@ impl Approvals {
     ) -> Result<Option<HeldCall>, BoxError> {
         let from = match (held.status(), &verdict) {
             (HeldStatus::Waiting, _) => HoldState::Waiting,
-            (HeldStatus::Approved, Verdict::Withdraw) => HoldState::Approved,
+            (HeldStatus::Approved, Verdict::Decline(_) | Verdict::Withdraw) => HoldState::Approved,
             _ => return Ok(None),
         };
-        let decided = held.decided(person, &verdict, self.gate.limits.approval_timeout);
+        let decided = held.decided(
+            Decision::by(person, &self.gate.markers),
+            &verdict,
+            self.gate.limits.approval_timeout,
+            holds.decision_key(),
+        );
         let outcome = match verdict {
             Verdict::Approve => AuditOutcome::APPROVED,
             Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,

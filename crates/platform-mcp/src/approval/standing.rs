@@ -39,8 +39,10 @@ impl<'a> Person<'a> {
         if !self.tenancy().await?.includes(held.tenant()) {
             return Ok(Standing::Stranger);
         }
-        let has_its_name = who.issuer() == held.issuer() && who.subject() == held.subject();
-        let is_caller = has_its_name && who.tenant() == held.tenant();
+        let has_its_name = who.subject() == held.subject()
+            && self.gate.rules.written.share_subjects(who.issuer(), held.issuer());
+        let is_caller =
+            has_its_name && who.issuer() == held.issuer() && who.tenant() == held.tenant();
         let is_at_the_machine =
             who.issuer() == Principal::LOCAL && held.issuer() == Principal::ANONYMOUS;
         let decides = if held.is_confirmation() {
@@ -81,13 +83,30 @@ impl<'a> Person<'a> {
         {
             let approves = match held.arguments() {
                 Some(arguments) => self.approves_these(&permission, tool, arguments).await?,
-                None => could_approve(&self.decision(&permission).await?),
+                None => self.could_have_approved(&permission, held).await?,
             };
             if approves {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// For a call whose arguments are erased. A provider might have refused them.
+    async fn could_have_approved(
+        &mut self,
+        permission: &Permission,
+        held: &HeldCall,
+    ) -> Result<bool, ApprovalError> {
+        let decision = self.decision(permission).await?;
+        let name = format!("{}:{}", self.who.issuer(), self.who.subject());
+        if held.decided_by() == Some(&name) {
+            return Ok(could_approve(&decision));
+        }
+        let mut grants =
+            decision.conditional_grants().iter().filter(|grant| grant.approval().is_none());
+        Ok(!self.gate.has_providers
+            && (decision.is_allowed() || grants.any(|grant| held.has_met(grant.conditions()))))
     }
 
     async fn approves_these(

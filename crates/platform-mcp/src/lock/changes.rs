@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::access;
-use crate::{approval::words::visible, tool::called};
+use crate::{tool::called, visible::visible};
 
 const MAX_DETAILS: usize = 20;
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     HeldCall, ToolCall, ToolError,
-    approval::{Verdict, words},
+    approval::{Terms, Verdict, defaults, words},
     catalogue::Entry,
     rules::{Demand, Refusal},
 };
@@ -71,8 +71,14 @@ impl Pipeline {
         arguments: &Value,
         demand: &Demand,
     ) -> Result<HeldCall, Ending> {
-        let lifetime = self.gate.limits.approval_timeout;
-        Ok(HeldCall::new(call, tool, arguments, holdable(arguments)?, demand, lifetime))
+        let terms = Terms {
+            text: holdable(arguments)?,
+            defaults: defaults::of(tool, call.caller(), arguments).map_err(Ending::of_error)?,
+            demand,
+            lifetime: self.gate.limits.approval_timeout,
+            markers: &self.gate.markers,
+        };
+        Ok(HeldCall::new(call, tool, arguments, terms))
     }
 
     /// Succeeds once an approval is used up, in the transaction that has stored the intent. In a later
@@ -101,8 +107,17 @@ impl Pipeline {
                 }
             };
             records.note_approval(held.id());
+            if held.stored().state == HoldState::Waiting {
+                return Err(self.waiting(holds, &held, dialogue));
+            }
+            if !self.approvals.still_counts(&held, &wanted).await.map_err(|_| Ending::Undecided)? {
+                self.approvals
+                    .void(held, &call.caller)
+                    .await
+                    .map_err(|_| Ending::TrailUnavailable)?;
+                continue;
+            }
             match held.stored().state {
-                HoldState::Waiting => return Err(self.waiting(holds, &held, dialogue)),
                 HoldState::Approved if call.is_cancelled() => return Err(Ending::Cancelled),
                 HoldState::Approved => {}
                 _ => return Err(Ending::Declined(words::declined(&held))),
@@ -115,7 +130,7 @@ impl Pipeline {
                 .map_err(unavailable)?
             {
                 records.note_stored(intent);
-                return Ok(wanted.into_next_round(&used));
+                return Ok(wanted.next_round(&used, holds.decision_key()));
             }
         }
         Err(Ending::TrailUnavailable)

@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use platform_hosting::Principal;
+use platform_hosting::{Prepare, Principal, SecretMarkers, sign_in::SignIns};
 use platform_permissions::{Authorizer, Decision};
 use serde_json::Value;
 
@@ -22,6 +22,8 @@ pub(crate) struct Gate {
     pub(crate) authorizer: Authorizer,
     /// Something but the grants decides, and may look at the tool and the arguments.
     pub(crate) has_providers: bool,
+    pub(crate) sign_ins: SignIns,
+    pub(crate) markers: SecretMarkers,
     pub(super) validation: Validation,
 }
 
@@ -40,15 +42,16 @@ impl Gate {
         catalogue: ToolCatalogue,
         rules: Rulebook,
         limits: Limits,
-        authorizer: Authorizer,
-        has_providers: bool,
+        prepare: &Prepare<'_>,
     ) -> Self {
         Self {
             catalogue,
             rules: rules.into(),
             limits,
-            authorizer,
-            has_providers,
+            authorizer: prepare.authorizer().clone(),
+            has_providers: prepare.has_permission_providers(),
+            sign_ins: prepare.sign_ins().clone(),
+            markers: prepare.secret_markers().clone(),
             validation: Validation::new(),
         }
     }

@@ -7,7 +7,7 @@ use platform_permissions::{Callers, Decision, Permission};
 use serde_json::Value;
 
 use super::{Rulebook, RuledGrant, RuledNever, conditions_in_words};
-use crate::{catalogue::Entry, schema::listed};
+use crate::{approval::digest, catalogue::Entry, schema::listed};
 
 /// Who must agree to one call.
 #[derive(Clone)]
@@ -16,6 +16,9 @@ pub(crate) struct Demand {
     pub(crate) approvers: BTreeSet<Permission>,
     /// What demands it, in words.
     pub(crate) rule: String,
+    /// The digest of each approver's `where` that the call meets, whoever approves. It says who may
+    /// see the request once its arguments are erased.
+    pub(crate) met: BTreeSet<String>,
 }
 
 impl Demand {
@@ -36,7 +39,7 @@ impl Demand {
         if let Some(never) = never {
             rule += &format!(", and the rule `{}`", never.rule.name());
         }
-        Some((grant.number, Self { approvers, rule }))
+        Some((grant.number, Self { approvers, rule, met: BTreeSet::new() }))
     }
 }
 
@@ -82,6 +85,25 @@ impl Rulebook {
             .filter(|grant| grant.approver().is_some() && grant.rule.covers(caller))
     }
 
+    /// See [`Demand::met`].
+    pub(super) fn met_by(
+        &self,
+        demand: &Demand,
+        caller: &Principal,
+        arguments: &Value,
+    ) -> BTreeSet<String> {
+        let is_met = |grant: &&RuledGrant| {
+            grant.rule.permissions().any(|permission| demand.approvers.contains(permission))
+                && grant.conditions.iter().all(|(_, condition)| condition.placeholders.is_empty())
+                && grant.admits(caller, arguments)
+        };
+        self.grants
+            .iter()
+            .filter(is_met)
+            .map(|grant| digest(grant.rule.conditions().clone().into()))
+            .collect()
+    }
+
     /// Whether a call of this tool could be held.
     pub(crate) fn may_hold(&self, tool: &Entry) -> bool {
         self.demanding_for(tool).next().is_some()
@@ -90,6 +112,10 @@ impl Rulebook {
     /// Whether any caller could be asked to confirm a call of this tool.
     pub(crate) fn may_ask_about(&self, tool: &Entry) -> bool {
         self.demanding_for(tool).any(|grant| grant.approver().is_none())
+    }
+
+    pub(crate) fn holds_calls(&self) -> bool {
+        !self.demanding.is_empty()
     }
 
     /// Whether a grant has this caller confirm calls.

@@ -52,6 +52,20 @@ impl Rulebook {
         decision: &Decision,
         arguments: &Value,
     ) -> Ruling {
+        let mut ruling = self.ruling(tool, caller, decision, arguments);
+        if let Ruling::Held(_, demand) = &mut ruling {
+            demand.met = self.met_by(demand, caller, arguments);
+        }
+        ruling
+    }
+
+    fn ruling(
+        &self,
+        tool: &Entry,
+        caller: &Principal,
+        decision: &Decision,
+        arguments: &Value,
+    ) -> Ruling {
         listed::for_caller(caller, || {
             let mut unless_approved = None;
             for never in self.never_about(tool).filter(|never| never.matches(caller, arguments)) {

@@ -132,6 +132,13 @@ impl<'a> SchemaTypes<'a> {
         declared.flat_map(|properties| properties.keys().map(String::as_str)).collect()
     }
 
+    /// The `default` of the value at `path`, unless that is null.
+    pub(crate) fn default_at(&self, path: &[Step]) -> Option<&Value> {
+        self.schemas_at(path)
+            .into_iter()
+            .find_map(|schema| schema.get("default").filter(|default| !default.is_null()))
+    }
+
     fn schemas_at(&self, way: &[Step]) -> Vec<&Value> {
         let mut schemas = self.0.closure(&[self.0.root], &[IN_PLACE]);
         for step in way {

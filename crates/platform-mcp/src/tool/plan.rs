@@ -1,5 +1,5 @@
 use platform_hosting::Principal;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{ToolError, ToolResult};
 
@@ -12,6 +12,17 @@ pub trait ToolPlan: Send + Sync + 'static {
 
     /// What a call with these valid arguments would send.
     fn sends(&self, caller: &Principal, arguments: Value) -> Result<Value, ToolError>;
+
+    /// The values that it would send in place of arguments that are absent or empty, by parameter.
+    /// An approver is shown them. An error keeps a call that cannot run from being held.
+    fn defaults(
+        &self,
+        caller: &Principal,
+        arguments: &Value,
+    ) -> Result<Map<String, Value>, ToolError> {
+        let _ = (caller, arguments);
+        Ok(Map::new())
+    }
 
     /// What the model would get for this answer, which is a test's `reply`.
     fn shows(&self, reply: &Value) -> Result<ToolResult, ToolError>;

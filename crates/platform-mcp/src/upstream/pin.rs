@@ -11,7 +11,7 @@ use super::{
     session::{Era, Session},
     supervisor::{GREETING_TIMEOUT, LIST_TIMEOUT, silent_for},
 };
-use crate::{approval::words::visible, lock::changes::compare};
+use crate::{lock::changes::compare, visible::visible};
 
 const VERSION: u64 = 1;
 /// The members of a definition that are pinned. No other is shown to a model, or compared.
