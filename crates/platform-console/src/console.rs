@@ -16,7 +16,9 @@ use crate::{
     module::{ACCESS, TRAIL},
     response::{self, Answer, Problem, Response},
     session::Sessions,
-    sign_in, trail,
+    sign_in,
+    sign_outs::SignOuts,
+    trail,
     visit::{Visit, page_with},
 };
 
@@ -46,6 +48,7 @@ pub(crate) struct Console {
     pub(crate) link: OneTimeLink,
     pub(crate) sessions: Sessions,
     pub(crate) sign_ins: SignIns,
+    pub(crate) sign_outs: SignOuts,
 }
 
 /// A visit by somebody who has signed in.
@@ -92,7 +95,7 @@ impl Console {
             ("sign-in", true) => return sign_in::with_key(self, visit, body).await,
             ("authorize", false) => return sign_in::go_to_issuer(self, visit).await,
             ("callback", false) => return sign_in::come_back(self, visit).await,
-            ("sign-out", true) => return sign_in::sign_out(self, visit),
+            ("sign-out", true) => return sign_in::sign_out(self, visit).await,
             _ => {}
         }
         let Some(person) = sign_in::person(self, visit).await? else {

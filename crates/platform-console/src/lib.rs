@@ -9,6 +9,7 @@ mod module;
 mod response;
 mod session;
 mod sign_in;
+mod sign_outs;
 mod text;
 mod trail;
 mod visit;

@@ -11,7 +11,9 @@ use platform_mcp::McpHandle;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{OneTimeLink, console::Console, session::Sessions, trail::Searches};
+use crate::{
+    OneTimeLink, console::Console, session::Sessions, sign_outs::SignOuts, trail::Searches,
+};
 
 pub(crate) const PATH: &str = "/console";
 pub(crate) const ACCESS: &str = "console.access";
@@ -102,8 +104,13 @@ impl Module for ConsoleModule {
         }
         self.has_tenants = prepare.may_have_tenants();
         let is_local = !prepare.authenticates();
-        let sessions =
-            Sessions::new(prepare.state_key().clone(), self.public_url.as_deref(), is_local);
+        let has_store = prepare.will_hold_calls();
+        let sessions = Sessions::new(
+            prepare.state_key().clone(),
+            self.public_url.as_deref(),
+            is_local,
+            has_store,
+        );
         self.prepared = Some((sessions, prepare.sign_ins().clone()));
     }
 
@@ -124,6 +131,7 @@ impl Module for ConsoleModule {
             link: self.link.clone(),
             sessions,
             sign_ins,
+            sign_outs: SignOuts::new(start.holds()),
         };
         self.console.get_or_init(|| console);
         Ok(())

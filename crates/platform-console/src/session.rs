@@ -1,4 +1,4 @@
-//! Signed cookies. The server keeps nothing of a sign-in, so any replica serves it.
+//! Signed cookies. The server keeps nothing of a sign-in until it ends, so any replica serves it.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,6 +7,7 @@ use http::{HeaderValue, StatusCode, header::SET_COOKIE};
 use platform_hosting::StateKey;
 
 use crate::{
+    link::random_text,
     response::{Problem, Response},
     visit::Visit,
 };
@@ -18,7 +19,7 @@ const MAX_PARTS: usize = 3;
 #[derive(Clone, Copy)]
 pub(crate) struct Kind {
     name: &'static str,
-    lifetime: Duration,
+    pub(crate) lifetime: Duration,
 }
 
 pub(crate) const SESSION: Kind =
@@ -31,6 +32,8 @@ pub(crate) struct Sessions {
     key: StateKey,
     /// So that a cookie does not open another host with the same key.
     public_url: String,
+    /// Random if a sign-out could not reach another process, so that no cookie opens one.
+    process: String,
     /// The host has no authenticator.
     pub(crate) is_local: bool,
 }
@@ -42,12 +45,18 @@ impl Kind {
 }
 
 impl Sessions {
-    pub(crate) fn new(key: StateKey, public_url: Option<&str>, is_local: bool) -> Self {
-        Self { key, public_url: public_url.unwrap_or_default().to_owned(), is_local }
+    pub(crate) fn new(
+        key: StateKey,
+        public_url: Option<&str>,
+        is_local: bool,
+        has_store: bool,
+    ) -> Self {
+        let process = if has_store { String::new() } else { random_text() };
+        Self { key, public_url: public_url.unwrap_or_default().to_owned(), process, is_local }
     }
 
     fn purpose(&self, kind: Kind) -> String {
-        format!("cookie {} of {}", kind.name, self.public_url)
+        format!("cookie {} of {}, for process `{}`", kind.name, self.public_url, self.process)
     }
 
     pub(crate) fn read(&self, kind: Kind, visit: &Visit) -> Option<String> {

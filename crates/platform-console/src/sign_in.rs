@@ -1,5 +1,7 @@
 //! The three ways in: an issuer, a key that is marked for the console, and the one-time link.
 
+use std::time::SystemTime;
+
 use http::StatusCode;
 use maud::html;
 use platform_hosting::{
@@ -32,8 +34,28 @@ struct Underway {
     next: String,
 }
 
+/// What the cookie holds.
+struct SignedIn {
+    /// Random. It is what signing out ends.
+    id: String,
+    ticket: String,
+}
+
+fn signed_in(console: &Console, visit: &Visit) -> Option<SignedIn> {
+    let text = console.sessions.read(SESSION, visit)?;
+    let (id, ticket) = text.split_once(' ')?;
+    Some(SignedIn { id: id.to_owned(), ticket: ticket.to_owned() })
+}
+
 pub(crate) async fn person(console: &Console, visit: &Visit) -> Result<Option<Principal>, Problem> {
-    let Some(ticket) = console.sessions.read(SESSION, visit) else { return Ok(None) };
+    let Some(SignedIn { id, ticket }) = signed_in(console, visit) else { return Ok(None) };
+    let has_ended = console.sign_outs.has(&id).await.map_err(|error| {
+        tracing::warn!(%error, "cannot tell whether a sign-in to the console has ended");
+        Problem::unavailable("Your sign-in cannot be checked")
+    })?;
+    if has_ended {
+        return Ok(None);
+    }
     if ticket == LOCAL {
         return Ok(console.sessions.is_local.then(Principal::local));
     }
@@ -56,7 +78,8 @@ fn next(fields: &Fields) -> &str {
 
 async fn admit(console: &Console, visit: &Visit, ticket: &Ticket, next: &str) -> Answer {
     let mut response = response::redirect(&visit.link(next))?;
-    console.sessions.write(SESSION, ticket.text(), ticket.expires(), &mut response)?;
+    let signed_in = format!("{} {}", random_text(), ticket.text());
+    console.sessions.write(SESSION, &signed_in, ticket.expires(), &mut response)?;
     let person = console.sign_ins.resume(ticket.text()).await.ok().flatten();
     tracing::info!(person = %person.unwrap_or_else(Principal::local), "signed in to the console");
     Ok(response)
@@ -197,7 +220,15 @@ pub(crate) async fn come_back(console: &Console, visit: &Visit) -> Answer {
     Ok(response)
 }
 
-pub(crate) fn sign_out(console: &Console, visit: &Visit) -> Answer {
+pub(crate) async fn sign_out(console: &Console, visit: &Visit) -> Answer {
+    if let Some(SignedIn { id, .. }) = signed_in(console, visit) {
+        console.sign_outs.add(&id, SystemTime::now() + SESSION.lifetime).await.map_err(
+            |error| {
+                tracing::warn!(%error, "cannot end a sign-in to the console");
+                Problem::unavailable("You are not signed out yet")
+            },
+        )?;
+    }
     let mut response = response::redirect(&visit.link("sign-in"))?;
     console.sessions.clear(SESSION, &mut response);
     Ok(response)
