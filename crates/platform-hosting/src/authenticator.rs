@@ -5,6 +5,7 @@ use http::{Extensions, HeaderMap, Uri, header::AUTHORIZATION};
 
 use crate::{
     BoxError, Principal,
+    audit::Refused,
     options::{serialized_origin, web_url},
 };
 
@@ -143,7 +144,7 @@ pub struct AuthenticationError(pub(crate) Failure);
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("the credential was refused: {0}")]
-    Rejected(String),
+    Rejected(String, Option<Box<Refused>>),
     #[error("the credential cannot be checked: {0}")]
     Unavailable(BoxError),
 }
@@ -151,7 +152,19 @@ pub(crate) enum Failure {
 impl AuthenticationError {
     /// The credential is bad. The caller gets 401.
     pub fn rejected(reason: impl Into<String>) -> Self {
-        Self(Failure::Rejected(reason.into()))
+        Self(Failure::Rejected(reason.into(), None))
+    }
+
+    /// Says that the rejected credential is certainly `holder`'s, so that its record names them.
+    /// `reason` is one word for that record, such as `expired`.
+    #[must_use]
+    pub fn held_by(self, holder: &Principal, reason: &'static str) -> Self {
+        match self.0 {
+            Failure::Rejected(words, _) => {
+                Self(Failure::Rejected(words, Some(Box::new(Refused::of(holder, reason)))))
+            }
+            Failure::Unavailable(_) => self,
+        }
     }
 
     /// The credential cannot be checked now. The caller gets 503.

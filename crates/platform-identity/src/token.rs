@@ -98,11 +98,25 @@ impl Issuer {
         request: &AuthenticationRequest<'_>,
     ) -> Result<(Principal, SystemTime), AuthenticationError> {
         let claims = self.verify(token, header).await?;
-        self.check_audience(&claims, request)?;
-        check_kind(header, &claims)?;
+        self.check_audience(&claims, request)
+            .map_err(|error| self.naming(error, &claims, "wrong_audience"))?;
+        check_kind(header, &claims).map_err(|error| self.naming(error, &claims, "wrong_kind"))?;
         let expires = Duration::try_from_secs_f64(claims["exp"].as_f64().unwrap_or_default());
         let expires = expires.ok().and_then(|since| UNIX_EPOCH.checked_add(since));
         Ok((self.principal(&claims)?, expires.unwrap_or(UNIX_EPOCH)))
+    }
+
+    /// For a token with these claims, which the issuer has signed.
+    fn naming(
+        &self,
+        error: AuthenticationError,
+        claims: &Value,
+        reason: &'static str,
+    ) -> AuthenticationError {
+        match self.principal(claims) {
+            Ok(holder) => error.held_by(&holder, reason),
+            Err(_) => error,
+        }
     }
 
     /// The claims, if the issuer signed them and they are in force.
@@ -146,11 +160,19 @@ impl Issuer {
             }
         };
         verdict.map(|token| token.claims).map_err(|error| {
-            AuthenticationError::rejected(match error.kind() {
-                ErrorKind::ExpiredSignature => "the token has expired",
-                ErrorKind::ImmatureSignature => "the token is not valid yet",
-                _ => "the token is malformed, or lacks `iss` or `exp`",
-            })
+            let (words, reason) = match error.kind() {
+                ErrorKind::ExpiredSignature => ("the token has expired", "expired"),
+                ErrorKind::ImmatureSignature => ("the token is not valid yet", "not_yet_valid"),
+                _ => {
+                    return AuthenticationError::rejected(
+                        "the token is malformed, or lacks `iss` or `exp`",
+                    );
+                }
+            };
+            // Times are checked only once the signature is.
+            let claims =
+                insecure_decode::<Value>(token).map(|token| token.claims).unwrap_or_default();
+            self.naming(AuthenticationError::rejected(words), &claims, reason)
         })
     }
 

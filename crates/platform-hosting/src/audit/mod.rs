@@ -5,6 +5,7 @@ mod memory;
 mod outcome;
 mod reader;
 mod record;
+mod refusals;
 mod sink;
 mod trail;
 
@@ -12,6 +13,7 @@ pub use memory::MemorySink;
 pub use outcome::AuditOutcome;
 pub use reader::{AuditQuery, AuditReader, AuditSearch};
 pub use record::AuditRecord;
+pub(crate) use refusals::{Refusals, Refused};
 pub use sink::AuditSink;
 pub(crate) use sink::DynSink;
 pub use trail::{AuditBacklog, AuditError, AuditTrail};

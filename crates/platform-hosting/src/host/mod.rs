@@ -162,6 +162,7 @@ impl Host {
             () = drained => {}
             () = deadline => {}
         }
+        self.router.refusals().close().await;
         self.audit.settle().await;
         for module in self.modules.iter_mut().rev() {
             module.stop(&Stop(PhantomData)).await;

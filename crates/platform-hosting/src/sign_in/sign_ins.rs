@@ -5,6 +5,8 @@ use futures_util::future::BoxFuture;
 use super::{CodeFlow, SignIn, Ticket};
 use crate::{
     AuthenticationError, Principal,
+    audit::Refusals,
+    authenticator::Failure,
     guarded::guarded,
     observe::{CredentialRefusal, Observers},
 };
@@ -20,6 +22,7 @@ struct Declared {
     /// Those that clients are told to ask for.
     scopes: BTreeSet<String>,
     observers: Observers,
+    refusals: Refusals,
 }
 
 impl SignIns {
@@ -27,8 +30,9 @@ impl SignIns {
         ways: Vec<Box<dyn DynSignIn>>,
         scopes: BTreeSet<String>,
         observers: Observers,
+        refusals: Refusals,
     ) -> Self {
-        Self(Arc::new(Declared { ways, scopes, observers }))
+        Self(Arc::new(Declared { ways, scopes, observers, refusals }))
     }
 
     /// Whether any of them takes a key.
@@ -51,7 +55,7 @@ impl SignIns {
             }
             Err(AuthenticationError::rejected("it is no key that signs a person in"))
         };
-        self.counted(safely(asking).await)
+        self.noted(safely(asking).await).await
     }
 
     /// See [`SignIn::authorization_url`].
@@ -68,7 +72,7 @@ impl SignIns {
         code: &str,
     ) -> Result<Ticket, AuthenticationError> {
         let way = self.way_to(&flow.issuer)?;
-        self.counted(safely(way.with_code(flow, code)).await.map(|ticket| marked(way, ticket)))
+        self.noted(safely(way.with_code(flow, code)).await.map(|ticket| marked(way, ticket))).await
     }
 
     /// Asks the one that gave the ticket. Nobody is `local` or `anonymous` through it.
@@ -91,14 +95,21 @@ impl SignIns {
         Ok(&**way.ok_or_else(|| AuthenticationError::rejected("no issuer has that name"))?)
     }
 
-    fn counted<T>(&self, ended: Result<T, AuthenticationError>) -> Result<T, AuthenticationError> {
-        ended.inspect_err(|error| {
-            self.0.observers.refused_credential(if error.is_unavailable() {
-                CredentialRefusal::Unchecked
-            } else {
-                CredentialRefusal::Invalid
-            });
-        })
+    async fn noted(
+        &self,
+        ended: Result<Ticket, AuthenticationError>,
+    ) -> Result<Ticket, AuthenticationError> {
+        match &ended {
+            Ok(_) => {}
+            Err(AuthenticationError(Failure::Unavailable(_))) => {
+                self.0.observers.refused_credential(CredentialRefusal::Unchecked)
+            }
+            Err(AuthenticationError(Failure::Rejected(_, refused))) => {
+                self.0.observers.refused_credential(CredentialRefusal::Invalid);
+                self.0.refusals.note(refused.as_deref()).await;
+            }
+        }
+        ended
     }
 }
 

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::{
     AuditSink, AuditTrail, Authenticator, Config, Declare, Host, Module, Prepare, Rules,
     SecretMarkers, Section, StartupFailure,
+    audit::Refusals,
     diagnostics::{Decoder, Location},
     grants::{self, PermissionOptions},
     health,
@@ -251,7 +252,9 @@ impl HostBuilder {
         let mut needs = Needs::default();
         let scopes = grants::scopes(&rules, &registries.authenticators);
         let observers = Observers::new(registries.observers);
-        let sign_ins = SignIns::new(registries.sign_ins, scopes.clone(), observers.clone());
+        let refusals = Refusals::new(audit.clone());
+        let sign_ins =
+            SignIns::new(registries.sign_ins, scopes.clone(), observers.clone(), refusals.clone());
         let mut prepare = Prepare {
             needs: &mut needs,
             unmatched: unmatched.unwrap_or_default(),
@@ -301,6 +304,7 @@ impl HostBuilder {
                 registries.health_checks,
                 scopes,
                 observers,
+                refusals,
             ),
         }
     }

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::{Body, json_response, refusal};
 use crate::{
     AuthenticationError, AuthenticationRequest, Principal,
+    audit::{Refusals, Refused},
     authenticator::{DynAuthenticator, Failure},
     diagnostics::causes,
     guarded::guarded,
@@ -24,9 +25,10 @@ pub(super) struct Protection {
     pub(super) authenticators: Vec<Box<dyn DynAuthenticator>>,
     scopes: BTreeSet<String>,
     /// Anybody can cause these two kinds of log line, so each has a bounded rate.
-    refusals: Throttle,
+    rejections: Throttle,
     outages: Throttle,
     observers: Observers,
+    pub(super) refusals: Refusals,
 }
 
 impl Protection {
@@ -34,11 +36,13 @@ impl Protection {
         authenticators: Vec<Box<dyn DynAuthenticator>>,
         scopes: BTreeSet<String>,
         observers: Observers,
+        refusals: Refusals,
     ) -> Self {
         Self {
             authenticators,
             scopes,
-            refusals: Throttle::default(),
+            refusals,
+            rejections: Throttle::default(),
             outages: Throttle::default(),
             observers,
         }
@@ -60,14 +64,16 @@ impl Protection {
                 if headers.contains_key(AUTHORIZATION) {
                     self.report_refusal(
                         "it is no known key, and no token of a kind that is accepted",
-                    );
+                        None,
+                    )
+                    .await;
                 } else {
                     self.observers.refused_credential(CredentialRefusal::Missing);
                 }
                 self.challenge(resource, request.bearer_token().is_some())
             }
-            Err(Failure::Rejected(reason)) => {
-                self.report_refusal(&reason);
+            Err(Failure::Rejected(reason, refused)) => {
+                self.report_refusal(&reason, refused.as_deref()).await;
                 self.challenge(resource, headers.contains_key(AUTHORIZATION))
             }
             Err(Failure::Unavailable(error)) => {
@@ -82,11 +88,12 @@ impl Protection {
         Err(Box::new(response))
     }
 
-    fn report_refusal(&self, reason: &str) {
+    async fn report_refusal(&self, reason: &str, refused: Option<&Refused>) {
         self.observers.refused_credential(CredentialRefusal::Invalid);
-        if let Some(pass) = self.refusals.pass() {
+        if let Some(pass) = self.rejections.pass() {
             tracing::info!(reason, not_logged = pass.skipped, "refused a credential");
         }
+        self.refusals.note(refused).await;
     }
 
     /// An authenticator that hangs or panics counts as one that failed.

@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     AuthenticationRequest, Principal,
+    audit::Refusals,
     authenticator::DynAuthenticator,
     health::{self, HealthCheck},
     observe::Observers,
@@ -62,9 +63,10 @@ impl Router {
         health_checks: Vec<HealthCheck>,
         scopes: BTreeSet<String>,
         observers: Observers,
+        refusals: Refusals,
     ) -> Self {
         let public = settings.public_url.as_deref().and_then(web_url);
-        let protection = Protection::new(authenticators, scopes, observers);
+        let protection = Protection::new(authenticators, scopes, observers, refusals);
         let mut pages = Vec::new();
         for (path, route) in &routes {
             if let Route::Pages(handler) = route {
@@ -84,6 +86,10 @@ impl Router {
 
     pub(crate) fn settings(&self) -> &HostSettings {
         &self.settings
+    }
+
+    pub(crate) fn refusals(&self) -> &Refusals {
+        &self.protection.refusals
     }
 
     pub(crate) fn authenticates(&self) -> bool {
