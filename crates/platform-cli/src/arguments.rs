@@ -92,7 +92,7 @@ pub(crate) enum Command {
     /// List and decide the calls that are held for a person, as `local`
     #[command(subcommand)]
     Approvals(crate::commands::approvals::Command),
-    /// Make API keys
+    /// Make, list and revoke API keys
     #[cfg(feature = "identity")]
     #[command(subcommand)]
     Key(crate::commands::key::Command),

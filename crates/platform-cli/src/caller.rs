@@ -100,7 +100,9 @@ impl Described {
             .iter()
             .filter(|known| known.issuer() == self.issuer && known.subject() == subject);
         // Of several keys with one subject, the same one every time.
-        let known = known.min_by_key(|known| format!("{known:?}"));
+        let known = known.min_by_key(|known| {
+            (Vec::from_iter(known.groups()), Vec::from_iter(known.attributes()))
+        });
         let mut caller = Principal::new(&self.issuer, subject)
             .with_groups(&self.groups)
             .with_scopes(&self.scopes);

@@ -67,6 +67,13 @@ pub(crate) struct Holder {
     pub(crate) expires: Option<SystemTime>,
     /// It signs a person in, and opens no protected route.
     pub(crate) is_for_console: bool,
+    pub(crate) is_revoked: bool,
+}
+
+impl Holder {
+    pub(crate) fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= SystemTime::now())
+    }
 }
 
 impl ApiKeys {
@@ -90,16 +97,19 @@ impl ApiKeys {
     ) -> Result<Option<Principal>, AuthenticationError> {
         let holders = self.holders.load();
         let Some(holder) = holders.get(hash) else { return Ok(None) };
-        let flaw = if holder.expires.is_some_and(|expires| expires <= SystemTime::now()) {
-            "has expired"
+        let (flaw, reason) = if holder.is_revoked {
+            ("is revoked", "revoked")
+        } else if holder.has_expired() {
+            ("has expired", "expired")
         } else if holder.is_for_console && !for_console {
-            "is only for the console"
+            ("is only for the console", "wrong_kind")
         } else if for_console && !holder.is_for_console {
-            "is not marked `console = true`"
+            ("is not marked `console = true`", "wrong_kind")
         } else {
             return Ok(Some(holder.caller.clone()));
         };
-        Err(AuthenticationError::rejected(format!("the key of {} {flaw}", holder.caller)))
+        Err(AuthenticationError::rejected(format!("the key of {} {flaw}", holder.caller))
+            .held_by(&holder.caller, reason))
     }
 }
 
@@ -123,7 +133,14 @@ impl Authenticator for ApiKeys {
     }
 
     fn known_callers(&self) -> Option<Vec<Principal>> {
-        Some(self.holders.load().values().map(|holder| holder.caller.clone()).collect())
+        let holders = self.holders.load();
+        Some(
+            holders
+                .values()
+                .filter(|holder| !holder.is_revoked)
+                .map(|holder| holder.caller.clone())
+                .collect(),
+        )
     }
 
     fn callers_may_change(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The entries of `[[identity.api_keys]]`, and of the file of keys.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::collections::{BTreeMap, HashSet};
 
 use platform_hosting::{
     Finding, Principal,
@@ -34,27 +34,46 @@ pub(crate) struct ApiKeyOptions {
     /// Makes it a person's key for the console, which `/mcp` refuses.
     #[serde(default)]
     console: bool,
+    /// The key is refused, and its record names this subject. `key revoke` writes it.
+    #[serde(default)]
+    revoked: bool,
 }
 
-pub(crate) fn add_keys(
+/// A faulty entry is reported, and gives no key. Nor does a key that has two entries.
+pub(crate) fn add_keys<'e>(
     keys: &mut Holders,
-    entries: &[ApiKeyOptions],
-    at: &Location,
+    entries: impl IntoIterator<Item = (&'e ApiKeyOptions, Location)>,
     report: &mut impl Report,
 ) {
-    for (index, entry) in entries.iter().enumerate() {
-        let holder = holder(entry, &at.child(index), report);
-        let at = at.child(index).child("sha256");
+    let mut seen = HashSet::new();
+    for (entry, at) in entries {
+        let mut found = Vec::new();
+        let holder = holder(entry, &at, &mut found);
         let mut hash = [0; 32];
         if hex::decode_to_slice(&entry.sha256, &mut hash).is_err() {
+            let help = "give the hash that `key new` prints, never the key itself";
+            fault(&mut found, at.child("sha256"), "`sha256` is not 64 hex digits", help);
+        } else if !seen.insert(hash) || keys.contains_key(&hash) {
+            keys.remove(&hash);
             fault(
-                report,
-                at,
-                "`sha256` is not 64 hex digits",
-                "give the hash that `key new` prints, never the key itself",
+                &mut found,
+                at.child("sha256"),
+                "two entries have the same key",
+                "give each its own, from `key new`",
             );
-        } else if keys.insert(hash, holder).is_some() {
-            fault(report, at, "two entries have the same key", "give each its own, from `key new`");
+        }
+        if found.is_empty() {
+            if holder.has_expired() && !holder.is_revoked {
+                let expired =
+                    Diagnostic::new(format!("the key of `{}` has expired", entry.subject))
+                        .at(at.child("expires"))
+                        .help("replace it with one from `key new`, or remove it");
+                report.report(Finding::advice("expired_key", expired));
+            }
+            keys.insert(hash, holder);
+        }
+        for fault in found {
+            report.fault(fault);
         }
     }
 }
@@ -75,11 +94,5 @@ fn holder(entry: &ApiKeyOptions, at: &Location, report: &mut impl Report) -> Hol
             help,
         );
     }
-    if expires.is_some_and(|expires| expires <= SystemTime::now()) {
-        let advice = Diagnostic::new(format!("the key of `{}` has expired", entry.subject))
-            .at(at.child("expires"))
-            .help("replace it with one from `key new`, or remove it");
-        report.report(Finding::advice("expired_key", advice));
-    }
-    Holder { caller, expires, is_for_console: entry.console }
+    Holder { caller, expires, is_for_console: entry.console, is_revoked: entry.revoked }
 }

@@ -4,6 +4,7 @@ mod api_key;
 mod claims;
 mod discovery;
 mod key_cache;
+mod key_list;
 mod key_options;
 mod keys_file;
 mod mistakes;
@@ -13,5 +14,6 @@ mod sign_in;
 mod token;
 
 pub use api_key::ApiKey;
+pub use key_list::{KeyList, ListedKey};
 pub use keys_file::ApiKeysFile;
 pub use module::IdentityModule;

@@ -19,7 +19,7 @@ use crate::{
     key_cache::KeyCache,
     key_options::{ApiKeyOptions, add_keys},
     keys_file::Follower,
-    mistakes::{check_attributes, fault},
+    mistakes::{Report, check_attributes, fault},
     seldom::Seldom,
     sign_in::{CodeFlows, ConsoleKeys},
     token::{AccessTokens, Issuer},
@@ -31,7 +31,7 @@ use crate::{
 pub(crate) struct IdentityOptions {
     /// Each is written under its own `[[identity.api_keys]]` heading, as `key new` prints it.
     #[serde(default)]
-    api_keys: Vec<ApiKeyOptions>,
+    pub(crate) api_keys: Vec<ApiKeyOptions>,
     /// A TOML file of further `[[api_keys]]`. A change to it counts within 5 s, with no restart.
     pub(crate) api_keys_file: Option<PathBuf>,
     /// OAuth authorization servers, each under its own `[[identity.issuers]]` heading.
@@ -106,13 +106,7 @@ impl IdentityModule {
         section: &Section<IdentityOptions>,
         declare: &mut Declare<'_>,
     ) -> ApiKeys {
-        let mut configured = Holders::new();
-        add_keys(
-            &mut configured,
-            &section.api_keys,
-            &section.location().child("api_keys"),
-            declare,
-        );
+        let configured = configured_keys(section, declare);
         let Some(path) = &section.api_keys_file else { return ApiKeys::new(configured, false) };
 
         let file = ApiKeysFile::new(section.path(path));
@@ -156,7 +150,7 @@ impl Module for IdentityModule {
         if !section.issuers.is_empty() {
             let issuers = Arc::<[Issuer]>::from(issuers(&section, declare));
             self.caches.extend(issuers.iter().map(|issuer| issuer.keys.clone()));
-            declare.sign_in(CodeFlows::new(issuers.clone()));
+            declare.sign_in(CodeFlows::new(issuers.clone(), declare.secret_markers().clone()));
             declare.authenticator(AccessTokens::new(issuers));
         }
     }
@@ -186,6 +180,21 @@ impl std::fmt::Debug for IdentityModule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("IdentityModule").finish_non_exhaustive()
     }
+}
+
+/// Those in the configuration itself.
+pub(crate) fn configured_keys(
+    section: &Section<IdentityOptions>,
+    report: &mut impl Report,
+) -> Holders {
+    let at = section.location().child("api_keys");
+    let mut keys = Holders::new();
+    add_keys(
+        &mut keys,
+        section.api_keys.iter().enumerate().map(|(index, entry)| (entry, at.child(index))),
+        report,
+    );
+    keys
 }
 
 /// Stands for the entries of a section that cannot be read. Startup fails for that, and must not

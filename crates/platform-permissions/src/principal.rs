@@ -4,7 +4,7 @@ use std::{any::Any, collections::BTreeMap, fmt, panic::RefUnwindSafe, sync::Arc}
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Principal(Arc<Claims>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Claims {
     issuer: String,
     subject: String,
@@ -26,9 +26,16 @@ impl PartialEq for Attachments {
 
 impl Eq for Attachments {}
 
-impl fmt::Debug for Attachments {
+/// An attribute may be a secret, so only its name is shown.
+impl fmt::Debug for Claims {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
+        f.debug_struct("Claims")
+            .field("issuer", &self.issuer)
+            .field("subject", &self.subject)
+            .field("groups", &self.groups)
+            .field("scopes", &self.scopes)
+            .field("attributes", &self.attributes.keys())
+            .finish_non_exhaustive()
     }
 }
 

@@ -98,7 +98,9 @@ fn described(access: &Access<'_>, issuer: &str) -> Principal {
         .iter()
         .filter(|known| known.issuer() == issuer && Some(known.subject()) == callers.subject());
     // Of several keys with one subject, the same one every time.
-    let caller = match known.min_by_key(|known| format!("{known:?}")) {
+    let caller = match known
+        .min_by_key(|known| (Vec::from_iter(known.groups()), Vec::from_iter(known.attributes())))
+    {
         Some(known) => (*known).clone(),
         None => access.review.stand_in(&callers),
     };

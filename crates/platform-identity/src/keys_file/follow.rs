@@ -1,6 +1,8 @@
 //! Reads the file again and again. No notice of a change is reliable on a network or a mounted volume.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use platform_hosting::HostStartupError;
 
 use super::ApiKeysFile;
 use crate::api_key::{ApiKeys, Holders};
@@ -8,6 +10,12 @@ use crate::api_key::{ApiKeys, Holders};
 const INTERVAL: Duration = Duration::from_millis(500);
 /// After so many looks, a file that keeps changing counts as it is.
 const MOST_UNSETTLED: usize = 4;
+
+/// How long the last keys outlast a file that cannot be read, since some editors replace it in steps.
+/// With the look that notices it, and the one that ends them, that is within 5 s.
+const GRACE: Duration = Duration::from_secs(4);
+/// How many of a file's faults are logged.
+const MOST_LOGGED: usize = 10;
 
 /// The file's text, or why it cannot be read.
 type Reading = Result<String, String>;
@@ -22,12 +30,24 @@ pub(crate) struct Follower {
     latest: Reading,
     /// The looks since it began to differ from that.
     unsettled: usize,
+    /// Since when no look has found a file that can be read. It is `None` again once the keys are gone.
+    unreadable_since: Option<Instant>,
+    has_no_keys: bool,
 }
 
 impl Follower {
     /// `keys` has those in `text` already.
     pub(crate) fn new(file: ApiKeysFile, text: String, configured: Holders, keys: ApiKeys) -> Self {
-        Self { file, configured, keys, settled: Ok(text.clone()), latest: Ok(text), unsettled: 0 }
+        Self {
+            file,
+            configured,
+            keys,
+            settled: Ok(text.clone()),
+            latest: Ok(text),
+            unsettled: 0,
+            unreadable_since: None,
+            has_no_keys: false,
+        }
     }
 
     pub(crate) async fn run(mut self) {
@@ -53,21 +73,36 @@ impl Follower {
             self.settled = reading;
             self.unsettled = 0;
         }
+        if self.unreadable_since.take_if(|since| since.elapsed() >= GRACE).is_some() {
+            self.has_no_keys = true;
+            self.keys.replace(self.configured.clone());
+            tracing::error!(file = %self.file.path.display(), "the file of API keys is still unusable, so none of its keys counts until it is mended");
+        }
     }
 
-    fn apply(&self, reading: Reading) {
+    fn apply(&mut self, reading: Reading) {
         let file = self.file.path.display();
-        match reading.and_then(|text| self.file.holders(&text, self.configured.clone())) {
-            Ok(holders) => {
-                let count = holders.len() - self.configured.len();
-                self.keys.replace(holders);
-                tracing::info!(%file, count, "the file of API keys has changed, and now counts");
+        let mut holders = self.configured.clone();
+        let mut faults = Vec::<HostStartupError>::new();
+        let is_readable =
+            reading.as_ref().is_ok_and(|text| self.file.add_keys(text, &mut holders, &mut faults));
+        let mut problems =
+            faults.iter().map(|fault| fault.diagnostic().to_string()).chain(reading.err());
+        if !is_readable {
+            tracing::error!(%file, why = problems.next(), "the file of API keys cannot be used; unless it is mended within 5 s, it has no keys");
+            if !self.has_no_keys {
+                // It was first seen so at the look before this one.
+                self.unreadable_since.get_or_insert_with(|| Instant::now() - INTERVAL);
             }
-            Err(why) => tracing::error!(
-                %file,
-                why,
-                "the file of API keys cannot be used, so no key is added or revoked until it is mended"
-            ),
+            return;
         }
+        for why in problems.take(MOST_LOGGED) {
+            tracing::error!(%file, why, "an entry in the file of API keys is faulty, and gives no key");
+        }
+        let count = holders.len().saturating_sub(self.configured.len());
+        self.keys.replace(holders);
+        self.unreadable_since = None;
+        self.has_no_keys = false;
+        tracing::info!(%file, count, "the file of API keys has changed, and now counts");
     }
 }

@@ -1,6 +1,7 @@
 //! `[identity] api_keys_file`: keys that come and go while the server runs.
 
 mod follow;
+mod revoke;
 
 use std::{
     fs::File,
@@ -10,10 +11,11 @@ use std::{
 
 use platform_hosting::{
     Config, HostStartupError, StartupFailure,
-    diagnostics::{Outline, Source},
+    diagnostics::{Decoder, Outline, Source},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
     api_key::Holders,
@@ -30,7 +32,7 @@ const MAX_MIB: u64 = 4;
 struct Contents {
     /// Each is written under its own `[[api_keys]]` heading.
     #[serde(default)]
-    api_keys: Vec<ApiKeyOptions>,
+    api_keys: Vec<Value>,
 }
 
 /// A TOML file of `[[api_keys]]`, which a running server follows.
@@ -72,7 +74,11 @@ impl ApiKeysFile {
         if file.metadata()?.len() + addition.len() as u64 > MAX_MIB << 20 {
             return Err(io::Error::other(format!("it would pass the limit of {MAX_MIB} MiB")));
         }
-        self.holders(&(before + &addition), Holders::new()).map_err(io::Error::other)?;
+        let mut faults = Vec::<HostStartupError>::new();
+        self.add_keys(&(before + &addition), &mut Holders::new(), &mut faults);
+        if let Some(fault) = faults.first() {
+            return Err(io::Error::other(fault.diagnostic().to_string()));
+        }
         file.write_all(addition.as_bytes())?;
         file.sync_all()
     }
@@ -81,27 +87,41 @@ impl ApiKeysFile {
         Ok(Source::read(&self.path, MAX_MIB, |_| Outline::default())?.text().to_owned())
     }
 
-    /// Adds the keys in this text of the file to `holders`.
-    pub(crate) fn add_keys(&self, text: &str, holders: &mut Holders, report: &mut impl Report) {
-        match Config::parse_file(&self.path, text).and_then(|file| file.whole::<Contents>()) {
-            Ok(file) => {
-                add_keys(holders, &file.api_keys, &file.location().child("api_keys"), report)
-            }
-            Err(failure) => {
-                for fault in failure.faults() {
-                    report.fault(fault.clone());
+    /// Adds the keys of the sound entries in this text of the file to `holders`. False if the text
+    /// cannot be read as a whole.
+    pub(crate) fn add_keys(
+        &self,
+        text: &str,
+        holders: &mut Holders,
+        report: &mut impl Report,
+    ) -> bool {
+        let file =
+            match Config::parse_file(&self.path, text).and_then(|file| file.whole::<Contents>()) {
+                Ok(file) => file,
+                Err(failure) => {
+                    for fault in failure.faults() {
+                        report.fault(fault.clone());
+                    }
+                    return false;
                 }
+            };
+        let list_at = file.location().child("api_keys");
+        let decoder = Decoder::<ApiKeyOptions>::new();
+        let mut entries = Vec::new();
+        for (index, written) in file.into_inner().api_keys.into_iter().enumerate() {
+            let at = list_at.child(index);
+            let mut problems = Vec::new();
+            // Without its misspelt key, such as `expirse`, an entry would give more than it says.
+            if let Some(entry) = decoder.decode(written, &at, &mut problems)
+                && problems.is_empty()
+            {
+                entries.push((entry, at));
+            }
+            for problem in problems {
+                report.fault(HostStartupError::invalid_configuration(problem));
             }
         }
-    }
-
-    /// Those in `text` and `others`, or else the first thing that is wrong.
-    fn holders(&self, text: &str, mut others: Holders) -> Result<Holders, String> {
-        let mut faults = Vec::<HostStartupError>::new();
-        self.add_keys(text, &mut others, &mut faults);
-        match faults.first() {
-            Some(fault) => Err(fault.diagnostic().to_string()),
-            None => Ok(others),
-        }
+        add_keys(holders, entries.iter().map(|(entry, at)| (entry, at.clone())), report);
+        true
     }
 }

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::HeaderMap;
 use platform_hosting::{
-    AuthenticationError, AuthenticationRequest, Principal,
+    AuthenticationError, AuthenticationRequest, Principal, SecretMarkers, ValueShape,
     sign_in::{CodeFlow, SignIn, Ticket},
 };
 use platform_outbound::{TokenEndpoint, is_secure_url};
@@ -25,6 +25,7 @@ pub(crate) struct CodeFlows {
     /// One for each issuer.
     metadata: Vec<OnceCell<Value>>,
     redeeming: Semaphore,
+    markers: SecretMarkers,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +39,9 @@ struct Person {
 }
 
 impl CodeFlows {
-    pub(crate) fn new(issuers: Arc<[Issuer]>) -> Self {
+    pub(crate) fn new(issuers: Arc<[Issuer]>, markers: SecretMarkers) -> Self {
         let metadata = issuers.iter().map(|_| OnceCell::new()).collect();
-        Self { issuers, metadata, redeeming: Semaphore::new(REDEEMED_AT_ONCE) }
+        Self { issuers, metadata, redeeming: Semaphore::new(REDEEMED_AT_ONCE), markers }
     }
 
     async fn discover(&self, flow: &CodeFlow) -> Result<(&Issuer, &Value), AuthenticationError> {
@@ -112,6 +113,8 @@ impl SignIn for CodeFlows {
             scopes: caller.scopes().map(str::to_owned).collect(),
             attributes: caller
                 .attributes()
+                // Its holder can read a ticket, and it is stored with their decisions.
+                .filter(|(name, _)| !self.markers.is_secret(name, ValueShape::Text))
                 .map(|(name, value)| (name.into(), value.into()))
                 .collect(),
         };

@@ -9,20 +9,6 @@ use crate::{
     output::{Failure, Outcome, print},
 };
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Print a new API key, once, and its configuration entry
-    New {
-        #[command(flatten)]
-        holder: Holder,
-        /// Add the entry to `[identity] api_keys_file`, or to this file of keys
-        #[arg(long, value_name = "FILE", num_args = 0..=1)]
-        append: Option<Option<PathBuf>>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
-}
-
 #[derive(clap::Args)]
 pub(crate) struct Holder {
     /// Who will hold it, for grants and the audit trail
@@ -97,7 +83,12 @@ impl Holder {
     }
 }
 
-pub(super) fn run(cli: &Cli, Command::New { holder, append, format }: Command) -> Outcome {
+pub(super) fn run(
+    cli: &Cli,
+    holder: &Holder,
+    append: Option<Option<PathBuf>>,
+    format: Format,
+) -> Outcome {
     holder.check()?;
     let file = match append {
         Some(Some(path)) => Some(ApiKeysFile::new(path)),
@@ -110,7 +101,7 @@ pub(super) fn run(cli: &Cli, Command::New { holder, append, format }: Command) -
             .map_err(|error| format!("no key is added to {}: {error}", file.path().display()))?;
     }
     match format {
-        Format::Text => print_text(&holder, &key, file.as_ref()),
+        Format::Text => print_text(holder, &key, file.as_ref()),
         Format::Json => print(json!({
             "key": key.expose_secret(),
             "subject": holder.subject,

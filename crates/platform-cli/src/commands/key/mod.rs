@@ -1,0 +1,39 @@
+mod list;
+mod new;
+mod revoke;
+
+use std::path::PathBuf;
+
+use crate::{Cli, arguments::Format, output::Outcome};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print a new API key, once, and its configuration entry
+    New {
+        #[command(flatten)]
+        holder: new::Holder,
+        /// Add the entry to `[identity] api_keys_file`, or to this file of keys
+        #[arg(long, value_name = "FILE", num_args = 0..=1)]
+        append: Option<Option<PathBuf>>,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Print who holds a key, and whether it works; as JSON, one on each line
+    List {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Mark every key of a subject in `[identity] api_keys_file` as revoked
+    Revoke {
+        /// Who holds them
+        subject: String,
+    },
+}
+
+pub(super) fn run(cli: &Cli, command: Command) -> Outcome {
+    match command {
+        Command::New { holder, append, format } => new::run(cli, &holder, append, format),
+        Command::List { format } => list::run(cli, format),
+        Command::Revoke { subject } => revoke::run(cli, &subject),
+    }
+}
