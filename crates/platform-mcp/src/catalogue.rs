@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::{
     ToolDefinition, ToolKind, ToolName, ToolPlan,
     rules::Narrowing,
-    schema::{Validator, form::Form},
+    schema::{Validator, form::Form, loose::is_same_name},
     tool::{Authorize, Explanations, Handler},
     uri::UriTemplate,
 };
@@ -83,6 +83,10 @@ pub(crate) struct Entry {
     pub(crate) recorded: Vec<String>,
     /// Those that a caller must have.
     pub(crate) attributes: Vec<String>,
+    /// For each parameter that stands for another, the name of that one.
+    pub(crate) twins: BTreeMap<String, String>,
+    /// Who is sent the caller's subject, and not their issuer.
+    pub(crate) names_caller_to: Option<String>,
     pub(crate) authorize: Vec<Authorize>,
     pub(crate) explanations: Explanations,
     /// By key.
@@ -91,6 +95,13 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// Whether these are two parameters that whoever is called may take for one.
+    pub(crate) fn are_twins(&self, one: &str, other: &str) -> bool {
+        let [first, second] =
+            [one, other].map(|name| self.twins.get(name).map_or(name, String::as_str));
+        one != other && is_same_name(first, second)
+    }
+
     pub(crate) fn lacking_attribute(&self, caller: &Principal) -> Option<&str> {
         self.attributes.iter().map(String::as_str).find(|name| caller.attribute(name).is_none())
     }

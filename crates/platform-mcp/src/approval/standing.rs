@@ -128,8 +128,9 @@ impl<'a> Person<'a> {
         }
         let rules = self.gate.rules.clone();
         let who = self.who.clone();
-        let check =
-            move |_: &Entry, arguments: &mut Value| rules.lets_approve(&who, &decision, arguments);
+        let check = move |tool: &Entry, arguments: &mut Value| {
+            rules.lets_approve(tool, &who, &decision, arguments)
+        };
         match self.gate.check_arguments(check, tool, self.who, arguments.clone()).await {
             Ok((_, lets)) => Ok(lets),
             Err(Ending::ValidationBusy) => Err(ApprovalError::Unavailable),

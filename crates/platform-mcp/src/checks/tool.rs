@@ -15,6 +15,7 @@ use crate::{
     name::is_spelt_with,
     schema::{
         Checked, InvalidSchema, SchemaTypes, SecretParameter, Step, Types,
+        ignored::{self, Ignored},
         portability::{self, Hazard},
         required::{self, Undeclared},
         strict,
@@ -47,6 +48,9 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
     let mut input = input.ok()?;
     if draft.kind == ToolKind::Tool {
         check_portability(label, &mut input.schema, &at.child("input_schema"), prepare);
+    }
+    if !draft.is_derived && !draft.is_foreign {
+        check_keywords(label, &written, &at.child("input_schema"), prepare);
     }
     check_required(label, &written, &at.child("input_schema"), prepare);
     check_recorded(label, &draft.recorded, &input.schema, &at.child("record"), prepare);
@@ -91,6 +95,8 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         records_intent,
         recorded: draft.recorded,
         attributes: draft.attributes.into_iter().collect(),
+        twins: draft.twins,
+        names_caller_to: draft.names_caller_to,
         authorize: draft.authorize.into_iter().map(|check| check.0).collect(),
         explanations,
         questions,
@@ -111,6 +117,19 @@ fn check_portability(tool: &str, schema: &mut Value, at: &Location, prepare: &mu
     for hazard in portability::lesser_hazards(schema) {
         prepare
             .report(Finding::advice("unportable_schema", diagnostic(hazard, "")).with_tool(tool));
+    }
+}
+
+fn check_keywords(tool: &str, written: &Value, at: &Location, prepare: &mut Prepare<'_>) {
+    for Ignored { pointer, problem, help } in ignored::keywords(written) {
+        let ignored = Diagnostic::new(format!(
+            "in the input schema of {}, {problem}, so it refuses nothing",
+            called(tool)
+        ));
+        prepare.fault(HostStartupError::invalid_tool_schema(
+            tool,
+            ignored.at(at.join(&pointer).key()).help(help),
+        ));
     }
 }
 

@@ -89,13 +89,14 @@ impl Rulebook {
     pub(super) fn met_by(
         &self,
         demand: &Demand,
+        tool: &Entry,
         caller: &Principal,
         arguments: &Value,
     ) -> BTreeSet<String> {
         let is_met = |grant: &&RuledGrant| {
             grant.rule.permissions().any(|permission| demand.approvers.contains(permission))
                 && grant.conditions.iter().all(|(_, condition)| condition.placeholders.is_empty())
-                && grant.admits(caller, arguments)
+                && grant.admits(tool, caller, arguments)
         };
         self.grants
             .iter()
@@ -132,13 +133,15 @@ impl Rulebook {
     /// needs somebody to agree lets nobody approve.
     pub(crate) fn lets_approve(
         &self,
+        tool: &Entry,
         person: &Principal,
         decision: &Decision,
         arguments: &Value,
     ) -> bool {
         listed::for_caller(person, || {
-            self.grants_of(decision)
-                .any(|grant| grant.rule.approval().is_none() && grant.admits(person, arguments))
+            self.grants_of(decision).any(|grant| {
+                grant.rule.approval().is_none() && grant.admits(tool, person, arguments)
+            })
         })
     }
 

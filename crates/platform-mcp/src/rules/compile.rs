@@ -6,7 +6,7 @@ use std::{
 };
 
 use platform_hosting::{
-    Finding, HostStartupError, Prepare, Written,
+    Finding, HostStartupError, Prepare, ValueShape, Written,
     diagnostics::{Diagnostic, Location, closest},
 };
 use platform_permissions::{Grant, Never};
@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Conditions, Proof, Rulebook, RuledGrant, RuledNever, address, approval, condition::Compiler,
-    proof, reading::Owner,
+    proof, reading::Owner, subjects,
 };
 use crate::{ToolKind, checks::Built, lock};
 
@@ -49,8 +49,8 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
     book.demanding = approval::by_permission(&book.grants);
     book.check_approval(prepare);
     book.never_by_tool = never_by_tool(&book.never, built);
-    // With a key left out of a rule, a proof would be about another rule.
-    if book.has_rules() && prepare.rules_are_whole() {
+    subjects::check(&book, &written, &built.catalogue, prepare);
+    if book.has_rules() {
         let proofs = proof::prove(&book, &built.catalogue, prepare);
         for (never, proof) in book.never.iter_mut().zip(proofs) {
             never.proof = proof;
@@ -82,6 +82,12 @@ fn conditions(
             Ok(condition) => {
                 for name in &condition.placeholders {
                     check_attribute(name, at(), prepare);
+                    if prepare.secret_markers().is_secret(name, ValueShape::Text) {
+                        let secret = Diagnostic::new(format!("the attribute `{name}` is named like a secret, and a rule would show it to the model"))
+        .at(at())
+        .help("fill the parameter on the server with `fixed`, or rename the attribute if it is no secret");
+                        prepare.fault(invalid_rule(None, secret));
+                    }
                 }
                 conditions.push((parameter.clone(), condition));
             }

@@ -16,7 +16,7 @@ use super::{
     syntax,
 };
 use crate::schema::{
-    Types, Validator,
+    Evasions, Types, Validator,
     listed::{LISTED, placeholder},
     subschemas_mut,
 };
@@ -31,6 +31,7 @@ pub(super) struct Condition {
     /// What the validator was compiled from.
     enforced: Value,
     validator: Validator,
+    evasions: Evasions,
 }
 
 /// Compiles each distinct condition once.
@@ -66,7 +67,9 @@ impl Compiler {
         }
         let enforced = owner.read(&schema);
         let validator = compile(&enforced)?;
-        let condition = Condition { id: self.0.len(), schema, placeholders, enforced, validator };
+        let evasions = Evasions::of(&schema, owner.sense());
+        let condition =
+            Condition { id: self.0.len(), schema, placeholders, enforced, validator, evasions };
         Ok(self.0.entry(key).or_insert(condition.into()).clone())
     }
 }
@@ -80,12 +83,24 @@ impl Condition {
 
     /// For a grant's. If it has placeholders, call it inside `listed::for_caller`.
     pub(super) fn admits(&self, argument: Option<&Value>) -> bool {
-        argument.is_some_and(|value| !value.is_null() && self.validator.is_valid(value))
+        let Some(value) = argument.filter(|value| !value.is_null()) else { return false };
+        self.validator.is_valid(value)
+            && self.evasions.taken_by(value).is_none()
+            && self
+                .evasions
+                .with_numbers(value)
+                .is_none_or(|numbers| self.validator.is_valid(&numbers))
     }
 
     /// For that of a `never` rule, likewise.
     pub(super) fn matches(&self, argument: Option<&Value>) -> bool {
-        argument.is_none_or(|value| value.is_null() || self.validator.is_valid(value))
+        let Some(value) = argument.filter(|value| !value.is_null()) else { return true };
+        self.validator.is_valid(value)
+            || self.evasions.taken_by(value).is_some()
+            || self
+                .evasions
+                .with_numbers(value)
+                .is_some_and(|numbers| self.validator.is_valid(&numbers))
     }
 
     /// Its values, if it has a `const` or an `enum`.

@@ -54,7 +54,7 @@ impl Rulebook {
     ) -> Ruling {
         let mut ruling = self.ruling(tool, caller, decision, arguments);
         if let Ruling::Held(_, demand) = &mut ruling {
-            demand.met = self.met_by(demand, caller, arguments);
+            demand.met = self.met_by(demand, tool, caller, arguments);
         }
         ruling
     }
@@ -68,7 +68,9 @@ impl Rulebook {
     ) -> Ruling {
         listed::for_caller(caller, || {
             let mut unless_approved = None;
-            for never in self.never_about(tool).filter(|never| never.matches(caller, arguments)) {
+            for never in
+                self.never_about(tool).filter(|never| never.matches(tool, caller, arguments))
+            {
                 if !never.rule.yields_to_approval() {
                     return Ruling::Refused(self.forbidden(never, caller, decision));
                 }
@@ -78,11 +80,11 @@ impl Rulebook {
                 return Ruling::Refused(lacking(name, "the tool"));
             }
             let Some(never) = unless_approved else {
-                return self.under_grants(caller, decision, arguments);
+                return self.under_grants(tool, caller, decision, arguments);
             };
             let approved = self.approved_for(tool, caller);
             let admitting =
-                Vec::from_iter(approved.filter(|grant| grant.admits(caller, arguments)));
+                Vec::from_iter(approved.filter(|grant| grant.admits(tool, caller, arguments)));
             match Demand::least(&admitting, Some(never)) {
                 Some((grant, demand)) => Ruling::Held(grant, demand),
                 None => Ruling::Refused(self.forbidden(never, caller, decision)),
@@ -106,7 +108,7 @@ impl Rulebook {
         };
         let forbids = |never: &RuledNever| {
             never.conditions.iter().all(|(name, _)| known.get(name).is_some())
-                && never.matches(caller, known)
+                && never.matches(tool, caller, known)
                 && !(never.rule.yields_to_approval() && self.approved_for(tool, caller).any(admits))
         };
         listed::for_caller(caller, || {
@@ -129,12 +131,19 @@ impl Rulebook {
     }
 
     /// Of the grants that admit the call, the least demanding counts.
-    fn under_grants(&self, caller: &Principal, decision: &Decision, arguments: &Value) -> Ruling {
+    fn under_grants(
+        &self,
+        tool: &Entry,
+        caller: &Principal,
+        decision: &Decision,
+        arguments: &Value,
+    ) -> Ruling {
         if decision.is_allowed() {
             return Ruling::Admitted(None);
         }
         let mut demanding = Vec::new();
-        for grant in self.grants_of(decision).filter(|grant| grant.admits(caller, arguments)) {
+        for grant in self.grants_of(decision).filter(|grant| grant.admits(tool, caller, arguments))
+        {
             if grant.rule.approval().is_none() {
                 return Ruling::Admitted(Some(grant.number));
             }
@@ -142,7 +151,7 @@ impl Rulebook {
         }
         match Demand::least(&demanding, None) {
             Some((grant, demand)) => Ruling::Held(grant, demand),
-            None => Ruling::Refused(self.not_admitted(caller, decision, arguments)),
+            None => Ruling::Refused(self.not_admitted(tool, caller, decision, arguments)),
         }
     }
 
@@ -176,13 +185,23 @@ impl Rulebook {
         Refusal { for_model, for_operator: format!("forbidden by {rule}") }
     }
 
-    fn not_admitted(&self, caller: &Principal, decision: &Decision, arguments: &Value) -> Refusal {
+    fn not_admitted(
+        &self,
+        tool: &Entry,
+        caller: &Principal,
+        decision: &Decision,
+        arguments: &Value,
+    ) -> Refusal {
         let unmet = |grant: &RuledGrant| {
-            let unmet = grant
-                .conditions
-                .iter()
-                .filter(|(name, condition)| !condition.admits(arguments.get(name)));
-            Vec::from_iter(unmet.map(|(name, _)| format!("`{name}`")))
+            // A twin's name is the caller's text, unless the schema has it.
+            let declared = &tool.definition.input_schema()["properties"];
+            let each = grant.unmet(tool, arguments).map(|name| {
+                match declared.get(name).is_some() || grant.condition_on(name).is_some() {
+                    true => format!("`{name}`"),
+                    false => "other spelling of a parameter".to_owned(),
+                }
+            });
+            Vec::from_iter(each)
         };
         let place =
             |grant: &RuledGrant| format!("grant {} at {}", grant.number, grant.rule.location());

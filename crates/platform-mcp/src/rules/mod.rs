@@ -10,6 +10,7 @@ mod judge;
 mod narrowing;
 mod proof;
 mod reading;
+mod subjects;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -61,6 +62,21 @@ struct RuledNever {
     rule: Written<Never>,
     conditions: Conditions,
     proof: Proof,
+}
+
+/// The arguments that the condition on `name` covers beside its own: those of its twins, unless
+/// the rule names them.
+fn twins_of<'a>(
+    name: &'a str,
+    conditions: &'a Conditions,
+    tool: &'a Entry,
+    arguments: &'a Value,
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    arguments.as_object().into_iter().flatten().filter(move |(other, value)| {
+        tool.are_twins(name, other)
+            && !value.is_null()
+            && conditions.iter().all(|(named, _)| named != *other)
+    })
 }
 
 fn address(grant: &Grant) -> usize {
@@ -134,9 +150,22 @@ impl RuledGrant {
     }
 
     /// Call it inside `listed::for_caller`.
-    fn admits(&self, caller: &Principal, arguments: &Value) -> bool {
-        self.lacking(caller).is_none()
-            && self.conditions.iter().all(|(name, condition)| condition.admits(arguments.get(name)))
+    fn admits(&self, tool: &Entry, caller: &Principal, arguments: &Value) -> bool {
+        self.lacking(caller).is_none() && self.unmet(tool, arguments).next().is_none()
+    }
+
+    /// The parameters whose arguments it does not admit. Likewise.
+    fn unmet<'a>(
+        &'a self,
+        tool: &'a Entry,
+        arguments: &'a Value,
+    ) -> impl Iterator<Item = &'a String> {
+        self.conditions.iter().flat_map(move |(name, condition)| {
+            let twins = twins_of(name, &self.conditions, tool, arguments)
+                .map(|(twin, value)| (twin, Some(value)));
+            let covered = [(name, arguments.get(name))].into_iter().chain(twins);
+            covered.filter(|(_, value)| !condition.admits(*value)).map(|(name, _)| name)
+        })
     }
 
     fn condition_on(&self, parameter: &str) -> Option<&Condition> {
@@ -149,9 +178,12 @@ impl RuledGrant {
 
 impl RuledNever {
     /// Call it inside `listed::for_caller`.
-    fn matches(&self, caller: &Principal, arguments: &Value) -> bool {
+    fn matches(&self, tool: &Entry, caller: &Principal, arguments: &Value) -> bool {
         let is_met = |(name, condition): &(String, Arc<Condition>)| {
-            condition.lacking(caller).is_some() || condition.matches(arguments.get(name))
+            condition.lacking(caller).is_some()
+                || condition.matches(arguments.get(name))
+                || twins_of(name, &self.conditions, tool, arguments)
+                    .any(|(_, value)| condition.matches(Some(value)))
         };
         self.rule.binds(caller) && self.conditions.iter().all(is_met)
     }

@@ -3,13 +3,16 @@
 //! Some values neither clearly meet a condition nor clearly fail it: null, or text where a bound is
 //! set. Read *surely*, a condition leaves them out, as a grant must. Read *possibly*, it takes them
 //! in, as a `never` rule must. Under `not` the readings change places, so both still fail closed.
+//! The possible reading also compares texts loosely, and takes one item of a list for all of them.
 
 use serde_json::{Map, Value, json};
 
-use super::syntax::{FOR_ONE_TYPE, PROSE, listed_values};
+use super::syntax::{PROSE, listed_values};
 use crate::schema::{
     Types,
+    evasions::FOR_ONE_TYPE,
     listed::{LISTED, placeholder},
+    parts::Sense,
     subschemas_mut,
 };
 
@@ -21,7 +24,7 @@ const NAMES: [(Types, &str); 5] = [
     (Types::OBJECT, "object"),
 ];
 
-/// Whose condition it is. Only a `never` rule compares texts loosely, and doubts empty values.
+/// Whose condition it is. Only a `never` rule doubts empty values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Owner {
     Grant,
@@ -35,6 +38,13 @@ enum Reading {
 }
 
 impl Owner {
+    pub(super) fn sense(self) -> Sense {
+        match self {
+            Self::Grant => Sense::Admits,
+            Self::Never => Sense::Forbids,
+        }
+    }
+
     /// The schema that is enforced.
     pub(super) fn read(self, condition: &Value) -> Value {
         match self {
@@ -121,6 +131,16 @@ impl Owner {
             types = types
                 & choices.iter().fold(Types::NONE, |all, choice| all | self.expected_types(choice));
         }
+        if let Some(test) = condition.get("if") {
+            let branch = |key: &str| {
+                if condition[key] == false {
+                    Types::NONE
+                } else {
+                    self.expected_types(&condition[key])
+                }
+            };
+            types = types & (self.expected_types(test) & branch("then") | branch("else"));
+        }
         types
     }
 
@@ -131,6 +151,10 @@ impl Owner {
         kept.retain(|keyword, _| {
             !PROSE.contains(&keyword.as_str()) && !rewritten.contains(&keyword.as_str())
         });
+        if reading == Reading::Possibly && condition["items"].is_object() {
+            let items = kept.shift_remove("items");
+            conjoin(&mut kept, json!({ "contains": items }));
+        }
         for part in desugared(condition) {
             conjoin(&mut kept, part);
         }
@@ -148,7 +172,7 @@ impl Owner {
             schema["oneOf"] = choices.clone();
         }
         if let Some(values) = listed_values(condition) {
-            let loosely = self == Self::Never && reading == Reading::Possibly;
+            let loosely = reading == Reading::Possibly;
             let (keyword, list) = list(values, loosely);
             schema[keyword] = list;
         }

@@ -2,24 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use platform_hosting::diagnostics::{Diagnostic, Location};
+use platform_hosting::diagnostics::{Diagnostic, Location, without_shell_variables};
 use serde_json::{Value, json};
 
-use crate::schema::{Types, listed::placeholder, subschemas};
+use crate::schema::{evasions::FOR_ONE_TYPE, listed::placeholder, subschemas};
 
 const MAX_DEPTH: usize = 10;
 pub(super) const PROSE: [&str; 3] = ["title", "description", "$comment"];
 const FOR_ANY_TYPE: &str = "type const enum not allOf anyOf oneOf if then else";
-/// Each of these implies its type.
-pub(super) const FOR_ONE_TYPE: [(Types, &str); 4] = [
-    (Types::STRING, "pattern minLength maxLength"),
-    (Types::NUMBER, "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"),
-    (Types::ARRAY, "items prefixItems contains minItems maxItems uniqueItems"),
-    (
-        Types::OBJECT,
-        "properties patternProperties additionalProperties propertyNames required minProperties maxProperties dependentRequired",
-    ),
-];
 
 /// A condition as the schema that it stands for.
 pub(super) fn as_schema(written: &Value) -> Value {
@@ -115,9 +105,13 @@ fn check_keyword(keyword: &str, schema: &Value, at: &Location) -> Result<(), Dia
     }
 }
 
+fn is_a_shells_variable(text: &str, at: &Location) -> bool {
+    !text.contains(char::is_lowercase) && without_shell_variables(text, at).is_err()
+}
+
 fn check_literal(value: &Value, at: &Location) -> Result<(), Diagnostic> {
     match value {
-        Value::String(text) if text.contains("${") => flaw(
+        Value::String(text) if text.contains("${") || is_a_shells_variable(text, at) => flaw(
             at.clone(),
             "a rule cannot hold a `${variable}`",
             "write the value itself, so that what is reviewed is what holds",

@@ -48,7 +48,8 @@ mod reference {
     }
 
     fn loosely(text: &str) -> String {
-        default_case_fold_str(&String::from_iter(text.nfkc())).trim().to_owned()
+        let drawn = text.nfkc().filter(|one| !"\u{2061}\u{34f}\t".contains(*one));
+        default_case_fold_str(&String::from_iter(drawn)).trim().to_owned()
     }
 
     fn is_same(listed: &Value, value: &Value, is_loose: bool) -> bool {
@@ -76,24 +77,28 @@ mod reference {
         })
     }
 
-    fn meets(keyword: &str, inner: &Value, value: &Value, is_never: bool) -> bool {
+    /// `forbids` is whether meeting it keeps a call from running.
+    fn meets(keyword: &str, inner: &Value, value: &Value, forbids: bool, is_never: bool) -> bool {
         let judge = |inner: &Value, value: &Value| {
-            if is_never { matches(inner, value, true) } else { is_admitted(inner, value) }
+            if forbids { matches(inner, value, is_never) } else { is_admitted(inner, value) }
         };
         match keyword {
-            "enum" => inner.as_array().unwrap().iter().any(|one| is_same(one, value, is_never)),
+            "enum" => inner.as_array().unwrap().iter().any(|one| is_same(one, value, forbids)),
             "maximum" => doubled(value) <= doubled(inner),
             "exclusiveMinimum" => doubled(value) > doubled(inner),
+            "pattern" if forbids => {
+                loosely(value.as_str().unwrap()).starts_with(&inner.as_str().unwrap()[1..])
+            }
             "pattern" => value.as_str().unwrap().starts_with(&inner.as_str().unwrap()[1..]),
             "maxLength" => {
                 value.as_str().unwrap().chars().count() as u64 <= inner.as_u64().unwrap()
             }
-            "items" => value.as_array().unwrap().iter().all(|item| judge(inner, item)),
-            "contains" => value.as_array().unwrap().iter().any(|item| judge(inner, item)),
+            "items" if !forbids => value.as_array().unwrap().iter().all(|item| judge(inner, item)),
+            "items" | "contains" => value.as_array().unwrap().iter().any(|item| judge(inner, item)),
             "properties" => {
                 inner.as_object().unwrap().iter().all(|(name, inner)| judge(inner, &value[name]))
             }
-            "not" if is_never => !is_admitted(inner, value),
+            "not" if forbids => !is_admitted(inner, value),
             "not" => !matches(inner, value, false),
             other => panic!("`{other}` is not generated"),
         }
@@ -108,21 +113,22 @@ mod reference {
                 .as_object()
                 .unwrap()
                 .iter()
-                .all(|(keyword, inner)| meets(keyword, inner, value, false))
+                .all(|(keyword, inner)| meets(keyword, inner, value, false, false))
     }
 
-    /// Under a grant's `not`, texts are compared exactly, and an empty value is one like any other.
+    /// Under a grant's `not`, an empty value is one like any other.
     fn matches(condition: &Value, value: &Value, is_never: bool) -> bool {
         let is_blank = condition.get("enum").is_some()
             && value.as_str().is_some_and(|text| loosely(text).is_empty());
         value.is_null()
-            || is_never && (is_blank || [json!(""), json!([]), json!({})].contains(value))
+            || is_blank
+            || is_never && [json!(""), json!([]), json!({})].contains(value)
             || !has_its_type(condition, value)
             || condition
                 .as_object()
                 .unwrap()
                 .iter()
-                .all(|(keyword, inner)| meets(keyword, inner, value, is_never))
+                .all(|(keyword, inner)| meets(keyword, inner, value, true, is_never))
     }
 
     pub(super) fn grant_admits(grant: &Grant, caller: &Principal, arguments: &Value) -> bool {
@@ -150,6 +156,8 @@ fn all_values() -> Vec<Value> {
         "Payroll",
         " payroll ",
         "ｐａｙｒｏｌｌ",
+        "pay\u{2061}roll",
+        "p\u{34f}ay\troll",
         "straße",
         "STRASSE",
         "acme",

@@ -3,13 +3,12 @@
 
 use std::{cell::RefCell, collections::HashSet};
 
-use caseless::Caseless;
 use jsonschema::{Keyword, ValidationError, json::cmp::equal};
 use platform_hosting::Principal;
 use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
 
 use super::{
+    loose::folded,
     meter::{STEP, spend},
     metered::Metered,
 };
@@ -39,19 +38,6 @@ pub(crate) fn for_caller<T>(caller: &Principal, work: impl FnOnce() -> T) -> T {
 pub(crate) fn placeholder(value: &Value) -> Option<&str> {
     let name = value.as_str()?.strip_prefix("{caller.")?.strip_suffix('}')?;
     (Principal::is_attribute_name(name) || name == "subject" || name == "issuer").then_some(name)
-}
-
-/// Text after NFKC, case folding and trimming, and without characters of no width. Folding can undo the normal form, so it is done again.
-fn folded(text: &str) -> String {
-    spend(text.len());
-    if text.is_ascii() {
-        return text.trim().to_ascii_lowercase();
-    }
-    let is_invisible =
-        |c: &char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
-    let metered = text.chars().inspect(|_| spend(STEP)).filter(|c| !is_invisible(c));
-    let folded = String::from_iter(metered.nfkc().default_case_fold().nfkc());
-    folded.trim().to_owned()
 }
 
 fn with_folded_texts(value: &Value) -> Value {

@@ -1,4 +1,9 @@
-use std::{collections::BTreeSet, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::Duration,
+};
 
 use platform_hosting::diagnostics::Location;
 use platform_permissions::Verdict;
@@ -31,6 +36,12 @@ pub struct ToolBuilder {
     pub(crate) annotations: ToolAnnotations,
     input_schema: Option<Value>,
     pub(crate) is_derived: bool,
+    /// Its input schema is from an API's document or another server.
+    pub(crate) is_foreign: bool,
+    /// For each parameter that stands for another, the name of that one.
+    pub(crate) twins: BTreeMap<String, String>,
+    /// Who is sent the caller's subject, and not their issuer.
+    pub(crate) names_caller_to: Option<String>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_record_intent: bool,
@@ -61,6 +72,9 @@ impl ToolBuilder {
             annotations: ToolAnnotations { read_only, ..ToolAnnotations::default() },
             input_schema: None,
             is_derived: false,
+            is_foreign: false,
+            twins: BTreeMap::new(),
+            names_caller_to: None,
             output_schema: None,
             timeout: None,
             always_record_intent: false,
@@ -136,6 +150,25 @@ impl ToolBuilder {
     /// A JSON Schema for the arguments, in place of the one derived from the handler's type.
     pub fn input_schema(self, schema: Value) -> Self {
         Self { input_schema: Some(schema), ..self }
+    }
+
+    /// The same for a schema that somebody else wrote, such as an API's. A keyword that counts for
+    /// nothing is then no fault.
+    pub fn foreign_input_schema(self, schema: Value) -> Self {
+        Self { is_foreign: true, ..self.input_schema(schema) }
+    }
+
+    /// Says that `parameter` is sent under the same name as `original`, in another part of a request.
+    /// A rule on either then covers both, unless it names both.
+    pub fn twin(mut self, parameter: impl Into<String>, original: impl Into<String>) -> Self {
+        self.twins.insert(parameter.into(), original.into());
+        self
+    }
+
+    /// Says that `recipient`, such as ``API `forge` ``, knows the caller by their subject alone. Startup
+    /// then fails if two callers could reach it under one subject.
+    pub fn sends_subject_to(self, recipient: impl Into<String>) -> Self {
+        Self { names_caller_to: Some(recipient.into()), ..self }
     }
 
     /// Lets the handler [ask](ToolCall::ask) this question. Startup checks its form as it does the

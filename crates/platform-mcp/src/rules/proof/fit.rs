@@ -11,17 +11,20 @@ use super::{Prover, logic::Logic};
 use crate::rules::{RuledGrant, RuledNever, compile::invalid_rule, reading::Owner};
 
 impl Prover<'_> {
-    /// Reports the first tool that each condition does not fit. True if all fit.
+    /// Reports every tool that a condition does not fit. True if all fit.
     pub(super) fn grant_fits(&mut self, grant: &RuledGrant, prepare: &mut Prepare<'_>) -> bool {
         let tools = self.tools_behind(grant);
         let mut fits = true;
         for (name, condition) in &grant.conditions {
             let at = grant.rule.location().child("where").child(name);
-            let mut seen = HashSet::new();
+            for flaw in self.futile(Owner::Grant, name, condition, &tools, &at) {
+                prepare.fault(invalid_rule(None, flaw));
+                fits = false;
+            }
             for &tool in &tools {
                 let flaw = match self.parameter(tool, name) {
                     None => self.lacks(tool, name, &at),
-                    Some(parameter) if seen.insert(parameter.id) && !self.is_late() && self.logic.admits_nothing(&parameter, condition) => {
+                    Some(parameter) if !self.is_late() && self.logic.admits_nothing(&parameter, condition) => {
                         Diagnostic::new(format!("no value of `{name}` meets both the schema of tool `{}` and this condition", self.name(tool)))
                             .at(at.clone())
                             .help("check its type and its spelling. The items of a list are constrained under `items`, and `{caller.…}` is text")
@@ -30,7 +33,6 @@ impl Prover<'_> {
                 };
                 prepare.fault(invalid_rule(Some(self.name(tool)), flaw));
                 fits = false;
-                break;
             }
         }
         fits
@@ -45,16 +47,24 @@ impl Prover<'_> {
         let mut fits = true;
         for (name, condition) in &never.conditions {
             let at = never.rule.location().child("where").child(name);
-            if let Some(&tool) = tools.iter().find(|tool| self.parameter(**tool, name).is_none()) {
-                prepare.fault(invalid_rule(Some(self.name(tool)), self.lacks(tool, name, &at)));
-                fits = false;
-            } else if Logic::forbids_nothing(condition) {
+            for &tool in tools {
+                if self.parameter(tool, name).is_none() {
+                    prepare.fault(invalid_rule(Some(self.name(tool)), self.lacks(tool, name, &at)));
+                    fits = false;
+                }
+            }
+            let mut flaws = self.futile(Owner::Never, name, condition, tools, &at);
+            if Logic::forbids_nothing(condition) {
                 let flaw = Diagnostic::new("this condition describes no value")
-                    .at(at)
+                    .at(at.clone())
                     .help("check its bounds, and that its keywords are for one type");
+                flaws = vec![flaw];
+            }
+            fits &= flaws.is_empty();
+            for flaw in flaws {
                 prepare.fault(invalid_rule(None, flaw));
-                fits = false;
-            } else {
+            }
+            if fits {
                 let expected = Owner::Never.expected_types(&condition.schema);
                 let mut seen = HashSet::new();
                 let mut is_other = |tool: &&usize| {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::parameter::Parameter;
 use crate::{
     rules::{condition::Condition, reading::Owner, syntax::listed_values},
-    schema::{ValueSet, listed::placeholder},
+    schema::{Types, ValueSet, listed::placeholder},
 };
 
 #[derive(Default)]
@@ -50,6 +50,25 @@ impl Logic {
     pub(super) fn forbids_nothing(forbidden: &Condition) -> bool {
         forbidden.placeholders.is_empty()
             && ValueSet::of(&Owner::Grant.surely(&forbidden.schema)).is_empty()
+    }
+
+    /// It describes no value that this parameter can have.
+    pub(super) fn forbids_nothing_of(parameter: &Parameter, forbidden: &Condition) -> bool {
+        if !forbidden.placeholders.is_empty() {
+            return false;
+        }
+        match parameter.listed() {
+            Some(values) => {
+                !values.into_iter().any(|value| !value.is_null() && forbidden.matches(Some(value)))
+            }
+            // Texts are compared loosely, which the algebra knows nothing of.
+            None => {
+                parameter.types() & Types::NUMBER == parameter.types()
+                    && ValueSet::of(&Owner::Grant.surely(&forbidden.schema))
+                        .and(parameter.set())
+                        .is_empty()
+            }
+        }
     }
 
     /// No value that the parameter and the grant admit matches `forbidden`, for any caller who has

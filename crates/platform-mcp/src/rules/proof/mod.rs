@@ -4,6 +4,7 @@
 //! rules that out is a proof. Failing that, a call is looked for. With neither, the rule is unproved.
 
 mod fit;
+mod futile;
 mod logic;
 mod parameter;
 mod witness;
@@ -84,7 +85,8 @@ pub(super) fn prove(
                 .is_some_and(|all| all.binary_search(&index).is_ok())
         };
         let tools = Vec::from_iter((0..prover.tools.len()).filter(is_about));
-        proofs.push(if !prover.never_fits(never, &tools, prepare) {
+        // With a key left out of a rule, a proof would be about another rule.
+        proofs.push(if !prover.never_fits(never, &tools, prepare) || !prepare.rules_are_whole() {
             Proof::Unproved
         } else if never.rule.overrides_grants() {
             Proof::NotNeeded
@@ -92,8 +94,10 @@ pub(super) fn prove(
             prover.prove(never, &tools, &fitting, prepare)
         });
     }
-    for grant in fitting.iter().filter(|grant| !grant.rule.is_outright()) {
-        prover.warn_if_shadowed(grant, prepare);
+    if prepare.rules_are_whole() {
+        for grant in fitting.iter().filter(|grant| !grant.rule.is_outright()) {
+            prover.warn_if_shadowed(grant, prepare);
+        }
     }
     proofs
 }
@@ -226,11 +230,43 @@ impl<'a> Prover<'a> {
                     .iter()
                     .map(|(name, _)| self.parameter(tool, name).map(|parameter| parameter.id)),
             );
-            if seen.insert((permission, ids)) {
+            if self.has_twins(never, tool) || seen.insert((permission, ids)) {
                 kinds.entry(permission).or_default().push(tool);
             }
         }
         kinds
+    }
+
+    fn has_twins(&self, never: &RuledNever, tool: usize) -> bool {
+        never.conditions.iter().any(|(name, _)| !self.twins(never, tool, name).is_empty())
+    }
+
+    /// The other parameters that the rule's condition on `name` covers.
+    fn twins(&self, never: &RuledNever, tool: usize, name: &str) -> Vec<String> {
+        let Known { entry, names, .. } = &self.tools[tool];
+        let is_covered = |other: &&String| {
+            entry.are_twins(name, other)
+                && never.conditions.iter().all(|(named, _)| named != *other)
+        };
+        names.iter().filter(is_covered).cloned().collect()
+    }
+
+    /// Whether the grant rules out what is forbidden, for `name` and for each of its twins.
+    fn excludes(
+        &mut self,
+        never: &RuledNever,
+        grant: &RuledGrant,
+        tool: usize,
+        name: &str,
+        forbidden: &Condition,
+    ) -> bool {
+        let mut covered = self.twins(never, tool, name);
+        covered.push(name.to_owned());
+        covered.iter().all(|one| {
+            let granted = grant.condition_on(one).or(grant.condition_on(name));
+            let parameter = self.parameter(tool, one);
+            parameter.is_some_and(|parameter| self.logic.excludes(&parameter, granted, forbidden))
+        })
     }
 
     /// `None` if it is proved for each of the tools.
@@ -258,17 +294,16 @@ impl<'a> Prover<'a> {
         if decisive
             .iter()
             .any(|(name, forbidden)| self.logic.excludes(&any, grant.condition_on(name), forbidden))
+// Only a grant with several conditions can name a twin.
+&& (grant.conditions.len() < 2 || !tools.iter().any(|tool| self.has_twins(never, *tool)))
         {
             return None;
         }
         let mut undecided = None;
         for &tool in tools {
-            let is_proved = decisive.iter().any(|(name, forbidden)| {
-                let parameter = self.parameter(tool, name);
-                parameter.is_some_and(|parameter| {
-                    self.logic.excludes(&parameter, grant.condition_on(name), forbidden)
-                })
-            });
+            let is_proved = decisive
+                .iter()
+                .any(|(name, forbidden)| self.excludes(never, grant, tool, name, forbidden));
             if !is_proved {
                 let search = Search {
                     tool: self.tools[tool].entry,

@@ -9,7 +9,7 @@ use crate::{
     rules::syntax::{PROSE, listed_values},
     schema::{
         SchemaTypes, Types, Validator, ValueSet, has_only_plain_references, is_in_latest_dialect,
-        subschemas_mut,
+        parts::Inside, subschemas_mut,
     },
 };
 
@@ -83,6 +83,22 @@ impl Parameters {
         let is_required =
             root["required"].as_array().is_some_and(|required| required.contains(&name.into()));
         self.described(is_required, alone(root, &root["properties"][name]))
+    }
+
+    /// What `whole` says of the values at `path` within it, as far as that is plain.
+    pub(super) fn within(&mut self, whole: &Rc<Parameter>, path: &[Inside]) -> Rc<Parameter> {
+        if path.is_empty() {
+            return whole.clone();
+        }
+        let mut schema = &whole.schema;
+        for step in path {
+            schema = match step {
+                Inside::Member(name) => &schema["properties"][name],
+                Inside::Each if schema.get("prefixItems").is_none() => &schema["items"],
+                Inside::Each => &Value::Null,
+            };
+        }
+        self.described(true, alone(&whole.schema, schema))
     }
 
     fn described(&mut self, is_required: bool, schema: Value) -> Rc<Parameter> {

@@ -155,8 +155,10 @@ impl Search<'_> {
         let arguments = Value::Object(arguments);
         let is_valid =
             if is_whole { self.tool.input.is_valid(&arguments) } else { are_independent(root) };
-        (is_valid && grant.admits(caller, &arguments) && never.matches(caller, &arguments))
-            .then(|| Witness { caller: caller.clone(), arguments, is_whole })
+        (is_valid
+            && grant.admits(self.tool, caller, &arguments)
+            && never.matches(self.tool, caller, &arguments))
+        .then(|| Witness { caller: caller.clone(), arguments, is_whole })
     }
 }
 
