@@ -29,6 +29,7 @@ mod openapi;
 // Doing it.
 mod action;
 
+mod marker;
 mod tool;
 
 // From a manifest to tools, and from a document to a manifest.

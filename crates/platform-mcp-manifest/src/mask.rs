@@ -23,6 +23,8 @@ const LONGEST_ASCII_SPELLING: usize = r"\u002b".len();
 pub(crate) struct Mask {
     secrets: Vec<Arc<Secret>>,
     reach: usize,
+    /// Some tool redacts, or masks a secret of its caller's.
+    has_other_marks: bool,
 }
 
 struct Secret {
@@ -96,6 +98,15 @@ impl Mask {
     pub(crate) fn add_token(&mut self, token: &str) {
         let runs = token.split(|character: char| !character.is_ascii_alphanumeric());
         self.insert(token, runs.max_by_key(|run| run.len()).map(str::to_owned));
+    }
+
+    pub(crate) fn note_other_marks(&mut self) {
+        self.has_other_marks = true;
+    }
+
+    /// Whether the reply of any tool could have a [`MASK`] of ours in it.
+    pub(crate) fn may_mark(&self) -> bool {
+        self.has_other_marks || !self.secrets.is_empty()
     }
 
     /// Whether exactly this is one of its secrets.

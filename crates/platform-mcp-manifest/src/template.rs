@@ -114,11 +114,6 @@ impl Template {
         })
     }
 
-    /// The attributes that a caller must have to fill it.
-    pub(crate) fn attributes(&self) -> impl Iterator<Item = &str> {
-        self.placeholders().filter_map(attribute_in)
-    }
-
     /// Fills a template whose placeholders are all the caller's.
     pub(crate) fn for_caller(&self, caller: &Principal) -> String {
         let Ok(filled) =
@@ -132,14 +127,14 @@ pub(crate) fn value_of<'a>(placeholder: &str, caller: &'a Principal) -> &'a str 
     caller.placeholder(placeholder.trim_start_matches("caller.")).unwrap_or_default()
 }
 
-/// The attributes that the templates anywhere in a value need.
-pub(crate) fn attributes_in(templates: &Value) -> Vec<String> {
+/// Those of the templates anywhere in a value.
+pub(crate) fn placeholders_in(templates: &Value) -> Vec<String> {
     match templates {
         Value::String(text) => {
-            Template::parse(text).unwrap_or_default().attributes().map(str::to_owned).collect()
+            Template::parse(text).unwrap_or_default().placeholders().map(str::to_owned).collect()
         }
-        Value::Array(items) => items.iter().flat_map(attributes_in).collect(),
-        Value::Object(members) => members.values().flat_map(attributes_in).collect(),
+        Value::Array(items) => items.iter().flat_map(placeholders_in).collect(),
+        Value::Object(members) => members.values().flat_map(placeholders_in).collect(),
         _ => Vec::new(),
     }
 }

@@ -9,9 +9,10 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     action::{Action, Call, NoOutput, Pretended, Target},
+    marker::refuse_marks,
     mask::Mask,
     parameters::Binding,
-    reply::Reply,
+    reply::{Reply, Shaping},
 };
 
 /// A tool that waits for the mask, which is whole only when every manifest is read.
@@ -26,6 +27,10 @@ pub(crate) struct Work {
     pub(crate) action: Option<Box<dyn Action>>,
     pub(crate) reply: Reply,
     pub(crate) is_resource: bool,
+    /// Neither its author nor its action says that it only reads.
+    pub(crate) may_write: bool,
+    /// Those of the caller's that it sends, and that are masked as a configured secret is.
+    pub(crate) secret_attributes: Vec<String>,
     /// For the lock file.
     pub(crate) behaviour: Value,
 }
@@ -80,8 +85,8 @@ impl Work {
         arguments: Map<String, Value>,
         mask: &Mask,
     ) -> Result<ToolResult, ToolError> {
-        let bound = Call { running: Some(call), ..self.bind(call.caller(), arguments)? };
-        let mut shaping = self.reply.for_one_call(mask);
+        let bound = Call { running: Some(call), ..self.bind(call.caller(), arguments, mask)? };
+        let mut shaping = self.shaping_for(call.caller(), mask);
         // Dropping the work ends its process group, or closes its connection.
         let ended = tokio::select! {
             ended = self.action().run(bound, &mut shaping) => ended,
@@ -122,16 +127,28 @@ impl Work {
         arguments: Map<String, Value>,
         mask: &Mask,
     ) -> Result<Value, ToolError> {
-        let mut described = self.action().describe(self.bind(caller, arguments)?)?;
-        mask.json(&mut described);
+        let mut described = self.action().describe(self.bind(caller, arguments, mask)?)?;
+        self.shaping_for(caller, mask).into_mask().json(&mut described);
         Ok(described)
+    }
+
+    fn shaping_for<'a>(&'a self, caller: &Principal, mask: &'a Mask) -> Shaping<'a> {
+        let mut shaping = self.reply.for_one_call(mask);
+        for secret in self.secret_attributes.iter().filter_map(|name| caller.attribute(name)) {
+            shaping.hide(secret);
+        }
+        shaping
     }
 
     fn bind<'a>(
         &self,
         caller: &'a Principal,
         arguments: Map<String, Value>,
+        mask: &Mask,
     ) -> Result<Call<'a>, ToolError> {
+        if self.may_write {
+            refuse_marks(&arguments, mask)?;
+        }
         Ok(Call { caller, running: None, values: self.binding.bind(arguments, caller)? })
     }
 

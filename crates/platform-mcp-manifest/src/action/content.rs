@@ -167,9 +167,9 @@ impl Action for Content {
         })
     }
 
-    fn attributes(&self) -> Vec<&str> {
+    fn placeholders(&self) -> Vec<&str> {
         match self {
-            Self::Text(text) => text.template.attributes().collect(),
+            Self::Text(text) => text.template.placeholders().collect(),
             Self::File { .. } => Vec::new(),
         }
     }

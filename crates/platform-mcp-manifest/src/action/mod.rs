@@ -37,8 +37,8 @@ pub(crate) trait Action: Send + Sync {
     /// What a call would send. Nothing is sent, started or fetched.
     fn describe(&self, call: Call<'_>) -> Result<Value, ToolError>;
 
-    /// The attributes that its own settings need of a caller.
-    fn attributes(&self) -> Vec<&str> {
+    /// The placeholders in its own settings, of which those of the caller count.
+    fn placeholders(&self) -> Vec<&str> {
         Vec::new()
     }
 

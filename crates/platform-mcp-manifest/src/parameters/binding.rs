@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use platform_hosting::Principal;
-use platform_mcp::ToolError;
+use platform_mcp::{ToolError, schema::Evasions};
 use serde_json::{Map, Value};
 
 use super::{Parameter, Supply, schema, unspelt};
@@ -16,6 +16,10 @@ pub(crate) struct Binding {
     withheld: Vec<String>,
     omitted_anywhere: Vec<String>,
     defaults: Vec<Fallback>,
+    /// The narrowed parameters that have no default, by the names that the model sees.
+    needed: Vec<String>,
+    /// Likewise by name.
+    restrictions: Vec<(String, Evasions)>,
     /// With whether the parameter is a number or a boolean, which a variable can only spell.
     fixed: Vec<(String, Value, bool)>,
 }
@@ -46,6 +50,8 @@ impl Binding {
             withheld: vec![],
             omitted_anywhere,
             defaults: vec![],
+            needed: vec![],
+            restrictions: vec![],
             fixed: vec![],
         };
         for parameter in parameters {
@@ -53,6 +59,13 @@ impl Binding {
             match &parameter.supply {
                 Supply::Caller { shown, narrow } => {
                     binding.keys.insert(shown.clone(), parameter.key());
+                    binding.needed.extend(parameter.must_be_given().then(|| shown.clone()));
+                    for keywords in narrow {
+                        binding.restrictions.push((
+                            shown.clone(),
+                            Evasions::of_narrowing(&keywords.clone().into()),
+                        ));
+                    }
                     // An API applies its own defaults, unless `narrow` gives another.
                     let mut written = if !parameter.has_default_there {
                         parameter.schema.clone()
@@ -78,12 +91,37 @@ impl Binding {
         binding
     }
 
+    /// For a program, to which any text may be a path: a pattern in its schema then confines it.
+    pub(crate) fn confine_paths(&mut self, parameters: &[Parameter]) {
+        for parameter in parameters {
+            if let Some(shown) = parameter.shown() {
+                self.restrictions.push((shown.to_owned(), Evasions::of_paths(&parameter.schema)));
+            }
+        }
+    }
+
+    fn check_narrowed(&self, arguments: &Map<String, Value>) -> Result<(), ToolError> {
+        let given = |name: &String| arguments.get(name).filter(|value| !is_nothing(value));
+        if let Some(name) = self.needed.iter().find(|name| given(name).is_none()) {
+            return Err(ToolError::invalid_arguments(format!(
+                "`{name}` must not be null or empty"
+            )));
+        }
+        for (name, evasions) in &self.restrictions {
+            if let Some(evasion) = given(name).and_then(|value| evasions.taken_by(value)) {
+                return Err(ToolError::invalid_arguments(format!("`{name}` {}", evasion.rule())));
+            }
+        }
+        Ok(())
+    }
+
     /// The values by parameter key.
     pub(crate) fn bind(
         &self,
         arguments: Map<String, Value>,
         caller: &Principal,
     ) -> Result<Map<String, Value>, ToolError> {
+        self.check_narrowed(&arguments)?;
         let refused = |name: &str| ToolError::invalid_arguments(format!("`{name}` is not allowed"));
         let mut values = Map::new();
         for (name, value) in arguments {

@@ -3,6 +3,7 @@
 
 mod binding;
 mod names;
+pub(crate) mod narrowed;
 pub(crate) mod schema;
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
@@ -44,6 +45,8 @@ pub(crate) struct Parameter {
     /// As it is written, for its `type` and `default`.
     pub(crate) schema: Value,
     pub(crate) supply: Supply,
+    /// The name that the model would see, had another parameter not taken it.
+    pub(crate) twin_of: Option<String>,
 }
 
 pub(crate) enum Supply {
@@ -66,6 +69,7 @@ impl Parameter {
             has_default_there: place.is_some(),
             schema,
             supply,
+            twin_of: None,
         }
     }
 
@@ -144,7 +148,7 @@ pub(crate) fn shape(
             let narrow = entry.narrow.iter().filter(|(name, _)| parameter.answers_to(name));
             Supply::Caller {
                 shown: String::new(),
-                narrow: narrow.map(|(_, keywords)| keywords.clone()).collect(),
+                narrow: narrow.map(|(_, keywords)| narrowed::with_required(keywords)).collect(),
             }
         };
     }

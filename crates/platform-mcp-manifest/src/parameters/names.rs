@@ -41,6 +41,7 @@ pub(super) fn assign(
                 problems
                     .push(Diagnostic::new(clash).at(at.child(written)).help("choose another name"));
             }
+            parameter.twin_of = Some(wanted.clone());
             let place = parameter.place.map_or("body", Place::name);
             let stem =
                 format!("{}_in_{place}", &wanted[..wanted.floor_char_boundary(LONGEST - 14)]);

@@ -96,7 +96,8 @@ fn check_defaults(
                 .help("check its type and its bounds");
             reader.report(Finding::warning("unsatisfiable_narrowing", warning));
         }
-    } else if !theirs.is_null()
+    } else if narrowing.get("default").is_some()
+        && !theirs.is_null()
         && !needed
         && *has_default_there
         && admits(narrowing, theirs) == Some(false)
@@ -105,7 +106,7 @@ fn check_defaults(
             "if `{name}` is left out, the API applies a default that the narrowing refuses"
         ))
         .at(at.clone())
-        .help("give the narrowing a `default` of its own");
+        .help("give the narrowing a `default` that it admits, or none, so that the parameter is required");
         reader.report(Finding::fault("open_narrowing", doubt));
     }
 }
@@ -205,7 +206,9 @@ fn check_property(
         let advice = Diagnostic::new("the object's schema does not name this property").at(at);
         reader.report(Finding::fault(
             "open_narrowing",
-            advice.suggest(name, declared).help("check its spelling"),
+            advice
+                .suggest(name, declared)
+                .help("check its spelling, since the property that was meant would stay open"),
         ));
     }
 }

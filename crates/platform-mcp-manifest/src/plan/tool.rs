@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use platform_hosting::{
-    Finding,
+    Finding, ValueShape,
     diagnostics::{Diagnostic, Location},
 };
 use platform_mcp::{Tool, ToolBuilder};
@@ -11,12 +11,12 @@ use serde_json::Value;
 
 use super::{Sources, mistakes};
 use crate::{
-    action::Planned,
+    action::{Action, Planned, Target},
     format::{Annotations, OfferedAs, ToolEntry},
-    parameters::{self, Binding, Parameter, Supply},
+    parameters::{self, Binding, Parameter, Supply, narrowed},
     reader::Reader,
     reply::{self, Reply, Settings},
-    template::attributes_in,
+    template::{CALLER, attribute_in, placeholders_in},
     tool::{ManifestTool, Work},
 };
 
@@ -54,35 +54,43 @@ pub(super) fn plan(
         ..
     } = planned;
     let is_tool = matches!(entry.offered_as, OfferedAs::Tool);
+    let mut binding = Binding::new(&parameters, parameters::omitted_anywhere(&entry));
+    if entry.command.is_some() {
+        binding.confine_paths(&parameters);
+    }
+    let placeholders = placeholders(action.as_deref(), &parameters);
+    let attributes = placeholders.iter().filter_map(|name| attribute_in(name));
+    let markers = reader.declare.secret_markers();
     let work = Work {
         is_resource: matches!(entry.offered_as, OfferedAs::Resource { .. }),
-        binding: Binding::new(&parameters, parameters::omitted_anywhere(&entry)),
+        binding,
+        secret_attributes: attributes
+            .filter(|name| markers.is_secret(name, ValueShape::Text))
+            .map(str::to_owned)
+            .collect(),
+        may_write: is_tool
+            && entry.annotations.read_only != Some(true)
+            && action.as_ref().is_some_and(|action| !action.only_reads()),
         action,
         reply: reply(&mut entry, shared, output_schema.filter(|_| is_tool), at, reader),
         behaviour: Value::Null,
     };
+    if work.reply.redacts() || !work.secret_attributes.is_empty() {
+        reader.mask.note_other_marks();
+    }
     let timeout = timeout(&entry, at, reader);
     let description = entry.description.or(description).unwrap_or_default();
     let mut builder = begin(entry.offered_as, entry.name, description, media_type)
         .permission(entry.permission)
-        .input_schema(schema)
         .record(entry.record)
         .written_at(at.clone());
+    builder = with_parameters(builder, schema, entry.input_schema.is_some(), &parameters);
     // A resource has no `read_only` with which its author could promise that it changes nothing.
     if work.is_resource && work.action.as_ref().is_some_and(|action| !action.only_reads()) {
         builder = builder.always_record_intent();
     }
-    for attribute in work.action.iter().flat_map(|action| action.attributes()) {
-        builder = builder.needs_attribute(attribute);
-    }
     if let Some(action) = &work.action {
-        builder = action.back(builder);
-    }
-    for parameter in &parameters {
-        let Supply::Fixed(templates) = &parameter.supply else { continue };
-        for attribute in attributes_in(templates) {
-            builder = builder.needs_attribute(attribute);
-        }
+        builder = with_caller(action.back(builder), &placeholders, &action.target());
     }
     if let Some(title) = entry.title.or(title) {
         builder = builder.title(title);
@@ -94,6 +102,57 @@ pub(super) fn plan(
         builder = builder.timeout(timeout);
     }
     (ManifestTool { builder: annotate(builder, entry.annotations, inferred), work }, parameters)
+}
+
+/// Those that are filled on the server, in the action's settings and in `fixed`.
+fn placeholders(action: Option<&dyn Action>, parameters: &[Parameter]) -> Vec<String> {
+    let mut all =
+        Vec::from_iter(action.iter().flat_map(|action| action.placeholders()).map(str::to_owned));
+    for parameter in parameters {
+        if let Supply::Fixed(templates) = &parameter.supply {
+            all.extend(placeholders_in(templates));
+        }
+    }
+    all
+}
+
+fn with_parameters(
+    mut builder: ToolBuilder,
+    mut schema: Value,
+    is_by_hand: bool,
+    parameters: &[Parameter],
+) -> ToolBuilder {
+    for parameter in parameters {
+        let Some(shown) = parameter.shown() else { continue };
+        if let Some(original) = &parameter.twin_of {
+            builder = builder.twin(shown, original);
+        }
+        if let Value::Object(root) = &mut schema
+            && parameter.must_be_given()
+        {
+            narrowed::require(root, [shown.to_owned()]);
+        }
+    }
+    if is_by_hand { builder.input_schema(schema) } else { builder.foreign_input_schema(schema) }
+}
+
+fn with_caller(
+    mut builder: ToolBuilder,
+    placeholders: &[String],
+    target: &Target<'_>,
+) -> ToolBuilder {
+    for attribute in placeholders.iter().filter_map(|name| attribute_in(name)) {
+        builder = builder.needs_attribute(attribute);
+    }
+    let [has_subject, has_issuer] = CALLER.map(|part| placeholders.iter().any(|name| name == part));
+    match target {
+        _ if !has_subject || has_issuer => builder,
+        Target::Api(name) => builder.sends_subject_to(format!("the API `{name}`")),
+        Target::Program(name) => builder.sends_subject_to(format!("the program `{name}`")),
+        Target::Server(name) => builder.sends_subject_to(format!("the server `{name}`")),
+        Target::Database(name) => builder.sends_subject_to(format!("the database `{name}`")),
+        Target::Nothing => builder,
+    }
 }
 
 fn begin(

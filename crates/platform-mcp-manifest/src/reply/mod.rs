@@ -35,6 +35,9 @@ const ROWS: &str = "rows";
 /// The member of structured content that repeats the headers which are shown.
 pub(crate) const HEADERS: &str = "_headers";
 
+/// How the line begins that ends a reply which was cut.
+pub(crate) const NOTICE_OF_CUT: &str = "[The reply was cut: it is longer than";
+
 /// What an action brought back, as it came.
 pub(crate) enum Answer {
     Body(Output),
@@ -121,6 +124,10 @@ impl Reply {
     pub(crate) fn of_server(mut self) -> Self {
         self.settings.redaction.find_at_any_depth();
         self
+    }
+
+    pub(crate) fn redacts(&self) -> bool {
+        self.settings.redacts()
     }
 
     pub(crate) fn for_one_call<'a>(&'a self, mask: &'a Mask) -> Shaping<'a> {
@@ -368,6 +375,6 @@ impl Shaping<'_> {
 
     fn notice_of_cut(&self) -> String {
         let max_bytes = self.reply.settings.max_bytes;
-        format!("[The reply was cut: it is longer than {max_bytes} bytes. Ask for less.]")
+        format!("{NOTICE_OF_CUT} {max_bytes} bytes. Ask for less.]")
     }
 }

@@ -1,7 +1,10 @@
 //! From values to a command line on which each stays one argument, and none becomes an option.
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
-use platform_mcp::ToolError;
+use platform_mcp::{
+    ToolError,
+    schema::{Evasion, climbs},
+};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -72,6 +75,17 @@ impl CommandLine {
                 };
                 if !options_ended && arguments.iter().any(is_option) {
                     return Err(self.refusal(name, "must not begin with `-`"));
+                }
+                // In `docs/{name}` the author has chosen the folder.
+                let own_text = element.fill(|_| Ok::<_, ToolError>("x".into()))?;
+                let has_folder = matches!(&element.0[0], Piece::Text(text) if text.contains('/'))
+                    || element.placeholders().count() > 1 && own_text.contains('/');
+                let segments =
+                    |text: &str| text.split(['/', '\\']).filter(|segment| climbs(segment)).count();
+                if has_folder
+                    && arguments.iter().any(|argument| segments(argument) > segments(&own_text))
+                {
+                    return Err(self.refusal(name, Evasion::Climbs.rule()));
                 }
                 if arguments.iter().any(|argument| argument.contains('\0')) {
                     return Err(self.refusal(name, "must not hold a NUL character"));

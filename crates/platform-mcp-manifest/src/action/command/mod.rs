@@ -57,8 +57,8 @@ impl Action for Command {
         Ok(described)
     }
 
-    fn attributes(&self) -> Vec<&str> {
-        self.env.iter().flat_map(|(_, value)| value.attributes()).collect()
+    fn placeholders(&self) -> Vec<&str> {
+        self.env.iter().flat_map(|(_, value)| value.placeholders()).collect()
     }
 
     fn pretend(&self, reply: &Pretended, shaping: &Shaping<'_>) -> Result<Answer, ToolError> {

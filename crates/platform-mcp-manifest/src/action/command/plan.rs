@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
-use platform_hosting::diagnostics::Location;
+use platform_hosting::{
+    Finding,
+    diagnostics::{Diagnostic, Location, without_shell_variables},
+};
 
 use super::{Command, CommandLine};
 use crate::{
     action::{Inherited, Planned, program},
-    format::{CommandEntry, ToolEntry},
+    format::{Argument, CommandEntry, ToolEntry},
     reader::{Reader, Secrecy},
     template::Template,
 };
@@ -20,6 +23,7 @@ pub(crate) fn plan(
 ) -> Planned {
     let planned = Planned::by_hand(tool, &Inherited::default(), at, reader);
     let at = at.child("command");
+    check_arguments(&entry.args, &at.child("args"), reader);
     let program = program(entry, at.child("program"), reader);
     let command = Command {
         name: program.file_name().unwrap_or_default().display().to_string(),
@@ -37,6 +41,23 @@ pub(crate) fn plan(
         ok_exit_codes: entry.ok_exit_codes.clone().unwrap_or(vec![0]),
     };
     Planned { action: Some(Box::new(command)), ..planned }
+}
+
+/// No shell reads them, so `$HOME/notes` would be passed as it stands.
+fn check_arguments(arguments: &[Argument], at: &Location, reader: &mut Reader<'_, '_>) {
+    for (index, argument) in arguments.iter().enumerate() {
+        let at = at.child(index);
+        if let Argument::Single(text) = argument
+            && !text.0.contains(char::is_whitespace)
+            && text.0.contains(char::is_uppercase)
+            && without_shell_variables(&text.0, &at).is_err()
+        {
+            let unfilled = Diagnostic::new("this argument is written like a shell's variable, and would be passed as it stands")
+                .at(at)
+                .help("write `{name}` here, and give it a value under `fixed`: `${NAME}` for a variable, or `$$NAME` for that text");
+            reader.report(Finding::fault("unexpanded_variable", unfilled));
+        }
+    }
 }
 
 fn program(entry: &CommandEntry, at: Location, reader: &mut Reader<'_, '_>) -> PathBuf {

@@ -68,14 +68,14 @@ impl Action for Http {
         Ok(described)
     }
 
-    fn attributes(&self) -> Vec<&str> {
+    fn placeholders(&self) -> Vec<&str> {
         let standing = &self.api.standing;
         let templates = standing
             .headers
             .iter()
             .map(|(_, value)| value)
             .chain(standing.query.iter().map(|(_, value)| value));
-        templates.flat_map(Template::attributes).collect()
+        templates.flat_map(Template::placeholders).collect()
     }
 
     fn resolved(&self) -> Value {

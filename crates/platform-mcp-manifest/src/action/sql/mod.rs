@@ -24,7 +24,7 @@ use trouble::Trouble;
 use super::{Action, Call, NoOutput, Pretended, Target};
 use crate::{
     reply::{Answer, Rows, Shaping},
-    template::{attribute_in, value_of},
+    template::value_of,
 };
 
 struct Sql {
@@ -50,8 +50,8 @@ impl Action for Sql {
         }))
     }
 
-    fn attributes(&self) -> Vec<&str> {
-        self.statement.names.iter().filter_map(|name| attribute_in(name)).collect()
+    fn placeholders(&self) -> Vec<&str> {
+        self.statement.names.iter().map(String::as_str).collect()
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
