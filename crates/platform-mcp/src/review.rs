@@ -92,9 +92,14 @@ impl Review {
             "Approval required: this call is held until a person agrees. The tool did not run.";
         let refusal = admitted.demand.map(|_| (AuditOutcome::APPROVAL_REQUIRED, held.to_owned()));
         match tool.plan.as_ref().map(|plan| plan.sends(caller, admitted.arguments)).transpose() {
-            Ok(sends) => {
-                DryRun { refusal, is_unknown: false, reason, sends, tool: Some(tool.clone()) }
-            }
+            Ok(sends) => DryRun {
+                refusal,
+                is_unknown: false,
+                lacking: None,
+                reason,
+                sends,
+                tool: Some(tool.clone()),
+            },
             Err(error) => DryRun::ended(Ending::of_error(error)),
         }
     }
@@ -144,6 +149,7 @@ pub struct DryRun {
     /// The outcome, and what the model would be told.
     refusal: Option<(AuditOutcome, String)>,
     is_unknown: bool,
+    lacking: Option<String>,
     reason: String,
     sends: Option<Value>,
     tool: Option<Arc<Entry>>,
@@ -158,6 +164,10 @@ impl DryRun {
             Ending::Refused(refusal) => Some(refusal.for_operator.clone()),
             _ => None,
         };
+        let lacking = match &ending {
+            Ending::Refused(refusal) => refusal.lacking.clone(),
+            _ => None,
+        };
         let answer = ending.into_answer().ok();
         let text = answer.as_ref().and_then(|result| result.content().first()?.as_text());
         let message = text.unwrap_or("Unknown tool").to_owned();
@@ -165,6 +175,7 @@ impl DryRun {
         Self {
             refusal: Some((outcome, message)),
             is_unknown: answer.is_none(),
+            lacking,
             reason,
             sends: None,
             tool: None,
@@ -189,6 +200,11 @@ impl DryRun {
     /// Whether the caller would be answered as for a tool that does not exist.
     pub fn looks_unknown(&self) -> bool {
         self.is_unknown
+    }
+
+    /// The attribute that the caller lacks, if that is why they would be denied.
+    pub fn lacking_attribute(&self) -> Option<&str> {
+        self.lacking.as_deref()
     }
 
     /// What decided, for the operator.

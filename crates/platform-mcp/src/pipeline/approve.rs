@@ -52,6 +52,7 @@ fn unavailable(error: BoxError) -> Ending {
 
 fn spent() -> Ending {
     Ending::Refused(Refusal {
+        lacking: None,
         for_model:
             "Denied: this confirmation is not for this call, or is used or expired. The tool \
             did not run. Call it anew to ask again."

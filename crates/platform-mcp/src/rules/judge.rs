@@ -29,6 +29,8 @@ pub(crate) struct Refusal {
     pub(crate) for_model: String,
     /// The rule that decided, and where it is written.
     pub(crate) for_operator: String,
+    /// The attribute for want of which the arguments were not even looked at.
+    pub(crate) lacking: Option<String>,
 }
 
 impl Refusal {
@@ -39,6 +41,7 @@ impl Refusal {
                 "Denied: you may not make this call with these arguments. The tool did not run."
                     .to_owned(),
             for_operator,
+            lacking: None,
         }
     }
 }
@@ -182,7 +185,7 @@ impl Rulebook {
             "Denied: the rule `{name}` forbids {what}.{} The tool did not run.",
             self.alternatives(caller, decision)
         );
-        Refusal { for_model, for_operator: format!("forbidden by {rule}") }
+        Refusal { for_model, for_operator: format!("forbidden by {rule}"), lacking: None }
     }
 
     fn not_admitted(
@@ -219,6 +222,7 @@ impl Rulebook {
                     "no grant admits it; the nearest, {}, refuses its {unmet}",
                     place(nearest)
                 ),
+                lacking: None,
             };
         }
         match self.grants_of(decision).find_map(|grant| Some((grant.lacking(caller)?, grant))) {
@@ -228,6 +232,7 @@ impl Rulebook {
                 for_operator:
                     "its grants have conditions, and were not given to the host with `grant`"
                         .to_owned(),
+                lacking: None,
             },
         }
     }
@@ -270,5 +275,6 @@ fn lacking(attribute: &str, needed_by: &str) -> Refusal {
         for_operator: format!(
             "{needed_by} needs the attribute `{attribute}`, which the caller lacks"
         ),
+        lacking: Some(attribute.to_owned()),
     }
 }

@@ -19,6 +19,15 @@ pub(super) fn first_mismatch(case: &Case, run: &DryRun) -> Option<Mismatch> {
     if !is_met {
         return Some(Mismatch { key: "expect", expected, actual });
     }
+    if let Some(part) = &case.because
+        && !run.reason().contains(part)
+    {
+        return Some(Mismatch {
+            key: "because",
+            expected: json!(part),
+            actual: json!(run.reason()),
+        });
+    }
     if let Some(sends) = &case.sends {
         let actual = run.sends().cloned().unwrap_or("this tool cannot say what it sends".into());
         if !sends.iter().all(|(key, part)| is_sent(key, part, &actual)) {

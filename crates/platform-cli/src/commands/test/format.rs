@@ -38,6 +38,9 @@ pub(super) struct Case {
     pub(super) with: Map<String, Value>,
     /// What must be decided. A tool that the caller has no grant for is both `denied` and `unknown_tool`.
     pub(super) expect: Expected,
+    /// A part of the reason that must decide it, such as the name of a `never` rule. A refusal
+    /// that looks like a slip in the case, such as a misspelt group, passes only with it.
+    pub(super) because: Option<String>,
     /// A part of what must be sent: `method`, `path`, `url`, `query`, `headers` and `body`; or
     /// `program`, `args`, `env` and `stdin`; or `server`, `tool` and `arguments`; or `database`,
     /// `statement` and `parameters`; or the `text` of a prompt.
@@ -131,6 +134,13 @@ pub(super) fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Vec<(Case, Lo
                 at.child("sends"),
                 "an empty `sends` could never fail",
                 "name a part of what is sent, or remove it",
+            );
+        }
+        if case.because.as_ref().is_some_and(|part| part.trim().is_empty()) {
+            problem(
+                at.child("because"),
+                "an empty `because` could never fail",
+                "give a part of the reason, or remove it",
             );
         }
         if case.reply.is_some() != case.shows.is_some() {

@@ -1,12 +1,10 @@
 mod compare;
 mod format;
+mod slips;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
-use platform_hosting::{
-    HostStartupError, Principal,
-    diagnostics::{Location, closest},
-};
+use platform_hosting::{HostStartupError, Principal, diagnostics::Location};
 use platform_mcp::Review;
 use serde_json::{Value, json};
 
@@ -60,7 +58,6 @@ pub(super) async fn run(cli: Cli, files: &[PathBuf], format: Format) -> Outcome 
 async fn attempt(review: &Review, case: &Case, at: Location) -> Tried {
     let caller =
         case.caller.as_ref().map_or_else(Principal::local, |caller| caller.principal(review));
-    warn_of_misspelt_issuer(review, caller.issuer(), &at);
     if let Some(doubt) = case.caller.as_ref().and_then(|caller| caller.doubt(review)) {
         tell(for_terminal(&format!("warning: {at}: {doubt}")));
     }
@@ -69,23 +66,18 @@ async fn attempt(review: &Review, case: &Case, at: Location) -> Tried {
         .name
         .clone()
         .unwrap_or_else(|| format!("{caller} calls `{}` with {}", case.call, json!(case.with)));
-    Tried { title, at, reason: run.reason().to_owned(), mismatch: first_mismatch(case, &run) }
-}
-
-/// Such a caller is denied everything, so their case would pass for the wrong reason.
-fn warn_of_misspelt_issuer(review: &Review, issuer: &str, at: &Location) {
-    let granted = review.rules().grants().map(|grant| grant.callers().issuer());
-    let known = BTreeSet::from_iter(granted.chain([
-        Principal::LOCAL,
-        Principal::ANONYMOUS,
-        Principal::API_KEY,
-    ]));
-    if let Some(meant) = closest(issuer, known.iter().copied()).filter(|_| !known.contains(issuer))
-    {
-        tell(for_terminal(&format!(
-            "warning: {at}: no grant names the issuer `{issuer}`; did you mean `{meant}`?"
-        )));
-    }
+    let mismatch = first_mismatch(case, &run).or_else(|| {
+        let slip = slips::find(review, case, &caller, &run)?;
+        Some(Mismatch {
+            key: "expect",
+            expected: "a refusal that a change of policy could end".into(),
+            actual: format!(
+                "{slip} (if the case is meant so, add `because:` and a part of what decided)"
+            )
+            .into(),
+        })
+    });
+    Tried { title, at, reason: run.reason().to_owned(), mismatch }
 }
 
 fn failure_as_text(tried: &Tried) -> Option<String> {
