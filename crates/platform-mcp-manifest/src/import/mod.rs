@@ -116,7 +116,7 @@ impl Import {
     }
 
     fn read_document(&self) -> Result<Document, Diagnostic> {
-        let document = Document::read(&self.document)?;
+        let document = Document::read(&self.document, &document::folder_of(&self.manifest))?;
         self.selection.check(&document)?;
         Ok(document)
     }

@@ -3,6 +3,8 @@
 //! Each reference is rewritten as `NAME#POINTER`, where the name is that of a file as seen from the
 //! first one's folder, and empty for the first itself. A file that cannot be read is a fault only
 //! for an operation that needs it.
+//!
+//! A document may be a stranger's, so it reaches only what is under its own folder or the manifest's.
 
 use std::{
     collections::HashMap,
@@ -21,10 +23,16 @@ const MAX_MIB: u64 = 128;
 pub(super) type Files = HashMap<String, Result<Value, String>>;
 
 /// The files that `root`, which was read from `path`, reaches through references.
-pub(super) fn read_referred(path: &Path, root: &mut Value) -> Files {
+pub(super) fn read_referred(path: &Path, manifest_folder: &Path, root: &mut Value) -> Files {
+    let first = real(path);
+    let folders = [
+        real(&Path::new(".").join(manifest_folder)),
+        real(&Path::new(".").join(document::folder_of(path))),
+        document::folder_of(&first),
+    ];
     let own_url = root["$self"].as_str().filter(|url| is_url(url)).map(str::to_owned);
     let mut reading =
-        Reading { first: real(path), own_url, files: Files::new(), pending: Vec::new(), bytes: 0 };
+        Reading { first, folders, own_url, files: Files::new(), pending: Vec::new(), bytes: 0 };
     reading.rewrite(root, "", &document::folder_of(path));
     while let Some((name, path)) = reading.pending.pop() {
         let mut content = reading.read(&path);
@@ -54,6 +62,8 @@ fn real(path: &Path) -> PathBuf {
 
 struct Reading {
     first: PathBuf,
+    /// The manifest's, the first file's, and that of the file which it links to.
+    folders: [PathBuf; 3],
     /// The first file's `$self`, by which OpenAPI 3.2 has files refer to it and its neighbours.
     own_url: Option<String>,
     files: Files,
@@ -63,6 +73,10 @@ struct Reading {
 
 impl Reading {
     fn read(&mut self, path: &Path) -> Result<Value, String> {
+        let real = path.canonicalize().map_err(|error| error.to_string())?;
+        if !self.folders.iter().any(|folder| real.starts_with(folder)) {
+            return Err("it is outside the folders of the manifest and of the document; move it under one of them".to_owned());
+        }
         let metadata = path.metadata().map_err(|error| error.to_string())?;
         if !metadata.is_file() {
             return Err("it is not a file".to_owned());

@@ -47,7 +47,7 @@ impl Document {
         !self.is_swagger && *crate::template::as_text(&self.root["openapi"]) >= *version
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(path: &Path, manifest_folder: &Path) -> Result<Self, Diagnostic> {
         let source = document::read(path)?;
         let mut root = document::parse(&source, RepeatedKeys::LastWins)?;
         // Unquoted in YAML, the version is a number.
@@ -60,7 +60,7 @@ impl Document {
                 "it needs a top-level `swagger` or `openapi` key with one of those versions",
             ));
         }
-        let others = files::read_referred(path, &mut root);
+        let others = files::read_referred(path, manifest_folder, &mut root);
         Ok(Self { root, is_swagger, others })
     }
 

@@ -192,7 +192,7 @@ fn description(
     if let Some(document) = documents.get(&path) {
         return Description::Read(document.clone());
     }
-    match Document::read(&path) {
+    match Document::read(&path, &reader.dir) {
         Ok(document) => Description::Read(documents.entry(path).or_insert(document.into()).clone()),
         Err(problem) => {
             let located = |problem: Diagnostic| {

@@ -135,7 +135,8 @@ fn record(import: &Import, entry: &Value) -> Result<Record, Diagnostic> {
     }
     let mut record = Record::new(import.selection.clone(), None);
     if !names_the_document(import, entry)
-        && let Ok(old) = Document::read(&document_of(import, entry))
+        && let Ok(old) =
+            Document::read(&document_of(import, entry), &document::folder_of(&import.manifest))
     {
         record.operations.extend(
             old.operations()
