@@ -14,6 +14,7 @@ mod mask;
 
 // Reading a file.
 mod document;
+mod field;
 mod format;
 
 mod reader;

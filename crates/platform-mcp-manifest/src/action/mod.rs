@@ -24,6 +24,7 @@ use platform_mcp::{ToolBuilder, ToolCall, ToolError};
 use serde_json::{Map, Value, json};
 
 use crate::{
+    field::Field,
     format::{Annotations, ToolEntry},
     parameters::{self, Parameter, schema},
     reader::Reader,
@@ -45,6 +46,11 @@ pub(crate) trait Action: Send + Sync {
     /// Whether it is known only to read, without its author's word for that.
     fn only_reads(&self) -> bool {
         false
+    }
+
+    /// The other names under which its output has `fields`. The error is a way in which it shows one under no known name.
+    fn aliases_of(&self, _fields: &[Field]) -> Result<Vec<Field>, Diagnostic> {
+        Ok(Vec::new())
     }
 
     /// Gives its tool whatever must be running for it.

@@ -1,11 +1,14 @@
 //! The properties that a schema gives an object.
 
-use std::ptr;
+use std::{
+    collections::{BTreeSet, HashSet},
+    ptr,
+};
 
 use serde_json::{Map, Value, json};
 
 use super::{Document, files::is_schema_name};
-use crate::template::as_items;
+use crate::{field::steps, template::as_items};
 
 /// How many subschemas gathering looks at before it gives up.
 const FUEL: usize = 500;
@@ -175,4 +178,31 @@ pub(super) fn lacks(document: &Document, schema: &Value, path: &str) -> bool {
         }
         _ => false,
     }
+}
+
+/// The name of each field at any depth of `schemas`, beside that of the field which holds it.
+/// Both are in lower case, and the holder of a field at the top is empty.
+pub(super) fn nesting(document: &Document, schemas: &[&Value]) -> BTreeSet<(String, String)> {
+    let mut pairs = BTreeSet::new();
+    let mut seen = HashSet::new();
+    let mut pending = Vec::from_iter(schemas.iter().map(|&schema| (String::new(), schema.clone())));
+    while let Some((holder, schema)) = pending.pop() {
+        if !seen.insert((holder.clone(), schema.to_string())) {
+            continue;
+        }
+        let Ok(schema) = document.follow(&schema) else { continue };
+        for keyword in ["items", "additionalProperties", "allOf", "anyOf", "oneOf"] {
+            let parts = as_items(&schema[keyword]).iter().filter(|part| part.is_object());
+            pending.extend(parts.map(|part| (holder.clone(), part.clone())));
+        }
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let mut holder = holder.clone();
+            for step in steps(name) {
+                pairs.insert((holder, step.clone()));
+                holder = step;
+            }
+            pending.push((holder, property.clone()));
+        }
+    }
+    pairs
 }

@@ -1,5 +1,7 @@
 //! What a document says of one operation.
 
+use std::collections::BTreeSet;
+
 use platform_hosting::SecretMarkers;
 use serde_json::Value;
 
@@ -130,6 +132,18 @@ impl<'d> Operation<'d> {
 
     /// Whether every JSON reply of a success is described, and none has a field at `path`.
     pub(crate) fn reply_lacks(&self, path: &str) -> bool {
+        let schemas = self.reply_schemas();
+        !schemas.is_empty()
+            && schemas.iter().all(|schema| fields::lacks(self.document, schema, path))
+    }
+
+    /// The fields that a success can have, as pairs of a holder and a name.
+    pub(crate) fn reply_fields(&self) -> BTreeSet<(String, String)> {
+        fields::nesting(self.document, &self.reply_schemas())
+    }
+
+    /// None if one cannot be read.
+    fn reply_schemas(&self) -> Vec<&Value> {
         let document = self.document;
         let mut schemas = Vec::new();
         for (_, response) in self.spec["responses"]
@@ -138,7 +152,7 @@ impl<'d> Operation<'d> {
             .flatten()
             .filter(|(status, _)| status.starts_with('2'))
         {
-            let Ok(response) = document.follow(response) else { return false };
+            let Ok(response) = document.follow(response) else { return Vec::new() };
             let content = response["content"].as_object().into_iter().flatten();
             let json = content.filter(|(media_type, _)| {
                 MediaType::of(media_type).is_json() || *media_type == "*/*"
@@ -147,7 +161,7 @@ impl<'d> Operation<'d> {
                 .extend(json.map(|(_, media)| &document.follow(media).unwrap_or(media)["schema"]));
             schemas.extend(response.get("schema"));
         }
-        !schemas.is_empty() && schemas.iter().all(|schema| fields::lacks(document, schema, path))
+        schemas
     }
 
     /// `supplied` says whether the API's own `headers` or `query` set a parameter. The error says

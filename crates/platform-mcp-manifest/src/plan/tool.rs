@@ -61,7 +61,7 @@ pub(super) fn plan(
     let placeholders = placeholders(action.as_deref(), &parameters);
     let attributes = placeholders.iter().filter_map(|name| attribute_in(name));
     let markers = reader.declare.secret_markers();
-    let work = Work {
+    let mut work = Work {
         is_resource: matches!(entry.offered_as, OfferedAs::Resource { .. }),
         binding,
         secret_attributes: attributes
@@ -75,6 +75,13 @@ pub(super) fn plan(
         reply: reply(&mut entry, shared, output_schema.filter(|_| is_tool), at, reader),
         behaviour: Value::Null,
     };
+    if let Some(action) = &work.action {
+        match action.aliases_of(work.reply.redacted_fields()) {
+            Ok(aliases) => work.reply.redact_aliases(aliases),
+            Err(shown) => reader
+                .report(Finding::fault("unredacted_column", shown.at(at.join("/sql/statement")))),
+        }
+    }
     if work.reply.redacts() || !work.secret_attributes.is_empty() {
         reader.mask.note_other_marks();
     }
@@ -190,8 +197,6 @@ fn reply(
         Reply::new(entry.reply.select.as_deref(), settings, entry.output_schema.as_ref());
     if entry.sql.is_some() {
         reply = reply.of_rows();
-    } else if entry.mcp.is_some() {
-        reply = reply.of_server();
     }
     if entry.http.is_none() && !entry.reply.headers.is_empty() {
         let kind = if entry.command.is_some() { "a command's" } else { "this tool's" };

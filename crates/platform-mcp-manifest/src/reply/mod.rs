@@ -19,7 +19,7 @@ use platform_mcp::{
 };
 use serde_json::{Map, Value};
 
-use crate::{format::Errors, mask::Mask, media::MediaType};
+use crate::{field::Field, format::Errors, mask::Mask, media::MediaType};
 pub(crate) use captured::Captured;
 pub(crate) use rows::Rows;
 use select::Selection;
@@ -115,15 +115,20 @@ impl Reply {
     pub(crate) fn of_rows(mut self) -> Self {
         self.select = self.select.map(|selection| selection.also_under(ROWS));
         self.settings.redaction.also_under(ROWS);
-        // A column may hold whole rows as JSON.
-        self.settings.redaction.find_at_any_depth();
+        // A database's message quotes values without saying which column they are from.
+        if !self.redacted_fields().is_empty() {
+            self.settings.errors = Errors::Status;
+        }
         self
     }
 
-    /// For another server's result, whose structured content often wraps what its text has bare.
-    pub(crate) fn of_server(mut self) -> Self {
-        self.settings.redaction.find_at_any_depth();
-        self
+    pub(crate) fn redacted_fields(&self) -> &[Field] {
+        self.settings.redaction.fields()
+    }
+
+    /// Redacts these too, which are other names for its fields.
+    pub(crate) fn redact_aliases(&mut self, aliases: Vec<Field>) {
+        self.settings.redaction.add_aliases(aliases);
     }
 
     pub(crate) fn redacts(&self) -> bool {

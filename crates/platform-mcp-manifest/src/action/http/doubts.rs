@@ -1,12 +1,15 @@
 //! What is probably a mistake in an HTTP tool, though its request can be sent.
 
+use std::collections::BTreeSet;
+
 use http::Method;
 use platform_hosting::{
     Finding,
-    diagnostics::{Diagnostic, Location},
+    diagnostics::{Diagnostic, Location, closest},
 };
 
 use crate::{
+    field::Field,
     format::{HttpEntry, ToolEntry},
     openapi::{Document, Operation},
     parameters::{Parameter, Place, Supply},
@@ -76,6 +79,38 @@ pub(super) fn on_selection(
                 .help("check its spelling, and give its whole path from the top of the reply, such as `items.name`");
             reader.report(Finding::warning("unknown_selection", doubt));
         }
+    }
+}
+
+/// A field that is written wrongly hides nothing.
+pub(super) fn on_redaction(
+    tool: &ToolEntry,
+    operation: &Operation<'_>,
+    at: &Location,
+    reader: &mut Reader<'_, '_>,
+) {
+    let written = &tool.reply.shared.redact.fields;
+    if written.is_empty() {
+        return;
+    }
+    let pairs = operation.reply_fields();
+    let names = BTreeSet::from_iter(pairs.iter().map(|(_, name)| name.as_str()));
+    for (index, path) in written.iter().enumerate() {
+        let Ok(field) = Field::new(path) else { continue };
+        let is_header = tool.reply.headers.iter().any(|name| name.eq_ignore_ascii_case(path));
+        if names.is_empty() || is_header || field.is_among(&pairs) {
+            continue;
+        }
+        let lacking =
+            Diagnostic::new(format!("by the API's document, the reply has no field `{path}`"))
+                .at(at.join("/reply/redact/fields").child(index));
+        reader.report(match closest(field.name(), names.iter().copied()) {
+            Some(meant) => Finding::fault(
+                "unknown_redaction",
+                lacking.help(format!("write `{meant}`, which hides that field at any depth; if the document is wrong, list `{path}` under the API's `reply`")),
+            ),
+            None => Finding::warning("unknown_redaction", lacking.help("check its spelling against a real reply")),
+        });
     }
 }
 

@@ -131,6 +131,7 @@ fn from_operation(
     };
     doubts::on_servers(&operation, &api.base_url, here, reader);
     doubts::on_selection(tool, &operation, at, reader);
+    doubts::on_redaction(tool, &operation, at, reader);
     let blueprint = projection.blueprint();
     let planned = Planned {
         schema,

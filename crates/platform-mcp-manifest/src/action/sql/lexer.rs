@@ -21,6 +21,43 @@ pub(super) struct Lexed {
     pub(super) verb: String,
     /// A part of its `WITH` writes.
     pub(super) writes_within: bool,
+    pub(super) terms: Vec<Term>,
+}
+
+/// A token that means something. Its text is in lower case, and without quotes.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Term {
+    /// A keyword, a name or a number.
+    Word(String),
+    QuotedName(String),
+    Text(String),
+    Placeholder,
+    Sign(char),
+}
+
+impl Term {
+    fn of(token: Token, written: &str) -> Self {
+        let lower = written.to_lowercase();
+        let within_quotes = || lower[1..lower.len() - 1].to_owned();
+        match (token, written.chars().next().unwrap_or_default()) {
+            (Token::Word, _) => Self::Word(lower),
+            (Token::Placeholder, _) => Self::Placeholder,
+            (_, sign) if written.len() == 1 => Self::Sign(sign),
+            (_, '"' | '`' | '[') => Self::QuotedName(within_quotes()),
+            _ => Self::Text(within_quotes()),
+        }
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        match self {
+            Self::Word(name) | Self::QuotedName(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_any(&self, keywords: &[&str]) -> bool {
+        matches!(self, Self::Word(word) if keywords.contains(&word.as_str()))
+    }
 }
 
 impl Lexed {
@@ -80,6 +117,9 @@ pub(super) fn lex(mut rest: &str, dialect: Dialect) -> Result<Lexed, Flaw> {
             (_, "(") => depth += 1,
             (_, ")") => depth = depth.saturating_sub(1),
             _ => {}
+        }
+        if !has_ended {
+            lexed.terms.push(Term::of(token, written));
         }
         before = written;
     }

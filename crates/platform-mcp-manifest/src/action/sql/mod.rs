@@ -1,7 +1,9 @@
 //! Tools that run one fixed statement on a database.
 
+mod aliases;
 mod database;
 mod lexer;
+mod outline;
 mod places;
 mod plan;
 mod postgres;
@@ -12,6 +14,7 @@ mod trouble;
 use std::{convert::Infallible, sync::Arc};
 
 use futures_util::future::BoxFuture;
+use platform_hosting::diagnostics::Diagnostic;
 use platform_mcp::{ToolBuilder, ToolError};
 use serde_json::{Map, Value, json};
 
@@ -23,6 +26,7 @@ use trouble::Trouble;
 
 use super::{Action, Call, NoOutput, Pretended, Target};
 use crate::{
+    field::Field,
     reply::{Answer, Rows, Shaping},
     template::value_of,
 };
@@ -52,6 +56,10 @@ impl Action for Sql {
 
     fn placeholders(&self) -> Vec<&str> {
         self.statement.names.iter().map(String::as_str).collect()
+    }
+
+    fn aliases_of(&self, fields: &[Field]) -> Result<Vec<Field>, Diagnostic> {
+        aliases::of(&self.statement.lexed.terms, self.statement.dialect, fields)
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {

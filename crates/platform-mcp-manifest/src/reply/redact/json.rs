@@ -8,8 +8,8 @@ use jsonc_parser::{
 };
 use serde_json::Value;
 
-use super::{Search, field, pattern::TooSlow};
-use crate::mask::MASK;
+use super::{Search, pattern::TooSlow};
+use crate::{field, mask::MASK};
 
 /// `tree` is what `text` was parsed to.
 pub(super) fn redact(search: &Search<'_>, text: &str, tree: &Json<'_>) -> Result<String, TooSlow> {
@@ -38,7 +38,9 @@ impl Copying<'_> {
             Json::NumberLit(number) => number.value,
             Json::BooleanLit(_) | Json::NullKeyword(_) => return Ok(()),
         };
-        if let Some(redacted) = self.search.changed(decoded)? {
+        if self.search.names_a_field(decoded) {
+            self.replace(value.start()..value.end(), MASK);
+        } else if let Some(redacted) = self.search.changed(decoded)? {
             self.replace(value.start()..value.end(), &redacted);
         }
         Ok(())

@@ -3,26 +3,29 @@
 mod card;
 mod field;
 mod json;
+mod notation;
 mod pattern;
 #[cfg(test)]
 mod tests;
 mod unescaped;
 
 use std::{
+    borrow::Cow,
     ops::Range,
     time::{Duration, Instant},
 };
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
 use platform_mcp::ToolError;
+use regex::Regex;
 
 use super::{Captured, Kind, Output, Reply, bytes};
 use crate::{
+    field::Field,
     format::RedactEntry,
     mask::{self, MASK, Mask},
     media::MediaType,
 };
-use field::Field;
 use pattern::{Pattern, TooSlow};
 use unescaped::Unescaped;
 
@@ -39,6 +42,8 @@ const TIME_PER_KIB: Duration = Duration::from_millis(1);
 pub(super) struct Redaction {
     fields: Vec<Field>,
     patterns: Vec<Pattern>,
+    /// Matches text that names one of `fields` other than as JSON does.
+    naming: Option<Regex>,
 }
 
 impl Redaction {
@@ -55,6 +60,9 @@ impl Redaction {
                 Err(problem) => problems.push(problem.at(at.child("fields").child(index))),
             }
         }
+        if !entry.fields.is_empty() {
+            self.naming = notation::naming(&self.fields);
+        }
         for (index, written) in entry.patterns.iter().enumerate() {
             match Pattern::new(written) {
                 Ok(pattern) => self.patterns.push(pattern),
@@ -69,10 +77,13 @@ impl Redaction {
         self.fields.extend(below);
     }
 
-    pub(super) fn find_at_any_depth(&mut self) {
-        for field in &mut self.fields {
-            field.find_at_any_depth();
-        }
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// Further names under which the fields come.
+    pub(super) fn add_aliases(&mut self, aliases: Vec<Field>) {
+        self.fields.extend(aliases);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -96,19 +107,22 @@ pub(super) fn apply(reply: &Reply, mask: &Mask, mut output: Output) -> Result<Ou
         Withheld::TooSlow => "took too long to redact. Ask for less",
         Withheld::Utf16 => "is in UTF-16 and does not say so, and cannot be redacted",
         Withheld::Binary => "holds something to redact and is not text",
+        Withheld::NotJson => "has a field to redact and is not JSON, so it is withheld",
     };
     Err(ToolError::new(format!("{what} its reply {why}.")))
 }
 
 /// Whether there is anything to redact in bytes that cannot be changed.
 pub(super) fn is_in(reply: &Reply, mask: &Mask, text: &str) -> bool {
-    !matches!(Search::new(reply, mask, text.len()).changed(text), Ok(None))
+    let search = Search::new(reply, mask, text.len());
+    search.names_a_field(text) || !matches!(search.changed(text), Ok(None))
 }
 
 enum Withheld {
     TooSlow,
     Utf16,
     Binary,
+    NotJson,
 }
 
 impl From<TooSlow> for Withheld {
@@ -137,7 +151,9 @@ impl<'a> Search<'a> {
             *words = self.up_to(words, words.len())?;
         }
         for header in &mut output.headers {
-            if self.redaction.has_field_at(&[header.name.to_lowercase()]) {
+            if self.redaction.has_field_at(&[header.name.to_lowercase()])
+                || self.names_a_field(&header.value)
+            {
                 header.value = MASK.to_owned();
             } else {
                 header.value = self.up_to(&header.value, header.value.len())?;
@@ -158,7 +174,7 @@ impl<'a> Search<'a> {
         if !is_selected && !bytes::is_text(declared.as_ref(), body) {
             // A failure's bytes are never shown. A picture's match a pattern by chance alone.
             let is_searched = is_content && !bytes::is_media(declared.as_ref(), body.usable());
-            if is_searched && self.changed(&text)?.is_some() {
+            if is_searched && (self.names_a_field(&text) || self.changed(&text)?.is_some()) {
                 return Err(Withheld::Binary);
             }
             return Ok(());
@@ -169,10 +185,28 @@ impl<'a> Search<'a> {
         output.body = match tree {
             Some(tree) => Captured::of(json::redact(self, text, &tree)?, false),
             None => {
-                Captured::of(self.up_to(text, max_bytes)?, body.is_cut() || text.len() > max_bytes)
+                let redacted = self.up_to(text, max_bytes)?;
+                if self.names_a_field(&redacted) {
+                    return Err(Withheld::NotJson);
+                }
+                Captured::of(redacted, body.is_cut() || text.len() > max_bytes)
             }
         };
         Ok(())
+    }
+
+    /// Whether `text` has a field other than as JSON does, as it is written or behind escapes.
+    fn names_a_field(&self, text: &str) -> bool {
+        let Some(naming) = &self.redaction.naming else { return false };
+        let mut text = Cow::Borrowed(text);
+        for _ in 0..LAYERS {
+            if naming.is_match(&text) {
+                return true;
+            }
+            let Some(unescaped) = Unescaped::of(&text, &[]) else { return false };
+            text = unescaped.text.into();
+        }
+        naming.is_match(&text)
     }
 
     /// The redacted form of the first `cut` bytes of `text`.
