@@ -52,7 +52,7 @@ impl Address {
         let at = section.location().child("store");
         match self {
             #[cfg(feature = "postgres")]
-            Self::Postgres(url) => url.advice(&at),
+            Self::Postgres(url) => url.findings(&at),
             #[cfg(feature = "sqlite")]
             Self::Sqlite(path) => {
                 if path.parent().is_none_or(|folder| folder.is_dir()) {

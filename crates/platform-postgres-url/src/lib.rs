@@ -1,6 +1,9 @@
 #![doc = include_str!("../README.md")]
 
-use std::path::Path;
+#[cfg(unix)]
+mod tunnel;
+
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use platform_hosting::{
@@ -8,7 +11,7 @@ use platform_hosting::{
     diagnostics::{Diagnostic, Location},
 };
 use sqlx::{
-    ConnectOptions,
+    ConnectOptions, PgConnection,
     postgres::{PgConnectOptions, PgSslMode},
 };
 use url::Url;
@@ -43,7 +46,9 @@ const MET_ANYWAY: [(&str, &[&str]); 7] = [
 const SECURITY: [&str; 8] =
     ["ssl", "tls", "cert", "binding", "gssenc", "encrypt", "requirepeer", "require_auth"];
 /// libpq takes these variables for keys that a URL leaves out.
-const VARIABLES: [(&str, &str); 6] = [
+const VARIABLES: [(&str, &str); 8] = [
+    ("PGSSLCERT", "sslcert"),
+    ("PGSSLKEY", "sslkey"),
     ("PGREQUIRESSL", "requiressl"),
     ("PGSSLMODE", "sslmode"),
     ("PGSSLROOTCERT", "sslrootcert"),
@@ -64,8 +69,6 @@ pub struct PostgresUrl {
     root: Option<String>,
     /// About keys that have no effect, and can do no harm by that.
     ignored: Vec<Diagnostic>,
-    /// About a URL that looks as if it verified the server better than it does.
-    weakness: Option<Diagnostic>,
 }
 
 impl PostgresUrl {
@@ -85,17 +88,67 @@ impl PostgresUrl {
         self.url.as_str()
     }
 
-    /// The file of authorities to trust beside the system's. Give the driver this or an empty
-    /// one, since it would otherwise take `PGSSLROOTCERT=system` for a file.
+    /// Opens a connection. Certificates and passwords are read each time, so that renewed ones count.
+    /// With `sslrootcert`, no other authority is trusted.
+    pub async fn connect(&self) -> Result<PgConnection, sqlx::Error> {
+        // PgBouncer refuses a client that sets the digits. And the driver would take
+        // `PGSSLROOTCERT=system` for a file.
+        let options = PgConnectOptions::from_url(&self.url)?
+            .extra_float_digits(None)
+            .disable_statement_logging()
+            .ssl_root_cert_from_pem(Vec::new());
+        match self.authorities() {
+            Some(authorities) => self.connect_trusting(authorities, options).await,
+            None => options.connect().await,
+        }
+    }
+
+    #[cfg(not(unix))]
+    async fn connect_trusting(
+        &self,
+        _: &Path,
+        _: PgConnectOptions,
+    ) -> Result<PgConnection, sqlx::Error> {
+        Err(sqlx::Error::Tls(
+            "on this system, add the authority to the system's, and write `sslrootcert=system`"
+                .into(),
+        ))
+    }
+
+    #[cfg(unix)]
+    async fn connect_trusting(
+        &self,
+        authorities: &Path,
+        options: PgConnectOptions,
+    ) -> Result<PgConnection, sqlx::Error> {
+        if options.get_socket().is_some() || options.get_host().starts_with('/') {
+            return Err(sqlx::Error::Tls(
+                "a Unix socket has no TLS; write `sslmode=disable`".into(),
+            ));
+        }
+        let certificate = self.file(["sslcert", "ssl-cert"]);
+        let key = self.file(["sslkey", "ssl-key"]);
+        let files =
+            tunnel::Files { authorities, certificate: certificate.as_deref(), key: key.as_deref() };
+        tunnel::connect(options, files).await
+    }
+
+    /// The file of the only authorities to trust, if there is one.
     pub fn authorities(&self) -> Option<&Path> {
-        self.root.as_deref().filter(|root| *root != "system").map(Path::new)
+        let is_verified = matches!(self.mode, Some(PgSslMode::VerifyCa | PgSslMode::VerifyFull));
+        self.root.as_deref().filter(|root| is_verified && *root != "system").map(Path::new)
     }
 
     /// What is worth saying of it, for a URL that is written at `at`.
-    pub fn advice(&self, at: &Location) -> Vec<Finding> {
-        let advice = |code, about: &Diagnostic| Finding::advice(code, about.clone().at(at.clone()));
-        let ignored = self.ignored.iter().map(|key| advice("ignored_url_key", key));
-        ignored.chain(self.weakness.iter().map(|weakness| advice("weak_tls", weakness))).collect()
+    pub fn findings(&self, at: &Location) -> Vec<Finding> {
+        let warning =
+            |key: &Diagnostic| Finding::warning("ignored_url_key", key.clone().at(at.clone()));
+        self.ignored.iter().map(warning).collect()
+    }
+
+    fn file(&self, spellings: [&str; 2]) -> Option<PathBuf> {
+        let given = self.url.query_pairs().filter(|(key, _)| spellings.contains(&&**key));
+        given.last().map(|(_, file)| PathBuf::from(&*file))
     }
 
     /// `variable` reads the environment.
@@ -108,14 +161,8 @@ impl PostgresUrl {
         let mut url = Url::parse(&text.replace('#', "%23")).map_err(|_| invalid(setting))?;
         let written = pairs(url.query().unwrap_or_default()).ok_or_else(|| invalid(setting))?;
         url.set_query(None);
-        let mut read = Self {
-            setting: setting.to_owned(),
-            url,
-            mode: None,
-            root: None,
-            ignored: Vec::new(),
-            weakness: None,
-        };
+        let mut read =
+            Self { setting: setting.to_owned(), url, mode: None, root: None, ignored: Vec::new() };
         for (name, key) in VARIABLES {
             if let Some(value) = variable(name).filter(|value| !value.is_empty())
                 && !written.iter().any(|(other, _)| other == key)
@@ -182,7 +229,7 @@ impl PostgresUrl {
         let mode = self.mode.unwrap_or(Prefer);
         if matches!(mode, Disable | Allow | Prefer) {
             if self.root.is_some() && !matches!(mode, Disable) {
-                self.weakness = Some(weak(
+                return Err(weak(
                     &self.setting,
                     "`sslrootcert` protects nothing while plain text is allowed",
                 ));
@@ -200,11 +247,10 @@ impl PostgresUrl {
         if matches!(mode, Require) && self.root.is_some() {
             self.mode = Some(VerifyCa);
         }
-        // The driver cannot be kept from trusting the system's authorities beside the file's.
-        if matches!(self.mode, Some(VerifyCa)) {
-            self.weakness = Some(weak(
+        if matches!(mode, VerifyCa) && self.root.is_none() {
+            return Err(weak(
                 &self.setting,
-                "the server's name is not checked, so any certificate from a public authority passes",
+                "`verify-ca` without `sslrootcert` lets any certificate of a public authority pass",
             ));
         }
         Ok(())
@@ -302,7 +348,7 @@ mod tests {
             let url = read(query).unwrap();
             assert_eq!(format!("{:?}", options(&url).get_ssl_mode()), mode, "{query}");
             assert!(url.ignored.is_empty(), "{query}");
-            assert_eq!(url.weakness.is_some(), mode == "VerifyCa", "{query}");
+            assert_eq!(url.authorities().is_some(), query.contains("ca.pem"), "{query}");
         }
     }
 
@@ -316,6 +362,9 @@ mod tests {
             ("ssl_min_protocol_version=TLSv1.3", "would be ignored"),
             ("sslmode=verify", "does not exist"),
             ("sslmode=require&sslrootcert=system", "needs `sslmode=verify-full`"),
+            ("sslrootcert=ca.pem", "protects nothing"),
+            ("sslmode=prefer&sslrootcert=ca.pem", "protects nothing"),
+            ("sslmode=verify-ca", "without `sslrootcert`"),
             ("port=many", "not a valid PostgreSQL URL"),
         ] {
             let fault = read(query).err().unwrap().to_string();
@@ -340,7 +389,7 @@ mod tests {
     }
 
     #[test]
-    fn other_keys_are_advice_and_a_plus_is_a_plus() {
+    fn other_keys_are_warned_of_and_a_plus_is_a_plus() {
         let url = read("connect_timeout=5&application_name=a+b&options=-c+x%3D1&s3cr3t").unwrap();
         let advice = Vec::from_iter(url.ignored.iter().map(Diagnostic::message));
         assert_eq!(

@@ -7,10 +7,7 @@
 use std::time::Duration;
 
 use platform_postgres_url::PostgresUrl;
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row,
-    postgres::PgConnectOptions,
-};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row};
 use tokio::time::{Instant, timeout};
 
 use super::{CONNECT_TIMEOUT, Parameters, StoreError, Transaction};
@@ -42,16 +39,7 @@ impl Postgres {
         let unreachable = |why: &dyn std::fmt::Display| {
             StoreError::new(format!("cannot connect to PostgreSQL: {why}"))
         };
-        // Made anew for each connection, so that renewed certificates and passwords are read.
-        let options: PgConnectOptions =
-            url.expose_url().parse().map_err(|_| unreachable(&"its URL is not valid"))?;
-        let options = match url.authorities() {
-            Some(file) => options.ssl_root_cert(file),
-            None => options.ssl_root_cert_from_pem(Vec::new()),
-        };
-        // PgBouncer refuses a client that sets this, and no float is ever read.
-        let options = options.extra_float_digits(None).disable_statement_logging();
-        let connected = timeout(CONNECT_TIMEOUT, options.connect()).await;
+        let connected = timeout(CONNECT_TIMEOUT, url.connect()).await;
         let connection =
             connected.map_err(|late| unreachable(&late))?.map_err(|error| unreachable(&error))?;
         let mut postgres = Self { connection, answered_at: Instant::now() };

@@ -96,8 +96,8 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
     let url = PostgresUrl::parse(url, &format!("databases.{name}.url"))
         .map_err(|problem| reader.problems.push(problem.at(at.clone())))
         .ok()?;
-    for advice in url.advice(&at) {
-        reader.declare.report(advice);
+    for finding in url.findings(&at) {
+        reader.report(finding);
     }
     Some(Engine::Postgres(Box::new(Postgres::new(url))))
 }

@@ -8,9 +8,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use futures_util::{TryStreamExt, future::join_all};
 use platform_postgres_url::PostgresUrl;
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, postgres::PgConnectOptions,
-};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, postgres::PgConnectOptions};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
@@ -81,19 +79,7 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<PgConnection, Trouble> {
-        let options: PgConnectOptions = self
-            .url
-            .expose_url()
-            .parse()
-            .map_err(|_| Trouble::Closed("its URL is not valid".to_owned()))?;
-        let options = match self.url.authorities() {
-            Some(file) => options.ssl_root_cert(file),
-            None => options.ssl_root_cert_from_pem(Vec::new()),
-        };
-        // PgBouncer refuses a client that sets the digits, and floats are read as bytes.
-        let connected =
-            options.extra_float_digits(None).disable_statement_logging().connect().await;
-        let mut connection = connected.map_err(|error| match error {
+        let mut connection = self.url.connect().await.map_err(|error| match error {
             sqlx::Error::Tls(why) => Trouble::Closed(why.to_string()),
             other => match other.into() {
                 Trouble::Failed { message, .. } => Trouble::Closed(message),
