@@ -1,6 +1,7 @@
 //! A connection to a SQLite file.
 
 use std::{
+    fs::OpenOptions,
     io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -28,6 +29,18 @@ pub(crate) struct Sqlite {
 
 /// The size of a file, and when it was last written.
 type Stamp = (u64, SystemTime);
+
+/// SQLite would let everybody read a new file. Its log takes the mode of the file.
+fn create_private(path: &Path) -> io::Result<()> {
+    // Closing a file that this process has open elsewhere would end its locks on it.
+    if !path.exists() {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.append(true).create(true).open(path)?;
+    }
+    Ok(())
+}
 
 impl Sqlite {
     pub(super) async fn connect(path: &Path, access: Access) -> Result<Self, StoreError> {
@@ -60,6 +73,9 @@ impl Sqlite {
                 log.display()
             );
             return Err(io::Error::other(orphaned).into());
+        }
+        if access == Access::Create {
+            create_private(path)?;
         }
         let (options, is_locked) = options(path, access);
         let unlocked = if is_locked { None } else { Some(stamp(path)?) };
