@@ -21,6 +21,7 @@ mod reader;
 
 // What a tool takes, sends and shows.
 mod parameters;
+mod passwords;
 mod reply;
 
 mod request;

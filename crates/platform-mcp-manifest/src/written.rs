@@ -71,7 +71,7 @@ pub(crate) fn named_secrets(text: &str, markers: &SecretMarkers) -> Vec<Range<us
     secrets
 }
 
-fn only_variables(text: &str) -> String {
+pub(crate) fn only_variables(text: &str) -> String {
     let kept = PIECE.replace_all(text, |piece: &Captures<'_>| {
         if piece.get(1).is_some() || HARMLESS.is_match(&piece[0]) {
             piece[0].to_owned()

@@ -28,7 +28,7 @@ mod wire;
 pub use approval::{ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus};
 pub use catalogue::ToolCatalogue;
 pub use handle::{CallError, McpHandle};
-pub use lock::{LockChange, LockError, LockUpdate};
+pub use lock::{LockChange, LockError, LockUpdate, hidden_in_lock};
 pub use module::McpModule;
 pub use name::{InvalidToolName, ToolName, ToolProducerName};
 pub use options::McpOptions;

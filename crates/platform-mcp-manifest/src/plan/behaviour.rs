@@ -3,7 +3,12 @@
 use platform_hosting::SecretMarkers;
 use serde_json::{Map, Value};
 
-use crate::{action::Action, parameters::Parameter, written::reviewable};
+use crate::{
+    action::Action,
+    parameters::Parameter,
+    passwords::{self, Doubtful},
+    written::reviewable,
+};
 
 /// The keys of an entry that decide what a call does. The others are in its definition.
 const KEYS: [&str; 10] =
@@ -36,6 +41,13 @@ pub(super) fn of(
         does["request"] = request;
     }
     let mut does = reviewable(&does, &[], markers);
+    for command in ["/command", "/server/command"] {
+        let Some(command) = does.pointer_mut(command) else { continue };
+        let program = command["program"].as_str().unwrap_or_default().to_owned();
+        if let Some(Value::Array(args)) = command.get_mut("args") {
+            passwords::hide(&program, args, Doubtful::Digest);
+        }
+    }
     let sent_as =
         parameters.iter().filter_map(|parameter| Some((parameter.shown()?, parameter.key())));
     let sent_as = Map::from_iter(

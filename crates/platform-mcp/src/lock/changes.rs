@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::access;
+use super::{access, hidden::hide_alike};
 use crate::{tool::called, visible::visible};
 
 const MAX_DETAILS: usize = 20;
@@ -47,7 +47,9 @@ impl LockChange {
 
 /// It is empty only if the two are the same. `file` is what to call the old one.
 pub(super) fn between(old: &Value, new: &Value, file: &str) -> Vec<LockChange> {
-    let mut changes = of_tools(&old["tools"], &new["tools"], file);
+    let mut old_tools = old["tools"].clone();
+    hide_alike(&mut old_tools, &new["tools"]);
+    let mut changes = of_tools(&old_tools, &new["tools"], file);
     if new["version"] == 1 {
         return changes;
     }

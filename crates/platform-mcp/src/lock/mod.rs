@@ -3,6 +3,7 @@
 mod access;
 pub(crate) mod changes;
 mod contents;
+mod hidden;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub use changes::LockChange;
+pub use hidden::hidden_in_lock;
 
 use crate::{McpOptions, Review};
 pub(crate) use contents::{places_of_grants, tool as entry_of};

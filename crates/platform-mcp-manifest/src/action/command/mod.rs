@@ -15,6 +15,7 @@ pub(crate) use plan::plan;
 
 use super::{Action, Call, NoOutput, Pretended, Target, program::clean_command};
 use crate::{
+    passwords::{self, Doubtful},
     reply::{Answer, Kind, Output, Shaping},
     template::Template,
     written::reviewable,
@@ -44,10 +45,15 @@ impl Action for Command {
             .env
             .iter()
             .map(|(name, value)| (name.clone(), value.for_caller(call.caller).into()));
+        // The mask knows nothing of a secret that is written into an argument.
+        let mut args =
+            reviewable(&json!(self.line.fill(&call.values)?), &[], &SecretMarkers::new());
+        if let Value::Array(args) = &mut args {
+            passwords::hide(&self.name, args, Doubtful::Show);
+        }
         let mut described = json!({
             "program": self.program.display().to_string(),
-            // The mask knows nothing of a secret that is written into an argument.
-        "args": reviewable(&json!(self.line.fill(&call.values)?), &[], &SecretMarkers::new()),
+            "args": args,
             "env": Map::from_iter(env),
             "dir": self.dir.display().to_string(),
         });
