@@ -10,7 +10,9 @@ use crate::{
     ToolCall, ToolError, ToolResult,
     caller::Places,
     catalogue::Entry,
+    number,
     schema::{coerce::coerce, explain, meter},
+    tool::{Structure, fits_in},
 };
 
 /// How long a check may hold one of the runtime's threads. Most take microseconds.
@@ -144,7 +146,19 @@ fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<String> {
     {
         coerce(schema, arguments, max_values);
     }
-    explain::problems(&tool.input, schema, arguments)
+    rounded_number(schema, arguments).or_else(|| explain::problems(&tool.input, schema, arguments))
+}
+
+fn rounded_number(schema: &Value, arguments: &Value) -> Option<String> {
+    let (name, _) = arguments.as_object()?.iter().find(|(_, value)| number::has_mark(value))?;
+    // A name that the schema lacks is the caller's text.
+    let place = match schema["properties"].get(name) {
+        Some(_) => format!("`{name}`"),
+        None => "an argument".to_owned(),
+    };
+    Some(format!(
+        "{place} has a number with more digits than can be passed on exactly; send at most 15 digits or an integer of 64 bits, or text where the tool takes that"
+    ))
 }
 
 fn broken_output_rule(tool: &Entry, content: &mut Value) -> Option<String> {
