@@ -5,7 +5,6 @@ use std::{sync::Arc, time::Instant};
 use platform_hosting::Principal;
 use platform_mcp::{Tool, ToolBuilder, ToolCall, ToolError, ToolPlan, ToolResult};
 use serde_json::{Map, Value};
-use tokio::task::spawn_blocking;
 
 use crate::{
     action::{Action, Call, NoOutput, Pretended, Target},
@@ -110,7 +109,7 @@ impl Work {
                 }
                 let work = self.clone();
                 let mask = shaping.into_mask();
-                spawn_blocking(move || work.reply.for_one_call(&mask).shape(output)).await?
+                call.compute(move || work.reply.for_one_call(&mask).shape(output)).await?
             }
             Err(NoOutput::Refused(error)) => Err(error),
             Err(NoOutput::Failed { error, status, cause }) => {

@@ -59,7 +59,7 @@ fn object(json: Option<String>) -> Result<Value, String> {
         }
         given => given.unwrap_or("{}".to_owned()),
     };
-    let value: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let value = platform_mcp::read_arguments(text.trim_start_matches('\u{feff}'))
         .map_err(|error| error.to_string())?;
     if value.is_object() { Ok(value) } else { Err("this is another kind of value".to_owned()) }
 }

@@ -233,6 +233,12 @@ impl Location {
         }
     }
 
+    /// The number that stands here, as it is written.
+    pub fn written_number(&self) -> Option<&str> {
+        let (source, bytes) = self.bytes()?;
+        Some(&source.text()[bytes]).filter(|written| written.parse::<f64>().is_ok())
+    }
+
     /// The path of keys as a person writes it, such as `mcp.exposed[2]`.
     pub(crate) fn path(&self) -> String {
         let Place::Value { pointer, .. } = &self.0 else { return String::new() };

@@ -7,6 +7,7 @@ mod yaml;
 use std::path::{Path, PathBuf};
 
 use platform_hosting::diagnostics::{Diagnostic, Location, Outline, Source};
+use platform_mcp::is_exact_number;
 use serde_json::Value;
 
 pub(crate) use json::{editors_options, strict_options};
@@ -51,10 +52,38 @@ pub(crate) fn embedded(name: &str, text: &str) -> Source {
 }
 
 pub(crate) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Diagnostic> {
-    if is_json(source.root().file().as_ref()) {
-        json::parse(source, repeated)
+    let value = if is_json(source.root().file().as_ref()) {
+        json::parse(source, repeated)?
     } else {
-        yaml::parse(source, repeated)
+        yaml::parse(source, repeated)?
+    };
+    if repeated == RepeatedKeys::Refuse {
+        refuse_rounding(&value, &source.root())?;
+    }
+    Ok(value)
+}
+
+/// A bound may be rounded, since it is never sent.
+fn refuse_rounding(value: &Value, at: &Location) -> Result<(), Diagnostic> {
+    const BOUNDS: [&str; 4] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
+    match value {
+        Value::Number(number)
+            if number.is_f64()
+                && at.written_number().is_some_and(|written| !is_exact_number(written)) =>
+        {
+            Err(Diagnostic::new("this number has more digits than can be passed on exactly")
+                .at(at.clone())
+                .help("put it in quotes, to have it as text"))
+        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| refuse_rounding(item, &at.child(index))),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(key, _)| !BOUNDS.contains(&key.as_str()))
+            .try_for_each(|(key, member)| refuse_rounding(member, &at.child(key))),
+        _ => Ok(()),
     }
 }
 

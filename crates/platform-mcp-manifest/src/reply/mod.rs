@@ -29,7 +29,7 @@ pub(crate) use settings::{DEFAULT_MAX_BYTES, Settings};
 const MAX_SELECTED_FROM: usize = 8 << 20;
 /// Redacting more than this could keep other calls waiting for the thread.
 const MAX_REDACTED_IN_PLACE: usize = 4 << 10;
-/// The same for rows and results, which are taken apart even if nothing is redacted.
+/// The same for parsing, selecting and masking.
 const MAX_SHAPED_IN_PLACE: usize = 64 << 10;
 const ROWS: &str = "rows";
 /// The member of structured content that repeats the headers which are shown.
@@ -184,7 +184,7 @@ impl Shaping<'_> {
     pub(crate) fn may_take_long(&self, answer: &Answer) -> bool {
         let most = if self.redacts() { MAX_REDACTED_IN_PLACE } else { MAX_SHAPED_IN_PLACE };
         match answer {
-            Answer::Body(output) => self.redacts() && output.body.with_reach().len() > most,
+            Answer::Body(output) => output.body.with_reach().len() > most,
             Answer::Result(result) => parts::is_larger(result, most),
             Answer::Rows(rows) => rows.bytes() > most,
         }

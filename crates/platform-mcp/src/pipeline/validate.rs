@@ -48,18 +48,31 @@ impl Validation {
         caller: &Principal,
         timeout: Duration,
     ) -> Result<(Value, T), Unchecked> {
-        if is_small(&value)
+        if fits_in(&value, SMALL_BYTES)
             && let Some(verdict) = meter::within(ON_THE_SPOT, || check(tool, &mut value))
         {
             return Ok((value, verdict));
         }
+        let check = move |tool: &Entry| {
+            let verdict = check(tool, &mut value);
+            (value, verdict)
+        };
+        self.on_a_thread(check, tool, caller, timeout).await
+    }
+
+    async fn on_a_thread<T: Send + 'static>(
+        &self,
+        check: impl FnOnce(&Entry) -> T + Send + 'static,
+        tool: &Arc<Entry>,
+        caller: &Principal,
+        timeout: Duration,
+    ) -> Result<T, Unchecked> {
         let waiting = tokio::time::timeout(timeout, self.0.take(caller, 1));
         let place = waiting.await.map_err(|_| Unchecked::Busy)?;
         let tool = tool.clone();
         let checking = tokio::task::spawn_blocking(move || {
             let _place = place;
-            let verdict = meter::within(AT_MOST.min(timeout), || check(&tool, &mut value))?;
-            Some((value, verdict))
+            meter::within(AT_MOST.min(timeout), || check(&tool))
         });
         checking.await.ok().flatten().ok_or(Unchecked::TooCostly)
     }
@@ -112,12 +125,29 @@ impl Gate {
         }
         let name = tool.definition.name().as_str();
         let correlation = call.correlation();
-        let content = result.structured_content.take().unwrap_or_default();
         let timeout = self.timeout_of(tool);
-        match self.validation.check(broken_output_rule, tool, content, &call.caller, timeout).await
-        {
-            Ok((value, None)) => Ok(result.with_structured(value)),
-            Ok((_, Some(rule))) => {
+        let checked = match result.structured_content.take() {
+            // It is parsed only when its turn has come, and for no longer than the check takes.
+            Some(Structure::Packed(packed)) => {
+                result.structured_content = Some(Structure::Packed(packed.clone()));
+                let check = move |tool: &Entry| broken_output_rule(tool, &mut packed.to_value());
+                self.validation.on_a_thread(check, tool, &call.caller, timeout).await
+            }
+            small => {
+                let content = small.map(Structure::into_value).unwrap_or_default();
+                let checked = self
+                    .validation
+                    .check(broken_output_rule, tool, content, &call.caller, timeout)
+                    .await;
+                checked.map(|(content, rule)| {
+                    result.structured_content = Some(Structure::Tree(content));
+                    rule
+                })
+            }
+        };
+        match checked {
+            Ok(None) => Ok(result),
+            Ok(Some(rule)) => {
                 tracing::error!(tool = name, %correlation, rule, "the result breaks the output schema");
                 Err(Ending::ResultInvalid)
             }
@@ -131,7 +161,7 @@ impl Gate {
 
 /// What the model gets for a result that no caller chose, and that needs no limit of time.
 pub(crate) fn held_to_schema(tool: &Entry, result: ToolResult) -> ToolResult {
-    let mut content = result.structured_content.clone().unwrap_or_default();
+    let mut content = result.structured_content().cloned().unwrap_or_default();
     if result.is_error || tool.output.is_none() || broken_output_rule(tool, &mut content).is_none()
     {
         return result;
@@ -166,28 +196,4 @@ fn broken_output_rule(tool: &Entry, content: &mut Value) -> Option<String> {
         return Some("there is no structured content".to_owned());
     }
     explain::broken_rule(tool.output.as_ref()?, tool.definition.output_schema()?, content)
-}
-
-fn is_small(value: &Value) -> bool {
-    room_after(value, SMALL_BYTES).is_some()
-}
-
-/// What is left of `room` bytes after about the size of `value`.
-fn room_after(value: &Value, room: usize) -> Option<usize> {
-    let mut room = room.checked_sub(8)?;
-    match value {
-        Value::String(text) => room = room.checked_sub(text.len())?,
-        Value::Array(items) => {
-            for item in items {
-                room = room_after(item, room)?;
-            }
-        }
-        Value::Object(members) => {
-            for (key, member) in members {
-                room = room_after(member, room.checked_sub(key.len())?)?;
-            }
-        }
-        _ => {}
-    }
-    Some(room)
 }

@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::{SchemaTypes, Step, Types, meter::spend};
-use crate::wire::Census;
+use crate::{number, wire::Census};
 
 /// How deep coerced arguments may nest: what a message itself may.
 const MAX_DEPTH: usize = 120;
@@ -71,9 +71,9 @@ impl Coercion<'_> {
             return None;
         }
         let room = self.room.checked_sub(census.values - 1)?;
-        let meant: Value = serde_json::from_str(text).ok()?;
+        let meant = number::read_arguments(text).ok()?;
         let fits = !meant.is_null()
-            && admitted.meets(Types::of(&meant))
+            && (admitted.meets(Types::of(&meant)) || meant == number::INEXACT)
             && self.path.len() + depth(&meant) <= MAX_DEPTH;
         fits.then(|| {
             self.room = room;

@@ -14,7 +14,8 @@ pub(super) fn of_tool(result: ToolResult) -> CallToolResult {
         }
     });
     let mut converted = CallToolResult::success(blocks.collect());
-    converted.structured_content = result.structured_content;
+    converted.structured_content =
+        result.structured_content.map(crate::tool::Structure::into_value);
     converted.is_error = Some(result.is_error);
     converted
 }
@@ -58,7 +59,7 @@ pub(super) fn of_resource(
     }
     if contents.is_empty() {
         // An empty list would look like a resource that does not exist.
-        let structured = result.structured_content.as_ref().map(Value::to_string);
+        let structured = result.structured_content.map(|structure| structure.value().to_string());
         contents.push(text(&structured.unwrap_or_default().into()));
     }
     convert(&json!({ "ttlMs": 0, "cacheScope": "private", "contents": contents }))

@@ -1,4 +1,8 @@
-use std::{sync::Arc, time::Instant};
+use std::{
+    num::NonZero,
+    sync::{Arc, LazyLock},
+    time::Instant,
+};
 
 use futures_util::future::BoxFuture;
 use platform_hosting::{
@@ -9,6 +13,13 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Interview, Progress, Question, ToolError};
+use crate::caller::Places;
+
+/// The turns at [`ToolCall::compute`]. They belong to the process, as its cores do.
+static TURNS: LazyLock<Places> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    Places::new(2 * cores, Some(cores))
+});
 
 pub(crate) type ProgressSink = Arc<dyn Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync>;
 
@@ -40,6 +51,20 @@ impl ToolCall {
     /// The `correlation` of this call's audit records.
     pub fn correlation(&self) -> &str {
         &self.correlation
+    }
+
+    /// Runs `work` that keeps a core busy on a thread of its own, so that no other call waits for it.
+    /// A caller who has much of it queues behind themselves.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let turn = TURNS.take(&self.caller, 1).await;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        Ok(working.await?)
     }
 
     /// The call's own span, if the host traces calls. Send it on with a request to another server.

@@ -11,6 +11,7 @@ mod plan;
 mod progress;
 mod question;
 mod result;
+mod structure;
 mod testing;
 
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub use progress::{Amount, Progress};
 pub use question::{Answer, Question};
 pub(crate) use question::{Interview, Unanswered};
 pub use result::{IntoToolResult, Items, Structured, ToolResult};
+pub(crate) use structure::{Structure, fits_in};
 pub use testing::TestCall;
 
 pub(crate) type Handler =

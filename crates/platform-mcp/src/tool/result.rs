@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Content, ToolError};
+use super::{Content, Structure, ToolError};
 use crate::schema::derive;
 
 /// What a call gives the client: any mix of [`Content`], and perhaps a JSON object.
@@ -14,7 +14,7 @@ use crate::schema::derive;
 pub struct ToolResult {
     pub(crate) content: Vec<Content>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) structured_content: Option<Value>,
+    pub(crate) structured_content: Option<Structure>,
     pub(crate) is_error: bool,
     /// Indexes of `content`.
     #[serde(skip)]
@@ -52,7 +52,7 @@ impl ToolResult {
     /// Sets the structured content alone. Revisions before 2026-07-28 carry only an object there,
     /// so any other value is left out, for every client alike.
     pub fn with_structured(self, value: Value) -> Self {
-        Self { structured_content: Some(value).filter(Value::is_object), ..self }
+        Self { structured_content: value.is_object().then(|| Structure::of(value)), ..self }
     }
 
     /// Marks the result as a failure, for one that needs more than a [`ToolError`]'s text.
@@ -72,7 +72,7 @@ impl ToolResult {
 
     /// The structured content.
     pub fn structured_content(&self) -> Option<&Value> {
-        self.structured_content.as_ref()
+        self.structured_content.as_ref().map(Structure::value)
     }
 
     /// The text parts, joined by line breaks.

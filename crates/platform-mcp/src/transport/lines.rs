@@ -66,7 +66,9 @@ impl<'a> Lines<'a> {
                 continue;
             }
             return Some(match self.intake.admit(&self.caller, &line).await {
-                Ok(reservation) => Line::Message(line, reservation),
+                Ok(reservation) => {
+                    Line::Message(crate::wire::without_rounding(&line).unwrap_or(line), reservation)
+                }
                 Err(refusal) => {
                     Line::Refused(self.intake.error(&refusal).reply_to(IdScan::of(&line)))
                 }

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::{
     caller::Place,
-    wire::{BLOCK, IdScan, Intake, Refusal, Reservation, SMALL},
+    wire::{BLOCK, IdScan, Intake, Refusal, Reservation, SMALL, without_rounding},
 };
 
 /// How long the rest of a refused body is discarded, so that its sender gets to read the refusal.
@@ -36,7 +36,13 @@ pub(super) async fn receive(
 ) -> Result<Received, Box<Response<Body>>> {
     let mut arriving = Arriving { intake, caller, message: BytesMut::new(), blocks: Vec::new() };
     match arriving.admit(headers, &mut body).await {
-        Ok(reservation) => Ok(Received { message: arriving.message.freeze(), reservation }),
+        Ok(reservation) => {
+            let message = arriving.message.freeze();
+            Ok(Received {
+                message: without_rounding(&message).map_or(message, Bytes::from),
+                reservation,
+            })
+        }
         Err(refusal) => Err(Box::new(arriving.refuse(&refusal, headers, body))),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-/// With its `raw_value` feature, which other crates turn on, `serde_json` parses the text under this
+/// With its `raw_value` feature, `serde_json` parses the text under this
 /// key as JSON. That text would escape the count of values, and reach the tool as something else.
 pub(super) const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 

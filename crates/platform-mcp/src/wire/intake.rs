@@ -10,9 +10,12 @@ use super::{
 };
 use crate::{
     caller::{Place, Places},
+    number,
     options::Limits,
 };
 
+/// In a message, `params` has `arguments`, which has the values.
+const DEPTH_OF_ARGUMENTS: usize = 3;
 /// Messages up to this size are too small to matter to the memory budgets.
 pub(crate) const SMALL: usize = 16 << 10;
 /// For large messages that are parsed and not yet answered.
@@ -38,6 +41,11 @@ pub(crate) enum Refusal {
 /// A share of the budget. It travels with the request, and returns when that is answered.
 #[derive(Clone)]
 pub(crate) struct Reservation(#[expect(dead_code, reason = "held for its drop")] Arc<Place>);
+
+/// The message with a mark for each argument that parsing would round, if it has one.
+pub(crate) fn without_rounding(message: &[u8]) -> Option<Vec<u8>> {
+    number::marked(message, DEPTH_OF_ARGUMENTS)
+}
 
 pub(crate) struct Intake {
     pub(crate) limits: Limits,

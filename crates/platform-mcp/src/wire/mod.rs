@@ -11,7 +11,7 @@ mod revision;
 
 pub(crate) use census::Census;
 pub(crate) use id::{IdScan, RequestId};
-pub(crate) use intake::{BLOCK, Intake, Refusal, Reservation, SMALL};
+pub(crate) use intake::{BLOCK, Intake, Refusal, Reservation, SMALL, without_rounding};
 pub(crate) use lenient::respelt;
 pub(crate) use listing::Listing;
 pub(crate) use reply::{Era, RpcError, call_reply, list_envelope};

@@ -29,7 +29,7 @@ impl OldRevision {
         if let Some(structured) = &result.structured_content
             && result.content.iter().all(|content| content.as_text().is_none())
         {
-            result.content.push(Content::text(structured.to_string()));
+            result.content.push(Content::text(structured.value().to_string()));
         }
         for content in &mut result.content {
             if let Block::Other(block) = &content.0
