@@ -37,5 +37,8 @@ fn a_module_uses_only_those_above_it() {
     for (index, module) in modules.iter().enumerate() {
         assert_eq!(used(&source_of(module), &modules[index + 1..]), [""; 0], "in `{module}`");
     }
-    assert_eq!(used(&source_of("tool"), &modules), ["mask", "parameters", "reply", "action"]);
+    assert_eq!(
+        used(&source_of("tool"), &modules),
+        ["mask", "parameters", "reply", "action", "marker"]
+    );
 }

@@ -102,7 +102,11 @@ fn a_hundred_calls_fetch_one_token_and_a_refused_one_is_dropped() {
         &api,
         &granting("client_credentials", &endpoint, "scopes: [a, b], audience: billing"),
     );
-    project.replace("platform.toml", "[mcp]", "[mcp]\nlimits.calls_per_second = 0");
+    project.replace(
+        "platform.toml",
+        "[mcp]",
+        "[mcp]\nlimits = { calls_per_second = 0, concurrent_calls_per_caller = 100 }",
+    );
     project.run(&["check", "--deny-warnings"]).success();
     let server = project.serve();
     assert!(endpoint.received().is_empty());

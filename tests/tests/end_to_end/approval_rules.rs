@@ -68,7 +68,8 @@ fn startup_says_what_keeps_a_call_from_being_approved_or_from_being_held() {
     }
     let unseen = changed("[console]", "");
     unseen.replace("platform.toml", ", 'console.access', 'console.trail'", "");
-    assert_eq!(unseen.check()["advice"][0]["code"], "no_approval_page");
+    unseen.replace("platform.toml", "['console.all_tenants']", "['approve']");
+    assert_eq!(unseen.check()["warnings"][0]["code"], "no_approval_page");
     let misspelt = changed("group = 'leads'", "group = 'lead'");
     misspelt.replace("platform.toml", "['approve', 'console.access'", "['console.access'");
     assert_has(&misspelt.check().to_string(), &["no_approver", "did you mean `leads`"]);

@@ -90,8 +90,10 @@ fn records_are_listed_filtered_and_pruned(store: &Store) {
         project.run(&["audit", "prune", "--before", third]).success(),
         "Dropped 2 records\n"
     );
+    let future = project.run(&["audit", "prune", "--before", "2062-01-01"]);
+    assert_has(&future.stderr, &["in the future", "nothing was dropped"]);
     assert_eq!(
-        project.run(&["audit", "prune", "--before", "2999-01-01"]).success(),
+        project.run(&["audit", "prune", "--before", "now"]).success(),
         "Dropped 4 records\n"
     );
     assert_eq!(

@@ -200,8 +200,8 @@ fn allowed_hosts_admit_one_level_of_subdomains_and_need_an_authenticator() {
 }
 
 #[test]
-fn arguments_are_coerced_only_when_that_is_configured() {
-    let project = Project::fixture(&TOOLS, "coerce_arguments = true");
+fn arguments_are_coerced_unless_that_is_turned_off() {
+    let project = Project::fixture(&TOOLS, "");
     let echoed = |arguments| project.call("echo", arguments)["structuredContent"].take();
     assert_eq!(
         echoed(json!({ "count": "42", "value": "7" })),
@@ -211,6 +211,6 @@ fn arguments_are_coerced_only_when_that_is_configured() {
     for count in ["4.5", "many", "123456789012345678901234567890"] {
         assert_has(&refused(project.call("echo", json!({ "count": count }))), &["`count`"]);
     }
-    project.replace("platform.toml", "coerce_arguments = true", "");
+    let project = Project::fixture(&TOOLS, "coerce_arguments = false");
     assert_has(&refused(project.call("echo", json!({ "count": "42" }))), &["integer"]);
 }

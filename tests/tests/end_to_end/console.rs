@@ -32,7 +32,6 @@ fn what_opens_the_console_and_what_opens_mcp_are_apart() {
     assert_eq!(server.client().header("cookie", &sam.cookie).status(), 401);
     assert_eq!(server.client().bearer(sam.cookie.split_once('=').unwrap().1).status(), 401);
     assert_eq!(sam.with(sam.cookie.replacen('.', ".9", 1)).get("trail").status, 303);
-    assert_eq!(sam.post("sign-out", &[]).cookies(), "");
 
     let lee = server.person("lee");
     assert_eq!(["approvals", "access", "trail"].map(|page| lee.get(page).status), [200, 403, 403]);
@@ -43,6 +42,10 @@ fn what_opens_the_console_and_what_opens_mcp_are_apart() {
     );
     let replica = desk.project.serve();
     assert_eq!([&sam, &lee].map(|person| person.at(&replica).get("approvals").status), [200, 303]);
+
+    assert_eq!(sam.post("sign-out", &[]).cookies(), "");
+    assert_eq!([&server, &replica].map(|at| sam.at(at).get("approvals").status), [303, 303]);
+    assert_eq!(replica.person("sam").get("approvals").status, 200);
 }
 
 #[test]

@@ -200,7 +200,8 @@ fn no_tool_code_runs_before_authentication_authorisation_and_validation() {
     refused(writer.call("effect", json!({ "then_wait_ms": "soon" })));
     assert_eq!(project.read("effects"), "");
     assert_eq!(ok(writer.call("effect", json!({}))) + "\n", project.read("effects"));
-    assert_eq!(project.outcomes(&[]), ["denied", "invalid_arguments", "started", "succeeded"]);
+    let outcomes = project.outcomes(&[]);
+    assert_eq!(outcomes, ["denied", "denied", "invalid_arguments", "started", "succeeded"]);
 }
 
 #[test]
@@ -261,7 +262,7 @@ tools:
         .text()
         .unwrap();
     let records = project.records(&[]);
-    assert_eq!(records.iter().filter(|record| record["outcome"] != "started").count(), 16);
+    assert_eq!(records.iter().filter(|record| record["outcome"] != "started").count(), 17);
     let observed = server.metrics() + &json!(collector.spans(20)).to_string();
     assert_has(&observed, &["tool=\"named\"", "tools/call named"]);
     assert!(!observed.contains("ticket-42"));

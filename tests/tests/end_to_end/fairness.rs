@@ -30,6 +30,20 @@ fn one_caller_cannot_take_every_concurrent_call() {
 }
 
 #[test]
+fn by_default_one_caller_has_32_calls_at_once() {
+    let project = two_callers(&["effect", "whoami"], "");
+    let server = project.serve();
+    let mut greedy = server.client().bearer("key-of-a");
+    for _ in 0..32 {
+        let client = greedy.clone();
+        thread::spawn(move || client.try_call("effect", json!({ "then_wait_ms": SLOW })));
+    }
+    eventually(|| project.read("effects").lines().count() == 32);
+    assert_has(&refused(greedy.call("whoami", json!({}))), &["your limit of concurrent calls"]);
+    ok(server.client().bearer("key-of-b").call("whoami", json!({})));
+}
+
+#[test]
 fn each_caller_has_a_rate_of_listings() {
     let project = two_callers(&["whoami"], "limits.lists_per_second = 1");
     let server = project.serve();

@@ -224,7 +224,7 @@ fn no_message_quotes_a_secret() {
 
 #[test]
 fn an_unset_variable_is_a_warning_to_check_and_a_fault_to_serve() {
-    let project = Project::manifest("apis: { a: { base_url: '${API_URL}/v1' } }")
+    let project = Project::manifest("apis: { a: { base_url: '${API_URL}/v1' } }\ntools: [{ name: t, description: d, permission: use, http: { api: a, path: /x } }]")
         .configured("[host]\nlisten = '${ADDRESS}'\n");
     assert_eq!(
         (project.codes("faults").len(), project.codes("warnings")),

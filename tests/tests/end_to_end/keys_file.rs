@@ -51,31 +51,65 @@ fn a_key_is_added_and_revoked_with_no_restart_and_the_last_one_opens_nothing() {
 }
 
 #[test]
-fn a_broken_or_missing_file_changes_nothing_and_is_logged() {
+fn a_faulty_entry_is_dropped_and_a_file_that_stays_unreadable_has_no_keys() {
     let project = project().configured(&api_key("fixed", &["read"]));
     let ann = new_key(&project, "ann", &[]);
+    let of_ann = project.read("keys.toml");
+    let bob = new_key(&project, "bob", &[]);
     let good = project.read("keys.toml");
     let server = project.serve();
-    let status = |key: &str| server.client().bearer(key).status();
-    let of_fixed = api_key("fixed", &[]).replace("identity.", "");
-    for (text, said) in [
-        (Some("[[api_keys]\n"), "not valid TOML"),
-        (Some("[[api_keys]]\nsubject = 'a'\nsha256 = 'platform_marker'"), "not 64 hex digits"),
-        (of_fixed.split("[[permissions").next(), "two entries have the same key"),
-        (None, "No such file"),
+    let statuses =
+        || [&*ann, &*bob, "key-of-fixed"].map(|key| server.client().bearer(key).status());
+    let hash_of_bob = good[of_ann.len()..].lines().find(|line| line.starts_with("sha256")).unwrap();
+    for (text, said, left) in [
+        (Some(good.replace(hash_of_bob, "")), "sha256", [200, 401, 200]),
+        (
+            Some(good.replace(hash_of_bob, "sha256 = 'platform_marker'")),
+            "not 64 hex digits",
+            [200, 401, 200],
+        ),
+        (Some(format!("{good}expires = 2020-01-01\n")), "", [200, 401, 200]),
+        (Some("[[api_keys]\n".to_owned()), "not valid TOML", [401, 401, 200]),
+        (None, "No such file", [401, 401, 200]),
     ] {
         match text {
-            Some(text) => project.write("keys.toml", text),
+            Some(text) => project.write("keys.toml", &text),
             None => std::fs::remove_file(project.path("keys.toml")).unwrap(),
         }
-        eventually(|| server.process.log().contains(said));
-        assert_eq!([status(&ann), status("key-of-fixed")], [200, 200]);
+        eventually(|| server.process.log().contains(said) && statuses() == left);
+        project.write("keys.toml", &good);
+        eventually(|| statuses() == [200; 3]);
     }
     assert!(!server.process.log().contains("marker"));
+}
 
-    project.write("keys.toml", &format!("{good}expires = 2020-01-01\n"));
-    eventually(|| status(&ann) == 401);
-    assert_eq!(status("key-of-fixed"), 200);
+#[test]
+fn keys_are_listed_and_revoked_and_a_revoked_one_is_recorded_by_its_subject() {
+    let project = project().configured("[audit]\nstore = 'audit.db'\n");
+    let [ann, bob] = ["ann", "bob"].map(|subject| new_key(&project, subject, &[]));
+    let server = project.serve();
+    let listed = project.run(&["key", "list"]).success();
+    assert_has(&listed, &["ann", "bob"]);
+    assert!(!listed.contains(&ann));
+    assert_has(&project.run(&["key", "revoke", "anne"]).stderr, &["`ann`"]);
+
+    project.run(&["key", "revoke", "ann"]).success();
+    eventually(|| server.client().bearer(&ann).status() == 401);
+    assert_eq!(server.client().bearer(&bob).status(), 200);
+    assert_has(&project.run(&["key", "list"]).success(), &["revoked"]);
+    for guess in 0..20 {
+        assert_eq!(server.client().bearer(&format!("guess-{guess}")).status(), 401);
+    }
+    let refusals = || {
+        Vec::from_iter(
+            project
+                .records(&["--outcome", "denied"])
+                .iter()
+                .map(|record| record["subject"].clone()),
+        )
+    };
+    eventually(|| refusals().len() >= 2);
+    assert_eq!(refusals(), ["ann", "anonymous"]);
 }
 
 #[test]

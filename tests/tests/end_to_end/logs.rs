@@ -88,11 +88,13 @@ fn where_an_unread_log_is_the_only_trail_calls_fail_closed_and_their_records_are
         );
     }
     assert_eq!(project.read("effects"), "");
+    assert_eq!(server.get("/health/ready").0, 503);
 
     let log = follow(log);
     eventually(|| log().contains(r#"target="effect" outcome="unavailable""#));
     assert_eq!(log().matches(r#"target="chatter" outcome="succeeded""#).count(), 1);
     assert!(!log().contains(r#"outcome="started""#));
+    eventually(|| server.get("/health/ready").0 == 200);
     ok(client.call("effect", json!({})));
 }
 

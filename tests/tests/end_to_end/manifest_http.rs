@@ -67,8 +67,7 @@ fn a_path_value_cannot_reach_another_url() {
 #[test]
 fn what_the_server_fills_the_caller_cannot() {
     let api = Api::silent();
-    let settings =
-        "fixed: { id: 9, unused: x }, headers: { Sudo: '{caller.subject}' }, query: { sig: s }";
+    let settings = "fixed: { id: 9 }, headers: { Sudo: '{caller.subject}' }, query: { sig: s }";
     let project =
         project(&api, settings, "http: { api: a, path: '/x/{id}' }, fixed: { kind: issue }");
     project.replace("tools.yaml", "input_schema: {", "input_schema: { additionalProperties: true,");
@@ -227,9 +226,12 @@ fn neither_a_default_nor_an_empty_value_gets_round_narrow() {
         "http: { api: a, path: /x }, narrow: { id: { maximum: 10 }, q: { items: { enum: [site] }, default: [site] } }",
     );
     project.replace("tools.yaml", "id: {}", "id: { default: 100 }");
-    for arguments in [json!({}), json!({ "q": [] }), json!({ "q": null })] {
+    assert_has(&refused(project.call("t", json!({}))), &["`id` is required"]);
+    for arguments in
+        [json!({ "id": 1 }), json!({ "id": 1, "q": [] }), json!({ "id": 1, "q": null })]
+    {
         ok(project.call("t", arguments));
-        assert_eq!(api.last().line, "GET /v1/x?q=site");
+        assert_eq!(api.last().line, "GET /v1/x?id=1&q=site");
     }
     project.replace("tools.yaml", "enum:", "enums:");
     assert_eq!(project.codes("faults"), ["invalid_manifest"]);

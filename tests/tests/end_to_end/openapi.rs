@@ -283,7 +283,7 @@ fn what_an_api_fixes_cannot_come_in_through_a_body() {
         fixing(pet(), "tenant").send(json!({ "lives": 9 })).json(),
         json!({ "tenant": 7, "lives": 9 })
     );
-    assert_eq!(fixing(pet(), "tennant").project.codes("warnings"), ["unused_fixed"]);
+    assert_eq!(fixing(pet(), "tennant").project.codes("faults"), ["unused_fixed"]);
     fixing(Case::with_body("{ type: array }", ""), "tenant")
         .refuses(json!({ "body": [{ "tenant": 1 }] }));
 }

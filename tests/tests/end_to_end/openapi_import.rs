@@ -226,7 +226,8 @@ paths:
     assert!(!printed.contains("Unused"));
     project.replace("t.yaml", "    # ", "    ");
     project.write("platform.toml", "manifest.files = ['t.yaml']");
-    assert_eq!((project.codes("faults").len(), project.codes("warnings").len()), (0, 5));
+    assert_eq!(project.codes("faults").len(), 0);
+    assert_has(&project.check()["advice"].to_string(), &["unset_variable", "SHOP_CLIENT_SECRET"]);
 }
 
 #[test]

@@ -169,7 +169,7 @@ fn a_failing_case_shows_what_was_expected_what_happened_and_why() {
     let project = ruled().with("policy.yaml", &format!("\u{feff}{}", CASES.replace('\n', "\r\n")));
     assert_eq!(project.run(&["test", "policy.yaml"]).success(), "4 passed, 0 failed\n");
     project.write("policy.yaml", &CASES.replace("api-key", "apikey"));
-    assert_has(&project.run(&["test", "policy.yaml"]).stderr, &["did you mean `api-key`?"]);
+    assert_has(&project.run(&["test", "policy.yaml"]).stdout, &["did you mean `api-key`?"]);
     for (right, wrong, words) in [
         (
             "expect: denied",

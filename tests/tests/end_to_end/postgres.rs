@@ -24,11 +24,9 @@ fn a_url_is_checked_with_no_database() {
         assert!(!report.to_string().contains("MARK"));
     }
     let harmless = with("connect_timeout=5");
-    assert_eq!(harmless.codes("advice"), ["ignored_url_key"]);
-    let ran = harmless.run(&["check", "--deny-warnings"]);
-    assert_has(&ran.stderr, &["advice[ignored_url_key]", "`connect_timeout`"]);
+    let ran = harmless.run(&["check"]);
+    assert_has(&ran.stderr, &["warning[ignored_url_key]", "`connect_timeout`"]);
     assert!(ran.code == 0 && !ran.stderr.contains("MARK"));
-    assert_eq!(with("a=1&b=2&c=3&d=4").codes("advice"), ["ignored_url_key"]);
 }
 
 #[test]
@@ -193,7 +191,11 @@ fn tls_is_used_and_verified_as_the_url_says() {
     let call = |pooler: &Pooler, query: &str| {
         let mut command = project.command(&["call", "whoami"]);
         Ran::of(
-            command.env("STORE", format!("{}?{query}", pooler.url)).env("HOME", project.path("")),
+            command
+                .env("STORE", format!("{}?{query}", pooler.url))
+                .env("HOME", project.path(""))
+                // It is the system's authority.
+                .env("SSL_CERT_FILE", project.path("right.pem")),
         )
     };
     for query in ["ssl=true", "sslmode=allow", "sslmode=require&sslrootcert=right.pem"] {

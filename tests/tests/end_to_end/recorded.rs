@@ -74,6 +74,8 @@ fn a_record_names_the_object_the_grant_and_the_policy(store: &Store) {
     let policy = hex::encode(Sha256::digest(project.read("platform.lock")));
     assert!(records.iter().all(|record| record["policy"] == policy));
     project.replace("platform.toml", "maximum = 100", "maximum = 101");
+    assert_eq!(project.codes("faults"), ["catalogue_drift"; 2]);
+    project.run(&["lock"]).success();
     ok(project.call("close", json!({ "ticket": 7 })));
     assert_ne!(project.records(&["--last", "1"])[0]["policy"], policy);
 

@@ -86,7 +86,7 @@ fn a_redaction_that_would_do_nothing_stops_startup() {
         (r#"redact: { patterns: [{ regex: "\bACC" }] }"#, "is a backspace"),
         ("redact: { patterns: [{ regex: '[0-9]*' }] }", "matches empty text"),
         ("redact: { patterns: [{ regexp: a }] }", "did you mean `regex`?"),
-        ("redact: { fields: ['$.user.phone'] }", "is not the path of a field"),
+        ("redact: { fields: ['$..phone'] }", "is not the path of a field"),
         ("redact: { fields: ['users[*].phone'] }", "is not the path of a field"),
         ("redact: { fields: ['*_phone'] }", "is not the path of a field"),
         ("redact: { field: [phone] }", "did you mean `fields`?"),
@@ -129,4 +129,43 @@ fn the_guides_manifest_passes_the_guides_test() {
         .with("platform.toml", &config)
         .with("policy.yaml", policy);
     assert_eq!(project.run(&["test", "policy.yaml"]).success(), "1 passed, 0 failed\n");
+}
+
+#[test]
+fn a_field_is_found_within_an_envelope_and_a_reply_that_is_not_json_is_withheld() {
+    let own = "redact: { fields: [phone] }";
+    let api = Api::new(|_| Reply::json(&json!({ "data": [{ "phone": "555" }] })));
+    assert_eq!(ok(call(&api, "", own)), r#"{"data":[{"phone":"[redacted]"}]}"#);
+    for (media_type, body) in [
+        ("application/xml", "<user><phone>555</phone></user>"),
+        ("application/yaml", "phone: 555"),
+        ("text/csv", "name,phone\nAnn,555"),
+        ("application/x-www-form-urlencoded", "name=Ann&phone=555"),
+    ] {
+        let api = Api::new(move |_| Reply::typed(200, media_type, body));
+        let said = refused(call(&api, "", own));
+        assert!(said.starts_with("The tool ran, but") && !said.contains("555"), "{said}");
+    }
+}
+
+#[test]
+fn a_path_that_the_apis_document_contradicts_is_a_fault() {
+    let document = "openapi: 3.0.3
+paths: { /x: { get: { operationId: op, responses: { 200: { content: { application/json: { schema:
+  { properties: { data: { items: { properties: { contact: { properties: { phone: {} } } } } } } } } } } } } } }";
+    let redacting = |field| {
+        Case::new(document, "")
+            .shaped(&format!("reply: {{ redact: {{ fields: [{field}] }} }}"))
+            .project
+    };
+    for wrong in ["user.phone", "phon", "data.phone", "$.phone"] {
+        assert_has(
+            &redacting(wrong).check()["faults"].to_string(),
+            &["unknown_redaction", "write `phone`"],
+        );
+    }
+    for right in ["phone", "contact.phone", "$.data.contact.phone"] {
+        redacting(right).run(&["check", "--deny-warnings"]).success();
+    }
+    assert_eq!(redacting("salary").codes("warnings"), ["unknown_redaction"]);
 }

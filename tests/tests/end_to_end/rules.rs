@@ -130,7 +130,12 @@ fn startup_proves_a_never_or_shows_a_call_that_gets_through() {
     for (granted, forbidden, code, words) in [
         ("region = ['eu']", "region = 'us'", "", ""),
         ("amount = { maximum = 500 }", "amount = { exclusiveMinimum = 500 }", "", ""),
-        ("amount = { minimum = 0 }", "amount = { exclusiveMinimum = 9000 }", "", ""),
+        (
+            "amount = { minimum = 0 }",
+            "amount = { exclusiveMinimum = 9000 }",
+            "invalid_rule",
+            "forbids none",
+        ),
         (
             "region = 'eu', amount = { maximum = 600 }",
             "region = 'us', amount = { minimum = 1 }",
@@ -161,9 +166,9 @@ fn startup_proves_a_never_or_shows_a_call_that_gets_through() {
         ),
         (
             "region = 'eu'",
-            "amount = { exclusiveMinimum = 9000 }",
+            "amount = { exclusiveMinimum = 8000 }",
             violated,
-            r#"with {"region":"eu"}"#,
+            r#"with {"region":"eu""#,
         ),
         ("region = { pattern = '^eu-' }", "region = { pattern = 'prod$' }", violated, "eu-prod"),
         (

@@ -194,6 +194,18 @@ fn a_signal_drains_running_calls_on_both_transports() {
 }
 
 #[test]
+#[ignore = "takes over half a minute: see tests/README.md"]
+fn heavy_by_default_the_drain_lasts_as_long_as_a_call_may() {
+    let project = Project::fixture(&["effect"], "");
+    let mut server = project.serve();
+    let connection = server.begin_call("effect", json!({ "then_wait_ms": 33_000 }));
+    eventually(|| !project.read("effects").is_empty());
+    server.process.signal(Signal::TERM);
+    assert_has(&std::io::read_to_string(connection).unwrap(), &[r#""isError":false"#]);
+    assert_eq!(server.process.exit_code(), Some(0));
+}
+
+#[test]
 fn a_call_that_outlasts_the_drain_is_cancelled_and_recorded() {
     let project = Project::fixture(&["effect"], "[host]\nshutdown_timeout = '100ms'");
     let mut server = project.serve();

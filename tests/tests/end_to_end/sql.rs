@@ -14,6 +14,7 @@ on_both_stores!(
     a_database_that_is_away_is_unavailable_until_it_is_back,
     a_failure_is_told_to_the_model_and_not_to_the_log,
     rows_are_redacted_and_selected_from,
+    a_redacted_column_shows_under_no_alias_and_in_no_error,
 );
 
 pub(crate) const READS: &str = "annotations: { read_only: true }";
@@ -101,12 +102,14 @@ fn a_wrong_statement_stops_startup(store: &Store) {
 }
 
 fn a_tool_that_only_reads_cannot_write(store: &Store) {
-    let mut statements =
-        vec!["delete from people returning id", "with a as (select 1) delete from people"];
+    for write in ["delete from people returning id", "with a as (select 1) delete from people"] {
+        let project = with_tools(store, &[tool("t", write, "", READS)]);
+        assert_eq!(project.codes("faults"), ["sql_read_only"]);
+    }
+    let mut statements = vec!["drop table people"];
     if let Store::Postgres { .. } = store {
         store.execute("CREATE FUNCTION wipe() RETURNS void LANGUAGE plpgsql AS 'BEGIN DELETE FROM people; END'");
         statements.extend([
-            "with gone as (delete from people returning id) select * from gone",
             "select wipe()",
             "select set_config('transaction_read_only', 'off', true), wipe()",
         ]);
@@ -234,6 +237,27 @@ fn a_failure_is_told_to_the_model_and_not_to_the_log(store: &Store) {
     assert!(!server.process.log().contains("MARKED"));
 }
 
+fn a_redacted_column_shows_under_no_alias_and_in_no_error(store: &Store) {
+    let redacting = |statement| {
+        with_tools(store, &[tool("t", statement, "", "reply: { redact: { fields: [phone] } }")])
+    };
+    for statement in [
+        "select name, phone as contact from people where id = 1",
+        "select name, trim(phone) as contact from people where id = 1",
+        "update people set name = 'Ann' where id = 1 returning name, phone as contact",
+    ] {
+        let rows = structured(redacting(statement).call("t", json!({})))["rows"].take();
+        assert_eq!(rows, json!([{ "name": "Ann", "contact": "[redacted]" }]), "{statement}");
+    }
+    assert_eq!(redacting("select trim(phone) from people").codes("faults"), ["unredacted_column"]);
+    let quoting = match store {
+        Store::Sqlite(_) => "select name from people where json_extract('1', phone)",
+        Store::Postgres { .. } => "select name from people where cast(phone || 'x' as integer) = 1",
+    };
+    let said = refused(redacting(quoting).call("t", json!({})));
+    assert!(said.contains("The statement failed with") && !said.contains("555"), "{said}");
+}
+
 fn rows_are_redacted_and_selected_from(store: &Store) {
     for path in ["phone", "rows.phone", "'**/phone'"] {
         let reply = format!(
@@ -329,10 +353,7 @@ fn a_slip_in_a_statement_is_found_with_no_database() {
         assert_eq!(entry(statement, limits).codes("faults"), ["invalid_manifest"]);
         assert_has(&entry(statement, limits).run(&["check"]).stderr, &[words]);
     }
-    assert_eq!(
-        entry("select 1 where a like '%{name}%'", "").codes("warnings"),
-        ["unused_parameter"]
-    );
+    assert_eq!(entry("select 1 where a like '%{name}%'", "").codes("faults"), ["unused_parameter"]);
     for (statement, warnings) in [
         ("select 1 from t order by {a} desc", 1),
         ("select 1 from t where id IN ( {a} )", 1),

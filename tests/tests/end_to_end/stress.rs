@@ -232,3 +232,49 @@ fn heavy_as_process_1_the_server_leaves_no_zombie_and_loses_no_exit_code() {
         eventually(|| children(&first[0]).len() == others);
     }
 }
+
+#[test]
+#[ignore = "heavy: see tests/README.md"]
+fn heavy_250_large_replies_at_once_stay_under_400_mebibytes() {
+    const CALLS: usize = 250;
+    let rows = (0..6000).map(|id| json!({ "id": id, "tags": [1, 2], "by": { "a": "b" } }));
+    let body = json!({ "rows": Value::from_iter(rows) }).to_string();
+    assert!((240_000..256_000).contains(&body.len()), "{}", body.len());
+    let all_asked = std::sync::Barrier::new(CALLS);
+    let api = Api::new(move |_| {
+        all_asked.wait();
+        Reply::typed(200, "application/json", body.clone())
+    });
+    let project = Project::manifest(&format!(
+        "apis: {{ a: {{ base_url: '{}' }} }}\ntools: [{{ name: t, description: d, permission: use, timeout: 5m, http: {{ api: a, path: /x }} }}]",
+        api.url
+    ))
+    .configured("[audit]\nstore = 'audit.db'\n");
+    project.replace(
+        "platform.toml",
+        "[mcp]",
+        "[mcp]\nlimits = { calls_per_second = 0, concurrent_calls_per_caller = 256 }",
+    );
+    // A token for progress sends a call through the SDK.
+    for meta in ["{}", r#"{"progressToken":1}"#] {
+        let server = project.serve();
+        let message = format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"t","_meta":{meta}}}}}"#
+        );
+        thread::scope(|scope| {
+            for _ in 0..CALLS {
+                scope.spawn(|| {
+                    let answer =
+                        std::io::read_to_string(server.begin(message.len(), message.as_bytes()))
+                            .unwrap();
+                    assert!(answer.contains("structuredContent"), "{answer:.400}");
+                });
+            }
+        });
+        println!(
+            "peak with {CALLS} large replies and `_meta` {meta}: {} MiB",
+            server.process.peak_mib()
+        );
+        assert!(server.process.peak_mib() < 400);
+    }
+}

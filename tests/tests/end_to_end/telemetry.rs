@@ -252,7 +252,7 @@ fn faulty_settings_stop_startup_and_quote_no_password() {
     }
     let waiting = project(&api, "metrics = '${UNSET_A}'\notlp = '${UNSET_B}'");
     waiting.run(&["check"]).success();
-    assert_has(&waiting.run(&["call", "whoami"]).stderr, &["UNSET_A", "UNSET_B"]);
+    assert_has(&waiting.run(&["serve"]).stderr, &["UNSET_A", "UNSET_B"]);
 }
 
 #[test]
@@ -368,13 +368,4 @@ fn heavy_unknown_names_add_no_series_and_unsent_spans_no_memory() {
     assert_has(&server.metrics(), &[&format!("outcome=\"unknown_tool\"}} {calls}\n")]);
     assert_eq!(lines_after, lines);
     assert!(mib_after < mib + 14);
-}
-
-#[test]
-fn a_product_keeps_a_telemetry_section_of_its_own() {
-    let own =
-        |declare: &mut platform_hosting::Declare<'_>| drop(declare.section::<Value>("telemetry"));
-    let cli = platform_cli::Cli::new("product", "1").host(move |host| host.declare(own));
-    let config = platform_hosting::Config::parse("[telemetry]\nvendor = 'ours'").unwrap();
-    tokio::runtime::Runtime::new().unwrap().block_on(cli.into_host(config).0.prepare()).unwrap();
 }

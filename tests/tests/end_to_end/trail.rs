@@ -29,7 +29,7 @@ fn a_dry_run_counts_and_changes_nothing(store: &Store) {
     ok(project.call("effect", json!({})));
     let before = project.records(&[]);
     for (date, says) in
-        [("2020-01-01", "Would drop 0 records\n"), ("2999-01-01", "Would drop 2 records\n")]
+        [("2020-01-01", "Would drop 0 records\n"), ("now", "Would drop 2 records\n")]
     {
         assert_eq!(project.run(&["audit", "prune", "--before", date, "--dry-run"]).success(), says);
     }

@@ -91,7 +91,9 @@ pub(super) fn plan(
         .permission(entry.permission)
         .record(entry.record)
         .written_at(at.clone());
-    builder = with_parameters(builder, schema, entry.input_schema.is_some(), &parameters);
+    // A slip that is already reported is not found again in the schema.
+    let is_by_hand = entry.input_schema.is_some() && reader.problems.is_empty();
+    builder = with_parameters(builder, schema, is_by_hand, &parameters);
     // A resource has no `read_only` with which its author could promise that it changes nothing.
     if work.is_resource && work.action.as_ref().is_some_and(|action| !action.only_reads()) {
         builder = builder.always_record_intent();

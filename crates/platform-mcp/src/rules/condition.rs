@@ -24,6 +24,7 @@ use crate::schema::{
 pub(super) struct Condition {
     /// Conditions that are written alike are one, and share this number.
     pub(super) id: usize,
+    owner: Owner,
     /// What its author wrote, as a schema.
     pub(super) schema: Value,
     /// The names in its `{caller.NAME}`.
@@ -68,8 +69,15 @@ impl Compiler {
         let enforced = owner.read(&schema);
         let validator = compile(&enforced)?;
         let evasions = Evasions::of(&schema, owner.sense());
-        let condition =
-            Condition { id: self.0.len(), schema, placeholders, enforced, validator, evasions };
+        let condition = Condition {
+            id: self.0.len(),
+            owner,
+            schema,
+            placeholders,
+            enforced,
+            validator,
+            evasions,
+        };
         Ok(self.0.entry(key).or_insert(condition.into()).clone())
     }
 }
@@ -120,6 +128,9 @@ impl Condition {
     pub(super) fn at_most(&self, known: Option<&Value>) -> Value {
         let mut schema = self.enforced.clone();
         approximate(&mut schema, Error::TooMany, known);
+        if self.owner == Owner::Never {
+            drop_patterns(&mut schema);
+        }
         schema
     }
 
@@ -150,6 +161,16 @@ fn fill(schema: &mut Value, caller: &Principal) {
     }
     for inner in subschemas_mut(schema) {
         fill(inner.into_schema(), caller);
+    }
+}
+
+/// A pattern that forbids also matches other spellings, which plain JSON Schema cannot say.
+fn drop_patterns(schema: &mut Value) {
+    for inner in subschemas_mut(schema).into_iter().filter(|inner| inner.keyword() != "not") {
+        drop_patterns(inner.into_schema());
+    }
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.shift_remove("pattern");
     }
 }
 

@@ -34,11 +34,12 @@ impl Structure {
         if fits_in(&value, MAX_TREE_BYTES) {
             return Self::Tree(value);
         }
-        let text = serde_json::value::to_raw_value(&value).expect("it is plain JSON");
-        let census = Census::of(text.get().as_bytes());
+        let text = value.to_string();
+        let census = Census::of(text.as_bytes());
         if !census.is_well_formed || census.has_reserved_key {
             return Self::Tree(value);
         }
+        let text = RawValue::from_string(text).expect("it is well formed");
         Self::Packed(Arc::new(Packed { text, tree: OnceLock::new() }))
     }
 

@@ -296,7 +296,10 @@ async fn start(trail: Trail) -> (Host, McpHandle) {
     let module = McpModule::new()
         .producer(tools.tool(tool("fail").handler(fail)).tool(tool("media").handler(media)));
     let handle = module.handle();
-    let config = format!("mcp.exposed = {:?}\nmcp.limits.calls_per_second = 0", &TOOLS[..6]);
+    let config = format!(
+        "mcp.exposed = {:?}\nmcp.limits = {{ calls_per_second = 0, lists_per_second = 0 }}",
+        &TOOLS[..6]
+    );
     let host = Host::builder(Config::parse(&config).unwrap())
         .permission("use", "Use")
         .permission("other", "Use the other")

@@ -14,6 +14,11 @@ fn plain(schema: &Value) -> Tool {
     tool("t").input_schema(schema.clone()).handler(async |_: ToolCall, _: Value| Ok("ran"))
 }
 
+/// One that somebody else wrote may have keywords that its dialect ignores.
+fn foreign(schema: &Value) -> Tool {
+    tool("t").foreign_input_schema(schema.clone()).handler(async |_: ToolCall, _: Value| Ok("ran"))
+}
+
 /// What each call answers, and the codes of the startup's warnings.
 async fn answers(t: Tool, calls: &[Value]) -> (Vec<String>, ToolDefinition, usize) {
     let (host, mcp) = host(t);
@@ -45,7 +50,7 @@ async fn a_closed_root_takes_what_it_declares_anywhere_and_nothing_else() {
         for mut schema in forms.clone() {
             schema["$schema"] = dialect.into();
             let calls = [json!({ "a": 1 }), json!({ "a": "one" }), json!({ "a": 1, "b": 2 })];
-            let (texts, advertised, _) = answers(plain(&schema), &calls).await;
+            let (texts, advertised, _) = answers(foreign(&schema), &calls).await;
             assert_eq!(
                 Vec::from_iter(texts.iter().map(|text| text == "ran")),
                 [true, false, false],
@@ -77,7 +82,7 @@ async fn only_a_root_that_says_nothing_is_closed() {
 #[tokio::test]
 async fn a_keyword_that_its_dialect_ignores_does_not_open_the_root() {
     let schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "unevaluatedProperties": { "type": "string" } });
-    let (texts, ..) = answers(plain(&schema), &[json!({ "z": 1 })]).await;
+    let (texts, ..) = answers(foreign(&schema), &[json!({ "z": 1 })]).await;
     assert!(texts[0].contains("`z` is not allowed"), "{texts:?}");
 }
 

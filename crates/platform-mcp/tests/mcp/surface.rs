@@ -53,7 +53,7 @@ fn nothing_on_a_tool_can_expose_it() {
     assert_eq!(members("Tool").join(" "), "Debug builder prompt resource");
     assert_eq!(
         members("ToolBuilder").join(" "),
-        "always_record_intent asks authorize authorize_with backend destructive handler handler_with idempotent input_schema media_type needs_attribute open_world output_schema permission plan read_only record timeout title written_at"
+        "always_record_intent asks authorize authorize_with backend destructive foreign_input_schema handler handler_with idempotent input_schema media_type needs_attribute needs_variables open_world output_schema permission plan read_only record sends_subject_to timeout title twin written_at"
     );
     assert_eq!(
         members("McpModule").join(" "),

@@ -66,6 +66,11 @@ issuer = 'api-key'
 group = 'chiefs'
 permissions = ['approve', 'console.access', 'console.trail']
 
+[[permissions.grants]]
+issuer = 'api-key'
+subject = 'boss'
+permissions = ['console.all_tenants']
+
 [[permissions.never]]
 name = 'no large refund on one word'
 tools = ['refund']

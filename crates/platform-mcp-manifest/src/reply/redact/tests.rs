@@ -46,16 +46,48 @@ fn a_field_goes_whole_in_any_case_and_the_rest_stays_as_it_was_written() {
 }
 
 #[test]
-fn a_path_begins_at_the_root_and_reaches_through_arrays_and_dotted_keys() {
+fn a_path_is_found_at_any_depth_unless_it_is_anchored_and_reaches_through_arrays_and_dotted_keys() {
     let sent =
         r#"[{"user":[{"name":"a"}],"user.name":"b","name":"c","repo":{"user":{"name":"d"}}}]"#;
     let kept = r#"[{"user":[{"name":"[redacted]"}],"user.name":"[redacted]","name":"c","repo":{"user":{"name":"d"}}}]"#;
-    assert_eq!(shown(fields(&["user.name"]), JSON, sent), kept);
-    assert_eq!(shown(fields(&["user/name"]), TEXT, sent), kept);
-    assert_eq!(
-        shown(fields(&["**/user.name"]), JSON, sent),
-        kept.replace("\"d\"", "\"[redacted]\"")
-    );
+    assert_eq!(shown(fields(&["$.user.name"]), JSON, sent), kept);
+    for anywhere in ["user.name", "user/name", "**/user.name"] {
+        assert_eq!(shown(fields(&[anywhere]), TEXT, sent), kept.replace("\"d\"", "\"[redacted]\""));
+    }
+}
+
+#[test]
+fn a_field_in_another_notation_is_withheld_and_prose_is_not() {
+    let phone = || json!({ "redact": fields(&["user.phone", "home_address"]) });
+    for sent in [
+        "<user><Phone>555</Phone></user>",
+        "<user crm:phone=\"555\"/>",
+        "<field name=\"phone\">555</field>",
+        "&lt;phone&gt;555&lt;/phone&gt;",
+        "<tr><th>Phone</th><td>555</td></tr>",
+        "- name: Ann\n  phone: 555\n",
+        "name,phone\r\nAnn,555\r\n",
+        "\"Home Address\";\"name\"\n\"555\";\"Ann\"",
+        "phone\n555\n",
+        "name=Ann&user%5Bphone%5D=555",
+        "{'phone': '555'}",
+        "ID PHONE NAME\n1 555 Ann",
+        " id | phone \n----+------\n 1 | 555",
+        "name  | Ann\nphone | 555",
+    ] {
+        let error = shaped(phone(), TEXT, sent).expect_err(sent);
+        assert!(error.to_string().contains("is not JSON, so it is withheld"), "{sent}");
+        let within = shaped(phone(), JSON, json!({ "id": 1, "raw": sent }).to_string()).unwrap();
+        assert_eq!(within.to_text(), r#"{"id":1,"raw":"[redacted]"}"#, "{sent}");
+    }
+    for spared in [
+        "Please phone Ann.\nThanks",
+        "name,city\nAnn,Oslo",
+        r#"{"kind":"phone"}"#,
+        "<smartphone>1</smartphone>",
+    ] {
+        assert_eq!(shaped(phone(), TEXT, spared).unwrap().to_text(), spared);
+    }
 }
 
 #[test]

@@ -96,10 +96,10 @@ impl Logic {
         granted: Option<&Condition>,
         forbidden: &Condition,
     ) -> bool {
-        if let Some(values) = granted.and_then(Condition::listed)
-            && values.iter().all(|value| self.excludes_listed(value, parameter, granted, forbidden))
-        {
-            return true;
+        if let Some(values) = granted.and_then(Condition::listed) {
+            return values
+                .iter()
+                .all(|value| self.excludes_listed(value, parameter, granted, forbidden));
         }
         if let Some(granted) = granted
             .filter(|granted| granted.placeholders.is_empty() && forbidden.placeholders.is_empty())
