@@ -96,6 +96,14 @@ impl Logic {
         granted: Option<&Condition>,
         forbidden: &Condition,
     ) -> bool {
+        // Both sides compare these texts loosely, so the one refuses all that the other matches.
+        let lists_texts =
+            forbidden.listed().is_some_and(|values| values.iter().all(Value::is_string));
+        if lists_texts
+            && granted.is_some_and(|granted| same_list(&granted.schema["not"], &forbidden.schema))
+        {
+            return true;
+        }
         if let Some(values) = granted.and_then(Condition::listed) {
             return values
                 .iter()
@@ -177,6 +185,12 @@ impl Logic {
             .or_insert_with(|| ValueSet::of(&json!({ "not": wider.at_least() })));
         own.and(beyond).is_empty()
     }
+}
+
+/// Whether `refused` is nothing but a list of the values that `forbidden` lists.
+fn same_list(refused: &Value, forbidden: &Value) -> bool {
+    refused.as_object().is_some_and(|keywords| keywords.len() == 1)
+        && listed_values(refused) == listed_values(forbidden)
 }
 
 /// If `forbidden` looks only at one item or one member, whose values the grant lists: the smallest
