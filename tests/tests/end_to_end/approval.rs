@@ -216,7 +216,7 @@ fn nobody_approves_their_own_call_or_beyond_their_tenant_or_conditions(store: &S
 
     other.person("boss").approve(&id);
     assert_eq!(desk.project.records(&["--outcome", "approved"])[0]["tenant"], "acme");
-    let late = other.person("ada").post(&format!("approvals/{id}"), &[("decision", "decline")]);
+    let late = other.person("ada").post(&format!("approvals/{id}"), &[("decision", "approve")]);
     assert_eq!(late.status, 409);
     assert_has(&late.text(), &["Approved by api-key:boss"]);
     ok(sam(&one).call("refund", huge));

@@ -54,7 +54,7 @@ fn startup_says_what_keeps_a_call_from_being_approved_or_from_being_held() {
             "[[permissions.never]]",
             &(grant("issuer = 'api-key'\neveryone = true", &["wipe"]) + "[[permissions.never]]"),
             "shadowed_grant",
-            "grant 6",
+            "grant 7",
         ),
     ];
     for (old, new, codes, words) in cases {

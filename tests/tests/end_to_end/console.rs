@@ -268,7 +268,8 @@ fn access_answers_both_questions_among_400_tools_and_50_groups() {
         json!(names)
     );
     let project = Project::of("platform").with("tools.yaml", &tools).with("platform.toml", &config);
-    let mut server = project.configured(&grant("issuer = 'local'", &["console.access"])).serve();
+    let project = project.configured(&grant("issuer = 'local'", &["console.access"]));
+    let mut server = project.serve();
     let link = link_of(&mut server).replace(&server.url("/console/"), "");
     let local = server.stranger().with(server.stranger().get(&link).cookies());
 

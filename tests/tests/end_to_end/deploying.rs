@@ -31,7 +31,7 @@ fn two_replicas_serve_the_shipped_configuration_on_postgres() {
         eventually(|| client.status() == 200);
         assert_has(&ok(client.call("whoami", json!({}))), &[r#"{"subject":"sam"}"#]);
     }
-    assert_eq!(project.outcomes(&[]), ["succeeded"; 2]);
+    assert_eq!(project.outcomes(&["--tool", "whoami"]), ["succeeded"; 2]);
 }
 
 #[test]

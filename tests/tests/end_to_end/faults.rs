@@ -231,7 +231,8 @@ fn an_unset_variable_is_a_warning_to_check_and_a_fault_to_serve() {
         (0, vec!["unset_variable".to_owned(); 2])
     );
     assert_eq!(project.run(&["check", "--deny-warnings"]).code, 1);
-    let ran = project.run(&["serve", "--stdio"]);
+    assert!(!project.run(&["serve", "--stdio"]).stderr.contains("ADDRESS"));
+    let ran = project.run(&["serve"]);
     assert_has(
         &ran.stderr,
         &["[invalid_configuration]", "`ADDRESS`", "[invalid_manifest]", "`API_URL`", "2 faults"],

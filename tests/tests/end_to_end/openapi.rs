@@ -284,6 +284,7 @@ fn what_an_api_fixes_cannot_come_in_through_a_body() {
         json!({ "tenant": 7, "lives": 9 })
     );
     assert_eq!(fixing(pet(), "tennant").project.codes("faults"), ["unused_fixed"]);
-    fixing(Case::with_body("{ type: array }", ""), "tenant")
+    let with_a_list = "parameters: [{ name: tenant, in: query, schema: {} }], requestBody: { content: { application/json: { schema: { type: array } } } }";
+    fixing(Case::v3("post /x", with_a_list, ""), "tenant")
         .refuses(json!({ "body": [{ "tenant": 1 }] }));
 }

@@ -227,7 +227,7 @@ paths:
     project.replace("t.yaml", "    # ", "    ");
     project.write("platform.toml", "manifest.files = ['t.yaml']");
     assert_eq!(project.codes("faults").len(), 0);
-    assert_has(&project.check()["advice"].to_string(), &["unset_variable", "SHOP_CLIENT_SECRET"]);
+    assert_has(&project.check()["advice"].to_string(), &["SHOP_X_APP_ID", "4 more of this kind"]);
 }
 
 #[test]

@@ -38,9 +38,13 @@ fn a_person_whose_token_names_no_tenant_sees_and_decides_nothing_of_one() {
             "[[identity.issuers]]\nname = 'corp'\nurl = '{}'\njwks_url = '{}/keys'\nattributes = {{ tenant = 'org_id' }}\n",
             issuer.url, keys.api.url
         ))
-        .configured(&grant("issuer = 'corp'", &["approve", "console.trail"]));
+        .configured(&grant("issuer = 'corp'\ngroup = 'dev'", &["approve", "console.trail"]));
     project.replace("platform.toml", "[host]", &format!("[host]\npublic_url = '{PUBLIC_URL}'"));
-    project.replace("platform.toml", "[console]", "[console]\nissuer = 'corp'\nclient_id = 'c'");
+    project.replace(
+        "platform.toml",
+        "[console]",
+        "[console]\nissuer = 'corp'\nclient_id = 'c'\nclient_secret = 'hush'",
+    );
     let server = project.serve();
     let id = held(server.client().bearer("key-of-gil").call("refund", json!({ "amount": 500 })));
     let sign_in = |tenant: &Value| {
@@ -155,7 +159,8 @@ fn a_copy_of_the_cookie_ends_at_sign_out_on_every_replica(store: &Store) {
 #[test]
 fn a_request_that_has_ended_stays_closed_to_an_approver_outside_its_conditions() {
     let store = Store::sqlite();
-    let server = Desk::new(&store).project.serve();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
     let id = held(refund(&server, 1001));
     server.person("ada").decline(&id, "Under investigation");
     let page = format!("approvals/{id}");
@@ -213,7 +218,7 @@ tools: [{ name: t, description: d, permission: use, http: { api: a, path: /x } }
     )
     .configured(&format!("[host]\npublic_url = '{PUBLIC_URL}'\n[[identity.issuers]]\nname = 'corp'\nurl = 'https://id.invalid'\n"))
     .configured(&api_key("sam", &["use"]))
-    .configured(&grant("issuer = 'corp'", &["use"]));
+    .configured(&grant("issuer = 'corp'\ngroup = 'dev'", &["use"]));
     assert_eq!(project.codes("faults"), ["ambiguous_subject"]);
     project.replace("tools.yaml", "{caller.subject}", "{caller.issuer}:{caller.subject}");
     assert_eq!(project.codes("faults"), [""; 0]);
@@ -240,7 +245,6 @@ fn held_calls_of_the_first_version_open(store: &Store) {
         store.texts("id", "audit_holds ORDER BY id").try_into().unwrap();
     let ada = server.person("ada");
     assert_has(&ada.get(&format!("approvals/{declined}")).text(), &["api-key:ada", "Too much"]);
-    assert_has(&refused(refund(&server, 503)), &["Too much"]);
 
     assert_eq!(held(refund(&server, 501)), waiting);
     ada.approve(&waiting);

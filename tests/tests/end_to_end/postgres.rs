@@ -79,16 +79,13 @@ fn a_role_needs_no_more_rights_than_its_job() {
     ok(role("server", "SELECT, INSERT").call("whoami", json!({})));
     let reader = role("reader", "SELECT");
     assert_eq!(reader.records(&[]).len(), 2);
-    reader.run(&["audit", "prune", "--before", "2999-01-01", "--dry-run"]).success();
-    assert_has(
-        &reader.run(&["audit", "prune", "--before", "2999-01-01"]).stderr,
-        &["permission denied"],
-    );
+    reader.run(&["audit", "prune", "--before", "now", "--dry-run"]).success();
+    assert_has(&reader.run(&["audit", "prune", "--before", "now"]).stderr, &["permission denied"]);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: see tests/README.md"]
-fn a_role_that_may_only_insert_serves_as_before_until_more_is_configured() {
+fn a_role_that_may_only_insert_serves_once_the_owner_has_migrated() {
     let store = Store::postgres();
     let owner = project(&store);
     owner.run(&["audit", "migrate"]).success();
@@ -102,35 +99,28 @@ fn a_role_that_may_only_insert_serves_as_before_until_more_is_configured() {
     ));
     let as_role = |project: Project| project.env("PGOPTIONS", &format!("-c role={name}"));
     let plain = as_role(project(&store));
-    let running = plain.serve();
-    ok(running.client().call("whoami", json!({})));
-    assert_eq!(owner.records(&[])[0].get("policy"), None);
-    assert_eq!(owner.records(&["--tenant", "acme"]).len(), 0);
+    assert_has(
+        &plain.run(&["call", "whoami"]).stderr,
+        &["older format", "run `platform audit migrate`"],
+    );
     assert_eq!(store.count("pg_tables WHERE tablename = 'audit_additions'"), 0);
 
     let sealed = as_role(project(&store).sealed());
     let recording = as_role(project(&store));
     recording.replace("platform.toml", "\"whoami\"", "\"whoami\", \"named\"");
-    for (project, need) in [(&sealed, "`signing_key`"), (&recording, "`record`")] {
-        assert_has(
-            &project.run(&["call", "whoami"]).stderr,
-            &[need, "run `platform audit migrate`"],
-        );
-    }
-
     owner.run(&["audit", "migrate"]).success();
-    ok(running.client().call("whoami", json!({})));
+    ok(plain.call("whoami", json!({})));
     ok(recording.call("named", json!({ "name": "a" })));
     ok(sealed.call("whoami", json!({})));
     sealed.run_by(binary("fixture")).env("PGOPTIONS", "").run(&["audit", "adopt"]).success();
-    assert_has(&sealed.verify(&[]).success(), &["3 adopted"]);
+    assert_has(&sealed.verify(&[]).success(), &["2 adopted"]);
 
     sealed.replace("platform.toml", "[audit]\n", "[audit]\nretention = '400d'\n");
     assert_has(&sealed.run(&["call", "whoami"]).stderr, &["`retention`", "grant DELETE"]);
     store.execute(&format!("GRANT DELETE ON audit_records TO {name}"));
     owner.run(&["audit", "migrate"]).success();
     ok(sealed.call("whoami", json!({})));
-    sealed.run(&["audit", "prune", "--before", "2999-01-01"]).success();
+    sealed.run(&["audit", "prune", "--before", "now"]).success();
     sealed.verify(&[]).success();
 }
 
@@ -157,7 +147,7 @@ fn through_pgbouncer_every_commit_is_synced_and_no_setting_is_left_behind() {
             ok(server.client().call("effect", json!({})));
         }
         assert_eq!(project.records(&["--since", "2020-01-01"]).len(), 40, "{mode}");
-        let pruned = project.run(&["audit", "prune", "--before", "2999-01-01"]).success();
+        let pruned = project.run(&["audit", "prune", "--before", "now"]).success();
         assert_eq!(pruned, "Dropped 40 records\n");
         project.verify(&[]).success();
         pooler.execute(

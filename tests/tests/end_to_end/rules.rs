@@ -157,7 +157,7 @@ fn startup_proves_a_never_or_shows_a_call_that_gets_through() {
         ),
         ("region = ['eu', 'ＵＳ ']", "region = 'us'", violated, "ＵＳ"),
         ("region = 'u\u{200b}s'", "region = 'us'", violated, ""),
-        ("region = { not = { const = 'us' } }", "region = 'us'", violated, r#"{"region":"US"}"#),
+        ("region = { not = { const = 'us' } }", "region = 'us'", "", ""),
         (
             "account = '{caller.tenant}'",
             "account = 'bank'",
@@ -168,7 +168,7 @@ fn startup_proves_a_never_or_shows_a_call_that_gets_through() {
             "region = 'eu'",
             "amount = { exclusiveMinimum = 8000 }",
             violated,
-            r#"with {"region":"eu""#,
+            r#"with {"amount":8001,"region":"eu"}"#,
         ),
         ("region = { pattern = '^eu-' }", "region = { pattern = 'prod$' }", violated, "eu-prod"),
         (

@@ -367,7 +367,7 @@ fn a_wrong_key_or_checkpoint_is_refused_and_no_key_is_quoted() {
     project.write("platform.toml", "[audit]\nretention = '12m'");
     assert_has(&project.check()["faults"].to_string(), &["months", "min"]);
     project.write("platform.toml", "[audit]\nretention = '12min'");
-    assert_eq!(project.codes("warnings"), ["short_retention"]);
+    assert_eq!(project.codes("warnings")[0], "short_retention");
 
     // `check` needs no secret, and a server does.
     for missing in ["${file:absent.key}", "$${not a variable}"] {

@@ -354,18 +354,14 @@ fn a_slip_in_a_statement_is_found_with_no_database() {
         assert_has(&entry(statement, limits).run(&["check"]).stderr, &[words]);
     }
     assert_eq!(entry("select 1 where a like '%{name}%'", "").codes("faults"), ["unused_parameter"]);
-    for (statement, warnings) in [
+    for (statement, faults) in [
         ("select 1 from t order by {a} desc", 1),
         ("select 1 from t where id IN ( {a} )", 1),
         ("select 1 from t where id = any({a}) order by {a} <-> place", 0),
     ] {
         let project = entry(statement, "");
         project.replace("tools.yaml", r#""a":{}"#, r#""a":{"type":"array","items":{}}"#);
-        assert_eq!(
-            project.codes("warnings"),
-            vec!["doubtful_placeholder"; warnings],
-            "{statement}"
-        );
+        assert_eq!(project.codes("faults"), vec!["doubtful_placeholder"; faults], "{statement}");
     }
 }
 

@@ -237,7 +237,7 @@ fn heavy_as_process_1_the_server_leaves_no_zombie_and_loses_no_exit_code() {
 #[ignore = "heavy: see tests/README.md"]
 fn heavy_250_large_replies_at_once_stay_under_400_mebibytes() {
     const CALLS: usize = 250;
-    let rows = (0..6000).map(|id| json!({ "id": id, "tags": [1, 2], "by": { "a": "b" } }));
+    let rows = (0..6280).map(|id| json!({ "id": id, "tags": [1, 2], "by": { "a": "b" } }));
     let body = json!({ "rows": Value::from_iter(rows) }).to_string();
     assert!((240_000..256_000).contains(&body.len()), "{}", body.len());
     let all_asked = std::sync::Barrier::new(CALLS);

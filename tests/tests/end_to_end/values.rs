@@ -77,15 +77,15 @@ fn a_credential_is_masked_and_a_setting_is_not() {
 fn a_variable_without_braces_or_a_path_is_not_taken_for_the_value() {
     let api = Api::silent();
     let fixed = posting(&api, "", "fixed: { body: $OWNER }");
-    assert_has(&fixed.check()["faults"].to_string(), &["${OWNER}"]);
+    assert_has(&fixed.check()["faults"].to_string(), &["unexpanded_variable", "with braces"]);
     for (key, words) in [
-        ("$PLATFORM_CONSOLE_SESSION_STATE_KEY", "${PLATFORM_CONSOLE_SESSION_STATE_KEY}"),
+        ("$PLATFORM_CONSOLE_SESSION_STATE_KEY", "with braces"),
         ("/run/secrets/platform/console-state-key", "${file:"),
     ] {
         let project =
             Project::of("platform").with("platform.toml", &format!("host.state_key = '{key}'"));
         assert_eq!(project.codes("faults").len(), 1, "{key}");
-        assert_has(&project.run(&["check"]).stderr, &[&words[..2]]);
+        assert_has(&project.run(&["check"]).stderr, &[words]);
     }
 }
 

@@ -11,7 +11,7 @@ use regex::Regex;
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let json = r#"\\u[dD][89abAB]H{2}\\uH{4}|\\uH{4}|\\["\\/bfnrt]"#;
     let url = "%[0-7]H|%[cdCD]H%HH|%[eE]H(?:%HH){2}|%[fF]H(?:%HH){3}";
-    let html = "&#[0-9]{1,7};|&#[xX]H{1,6};|&(?:amp|apos|commat|nbsp|quot);";
+    let html = "&#[0-9]{1,7};|&#[xX]H{1,6};|&(?:amp|apos|commat|gt|lt|nbsp|quot);";
     let colour = r"\x1b\[[0-9;]{0,30}m";
     let all = [json, url, html, colour].join("|").replace('H', "[[:xdigit:]]");
     Regex::new(&all).expect("it is valid")
@@ -94,6 +94,8 @@ fn character(escape: &str) -> Option<char> {
         b"&commat;" => Some('@'),
         b"&nbsp;" => Some('\u{a0}'),
         b"&quot;" => Some('"'),
+        b"&gt;" => Some('>'),
+        b"&lt;" => Some('<'),
         _ => None,
     };
     Some(decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
