@@ -271,3 +271,19 @@ fn the_operator_is_told_whether_a_tool_is_unknown_unexposed_or_ungranted() {
             .any(|tool| tool["name"] == "whoami" && tool["permission"] == "read")
     );
 }
+
+#[test]
+fn free_text_in_a_script_is_a_fault() {
+    for (command, expected) in [
+        ("program: sh, args: [-c, 'echo {text}']", "faults parameter_in_script"),
+        ("program: env, args: [/bin/bash, -ec, 'echo \"{text}\"']", "faults parameter_in_script"),
+        ("program: sh, args: [-c, 'sleep {n}; echo \"$1\"', sh, '{text}']", ""),
+        ("program: sh, args: [run.sh, -c, '{text}']", ""),
+    ] {
+        let project = Project::manifest(&format!(
+            "tools: [{{ name: t, description: d, permission: use, command: {{ {command} }},
+  input_schema: {{ properties: {{ text: {{ type: string }}, n: {{ type: integer }} }} }} }}]"
+        ));
+        assert_eq!(findings(&project), expected, "{command}");
+    }
+}

@@ -3,6 +3,7 @@
 mod line;
 mod plan;
 mod process;
+mod script;
 
 use std::{io, path::PathBuf};
 

@@ -24,6 +24,7 @@ pub(crate) fn plan(
     let planned = Planned::by_hand(tool, &Inherited::default(), at, reader);
     let at = at.child("command");
     check_arguments(&entry.args, &at.child("args"), reader);
+    super::script::check(entry, &planned.parameters, &at, reader);
     let program = program(entry, at.child("program"), reader);
     let command = Command {
         name: program.file_name().unwrap_or_default().display().to_string(),
