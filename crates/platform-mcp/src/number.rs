@@ -12,10 +12,6 @@ pub fn is_exact_number(written: &str) -> bool {
     if !written.contains(['.', 'e', 'E']) {
         return written.parse::<i64>().is_ok() || written.parse::<u64>().is_ok();
     }
-    let digits = |number: &str| {
-        let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['.', '-', '+'], "").trim_matches('0').to_owned()
-    };
     written.parse::<f64>().is_ok_and(|double| digits(&format!("{double:e}")) == digits(written))
 }
 
@@ -29,6 +25,25 @@ pub fn read_arguments(json: &str) -> serde_json::Result<Value> {
 
 /// `json` with [`INEXACT`] for each such number that is at least so deep, if it has one.
 pub(crate) fn marked(json: &[u8], least_depth: usize) -> Option<Vec<u8>> {
+    replaced(json, least_depth, |_| format!("\"{INEXACT}\""))
+}
+
+/// `json` with each number that has more digits than any double as text, if it has one.
+#[cfg(feature = "upstream")]
+pub(crate) fn quoted(json: &[u8]) -> Option<Vec<u8>> {
+    // C writes the double 0.1 with 17 digits, and nothing is lost in reading that.
+    replaced(json, 0, |written| match digits(written).len() {
+        ..=17 => written.to_owned(),
+        _ => format!("\"{written}\""),
+    })
+}
+
+fn digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(['.', '-', '+'], "").trim_matches('0').to_owned()
+}
+
+fn replaced(json: &[u8], least_depth: usize, replacement: fn(&str) -> String) -> Option<Vec<u8>> {
     let mut marked = Vec::new();
     let (mut at, mut copied, mut depth) = (0, 0, 0_usize);
     while let Some(&byte) = json.get(at) {
@@ -43,7 +58,7 @@ pub(crate) fn marked(json: &[u8], least_depth: usize) -> Option<Vec<u8>> {
                 at += json[at..].iter().take_while(is_part).count();
                 if depth >= least_depth && is_rounded(&json[start..at]) {
                     marked.extend(&json[copied..start]);
-                    marked.extend(format!("\"{INEXACT}\"").bytes());
+                    marked.extend(replacement(&String::from_utf8_lossy(&json[start..at])).bytes());
                     copied = at;
                 }
             }

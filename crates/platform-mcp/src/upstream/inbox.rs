@@ -203,6 +203,19 @@ enum Parsed {
     Noise,
 }
 
+/// A number of the structured content that parsing has rounded becomes text, as in an API's reply.
+fn unrounded(mut message: Value, bytes: &[u8]) -> Value {
+    const STRUCTURED: &str = "/result/structuredContent";
+    if let Some(structured) = message.pointer_mut(STRUCTURED)
+        && let Some(quoted) = crate::number::quoted(bytes)
+        && let Ok(mut exact) = serde_json::from_slice::<Value>(&quoted)
+        && let Some(exact) = exact.pointer_mut(STRUCTURED)
+    {
+        *structured = exact.take();
+    }
+    message
+}
+
 fn parse(bytes: &[u8]) -> Parsed {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let bytes = &*with_whole_characters(bytes);
@@ -213,7 +226,7 @@ fn parse(bytes: &[u8]) -> Parsed {
         // A server's log may be JSON too, with an `id` of its own.
         let message = serde_json::from_slice::<Value>(bytes).ok();
         let message = message.filter(|message| message["jsonrpc"] == "2.0");
-        return message.map_or(Parsed::Noise, Parsed::Message);
+        return message.map_or(Parsed::Noise, |message| Parsed::Message(unrounded(message, bytes)));
     } else {
         Failure::Malformed
     };
@@ -242,4 +255,21 @@ pub(super) fn answered_by(line: &[u8], id: Value) -> Option<u64> {
     let start = String::from_utf8_lossy(&line[..line.len().min(128)]);
     let is_answer = start.starts_with('{') && start.contains("\"result\"");
     id.as_u64().filter(|_| is_answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn structured_content_keeps_every_digit() {
+        let line = br#"{"jsonrpc":"2.0","id":1,"result":{"structuredContent":{"a":1234567890123456.78,"b":0.10000000000000001,"c":7}}}"#;
+        let Parsed::Message(message) = parse(line) else { panic!("it is a message") };
+        assert_eq!(
+            message["result"]["structuredContent"],
+            json!({ "a": "1234567890123456.78", "b": 0.1, "c": 7 })
+        );
+    }
 }
