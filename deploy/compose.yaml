@@ -18,7 +18,7 @@ x-replica: &replica
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   # Above `shutdown_timeout`, so that running calls finish and are recorded.
-  stop_grace_period: 50s
+  stop_grace_period: 85s
 
 services:
   one:
