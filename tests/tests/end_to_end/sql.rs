@@ -250,6 +250,9 @@ fn a_redacted_column_shows_under_no_alias_and_in_no_error(store: &Store) {
         assert_eq!(rows, json!([{ "name": "Ann", "contact": "[redacted]" }]), "{statement}");
     }
     assert_eq!(redacting("select trim(phone) from people").codes("faults"), ["unredacted_column"]);
+    let misspelt = redacting("select id, phone from people");
+    misspelt.replace("tools.yaml", "[phone]", "[phnoe]");
+    assert_eq!(misspelt.codes("faults"), ["unknown_redaction"]);
     let quoting = match store {
         Store::Sqlite(_) => "select name from people where json_extract('1', phone)",
         Store::Postgres { .. } => "select name from people where cast(phone || 'x' as integer) = 1",

@@ -55,16 +55,13 @@ fn follow(field: &Field, outline: &Outline) -> Result<Vec<Field>, Diagnostic> {
         ))
         .help(format!("move it to the list of columns, and end it with `as {name}`")));
     }
+    if outline.renames_by_position {
+        return Err(Diagnostic::new(format!("the statement names columns by their position, so `{name}` cannot be followed and redacted"))
+        .help("list the columns in place of `*`, and name each with `as` where it is selected"));
+    }
     let mut aliases = Vec::new();
     for column in &outline.columns {
-        let inner = carried(field, &column.expression);
-        let is_renamed =
-            outline.renames_by_position && (column.is_star() || column.is_inner && inner.is_some());
-        if is_renamed {
-            return Err(Diagnostic::new(format!("the statement names columns by their position, so `{name}` cannot be followed and redacted"))
-                .help("list the columns, and name each with `as` where it is selected"));
-        }
-        let Some(inner) = inner else { continue };
+        let Some(inner) = carried(field, &column.expression) else { continue };
         let Some(alias) = &column.name else {
             return Err(Diagnostic::new(format!(
                 "a column is made of `{name}` and has no name, so it cannot be redacted"
@@ -85,10 +82,15 @@ fn carried<'f>(field: &'f Field, expression: &[Term]) -> Option<&'f [String]> {
         term.name() == Some(column) && !matches!(expression.get(index + 1), Some(Sign('(' | '.')))
     });
     // As in `data->>'phone'` and `json_extract(data, '$.phone')`.
+    let reads_json = expression.windows(2).any(|pair| match pair {
+        [Sign('-' | '#'), Sign('>')] | [Sign('['), Term::Text(_)] => true,
+        [Term::Word(function), Sign('(')] => function.contains("json"),
+        _ => false,
+    });
     let extracts = |step: &String| {
         let is_step = |part: &str| part.trim() == step;
         let is_path = |text: &str| text.split(['.', ',', '{', '}', '[', '"']).any(is_step);
-        expression.len() > 1
+        reads_json
             && expression.iter().any(|term| matches!(term, Term::Text(text) if is_path(text)))
     };
     if !names_column && !extracts(column) {
@@ -145,6 +147,9 @@ mod tests {
             ("select id, name from t union all (select id, phone from u)", "name"),
             ("select data->>'phone' as p, data #>> '{a,phone}' as q from t", "p q"),
             ("select array[name, phone] as both from t", "both"),
+            ("with a (b, c) as (select id, phone from t) select * from a", "c"),
+            ("select * from (select id, phone from t) as s (b, c)", "c"),
+            ("select data['phone'] as p, json_extract(data, '$.phone') as q from t", "p q"),
             ("select a is distinct from b as c, phone as d from t", "d"),
             ("with a as (delete from t returning phone as gone) select * from a", "gone"),
         ] {
@@ -165,6 +170,9 @@ mod tests {
             "select id from t where id in (select trim(phone) from u)",
             "insert into t (id, phone) values ({id}, {phone}) returning id",
             "insert into log (id, phone) select id, trim(phone) from t returning *",
+            "select kind = 'phone', sum(case when (kind = 'phone') then 1 end) as n from t",
+            "with recursive a (id, depth) as (select id, 0 from t) select * from a",
+            "select * from t, unnest(tags) as u (tag)",
             "select 'phone' as kind, tag from t, unnest(tags) as tag",
         ] {
             assert_eq!(aliases(statement, "phone").as_deref(), Ok(""), "{statement}");
@@ -178,7 +186,9 @@ mod tests {
             ("select case when a then phone else b end from t", "has no name"),
             ("select * from t union select id, phone from u", "has no name"),
             ("select a, b from u union select * from t", "by their position"),
-            ("with a (b, c) as (select id, phone from t) select c from a", "by their position"),
+            ("with a (b, c) as (select * from t) select c from a", "by their position"),
+            ("select * from t union all select * from u", "by their position"),
+            ("values ((select phone from t))", "makes rows of"),
             ("select * from t as x (a, b)", "by their position"),
             ("select p from t, unnest(string_to_array(phone, ',')) p", "makes rows of"),
             ("select c from customers c", "all of a row"),

@@ -36,8 +36,6 @@ pub(super) struct Column {
     pub(super) expression: Vec<Term>,
     /// What it comes out as, if the statement says.
     pub(super) name: Option<String>,
-    /// It is in parentheses: in a part of `WITH`, or in a subquery after `FROM`.
-    pub(super) is_inner: bool,
 }
 
 #[derive(Debug, Default)]
@@ -47,8 +45,15 @@ pub(super) struct Outline {
     pub(super) tables: Vec<String>,
     /// What is given to functions after `FROM`, and to `VALUES` there.
     pub(super) arguments: Vec<Term>,
-    /// A list such as `t(a, b)` names columns by their position.
+    /// Columns that it does not list take other names by their position, in a union or as in `t(a, b)`.
     pub(super) renames_by_position: bool,
+}
+
+/// What the columns of a query are called, whatever it calls them itself. `None` until that is settled.
+type GivenNames = Option<Vec<Option<String>>>;
+
+fn names_in(list: &[Term]) -> GivenNames {
+    Some(list.iter().filter_map(Term::name).map(|name| Some(name.to_owned())).collect())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +64,7 @@ enum Clause {
     Unseen,
 }
 
-/// A term, or all that is in one pair of parentheses.
+/// A term, or all that is in one pair of parentheses. Square brackets with one text in them stay terms.
 #[derive(Clone, Copy)]
 enum Part<'a> {
     One(&'a Term),
@@ -83,7 +88,8 @@ fn parts(mut terms: &[Term]) -> Vec<Part<'_>> {
     let mut all = Vec::new();
     while let Some((first, rest)) = terms.split_first() {
         terms = rest;
-        if !matches!(first, Sign('(' | '[')) {
+        let is_key = matches!((first, rest), (Sign('['), [Term::Text(_), Sign(']'), ..]));
+        if is_key || !matches!(first, Sign('(' | '[')) {
             all.push(Part::One(first));
             continue;
         }
@@ -112,58 +118,45 @@ fn is_query(terms: &[Term]) -> bool {
 impl Outline {
     pub(super) fn of(terms: &[Term]) -> Self {
         let mut outline = Self::default();
-        outline.read_query(terms, false, &mut None);
+        outline.read_query(terms, &mut None);
         outline
     }
 
-    /// `union_names` are those of the first list of a union, which its later lists take.
-    fn read_query(
-        &mut self,
-        terms: &[Term],
-        is_inner: bool,
-        union_names: &mut Option<Vec<Option<String>>>,
-    ) {
+    /// The first list of a union settles the names of the later ones.
+    fn read_query(&mut self, terms: &[Term], names: &mut GivenNames) {
         let parts = parts(terms);
         let mut is_stored = false;
         for (clause, parts) in clauses(&parts) {
             is_stored |= parts.first().is_some_and(|first| first.is_any(&["into"]));
             match clause {
                 Clause::List if is_stored && parts[0].is_any(&["select"]) => {}
-                Clause::List => self.read_list(&parts[1..], is_inner, union_names),
+                Clause::List => self.read_list(&parts[1..], names),
                 Clause::From => self.read_sources(parts),
-                Clause::With => self.read_with(parts, is_inner, union_names),
+                Clause::With => self.read_with(parts, names),
                 Clause::Unseen => {}
             }
         }
     }
 
     /// The parts of `WITH`, and queries in parentheses that stand by themselves or in a union.
-    fn read_with(
-        &mut self,
-        parts: &[Part<'_>],
-        is_inner: bool,
-        union_names: &mut Option<Vec<Option<String>>>,
-    ) {
+    fn read_with(&mut self, parts: &[Part<'_>], names: &mut GivenNames) {
+        let mut listed = None;
         for (index, part) in parts.iter().enumerate() {
             let Part::Group(inner) = part else { continue };
-            if index > 0 && parts[index - 1].is_any(&["as", "materialized"]) {
-                self.read_query(inner, true, &mut None);
-            } else if is_query(inner) {
-                self.read_query(inner, is_inner, union_names);
-            } else if parts.get(index + 1).is_some_and(|next| next.is_any(&["as"])) {
-                self.renames_by_position = true;
-            } else {
+            let before = &parts[..index];
+            if before.last().is_some_and(|last| last.is_any(&["as", "materialized"])) {
+                self.read_query(inner, &mut listed.take());
+            } else if before.iter().any(|earlier| earlier.is_any(&["values"])) {
                 self.arguments.extend(seen(inner));
+            } else if is_query(inner) {
+                self.read_query(inner, names);
+            } else {
+                listed = names_in(inner);
             }
         }
     }
 
-    fn read_list(
-        &mut self,
-        mut list: &[Part<'_>],
-        is_inner: bool,
-        union_names: &mut Option<Vec<Option<String>>>,
-    ) {
+    fn read_list(&mut self, mut list: &[Part<'_>], names: &mut GivenNames) {
         list = match list {
             [distinct, on, Part::Group(_), rest @ ..]
                 if distinct.is_any(&["distinct"]) && on.is_any(&["on"]) =>
@@ -174,16 +167,15 @@ impl Outline {
             all => all,
         };
         let entries = list.split(|part| matches!(part, Part::One(Sign(','))));
-        let mut columns = Vec::from_iter(entries.map(|entry| Column::of(entry, is_inner)));
-        match union_names {
+        let mut columns = Vec::from_iter(entries.map(Column::of));
+        match names {
             // Past a `*`, positions are unknown.
             None => {
                 let known = columns.iter().take_while(|column| !column.is_star());
-                *union_names = Some(known.map(|column| column.name.clone()).collect());
+                *names = Some(known.map(|column| column.name.clone()).collect());
             }
             Some(names) => {
-                let has_star = columns.iter().any(Column::is_star);
-                self.renames_by_position |= has_star && !names.is_empty();
+                self.renames_by_position |= columns.iter().any(Column::is_star);
                 for (index, column) in columns.iter_mut().enumerate() {
                     column.name = names.get(index).cloned().flatten();
                 }
@@ -201,13 +193,18 @@ impl Outline {
             match (part, &parts[..index]) {
                 (Part::Group(_), _) if is_target => {}
                 (Part::Group(inner), _) if is_query(inner) => {
-                    self.read_query(inner, true, &mut None)
+                    let mut after = parts[index + 1..].iter().filter(|part| !part.is_any(&["as"]));
+                    let mut names = match (after.next(), after.next()) {
+                        (Some(alias), Some(Part::Group(list))) if is_alias(alias) => names_in(list),
+                        _ => None,
+                    };
+                    self.read_query(inner, &mut names);
                 }
-                (Part::Group(_), [.., source, alias])
-                    if is_alias(alias)
-                        && (is_alias(source)
-                            || source.is_any(&["as"])
-                            || matches!(source, Part::Group(_))) =>
+                // These name the columns of a subquery or a function.
+                (Part::Group(_), [.., Part::Group(_), alias]) if is_alias(alias) => {}
+                (Part::Group(_), [.., Part::Group(_), keyword, _]) if keyword.is_any(&["as"]) => {}
+                (Part::Group(_), [.., table, alias])
+                    if is_alias(alias) && (is_alias(table) || table.is_any(&["as"])) =>
                 {
                     self.renames_by_position = true;
                 }
@@ -290,7 +287,7 @@ fn seen_in(parts: &[Part<'_>]) -> Vec<Term> {
 }
 
 impl Column {
-    fn of(entry: &[Part<'_>], is_inner: bool) -> Self {
+    fn of(entry: &[Part<'_>]) -> Self {
         let (expression, alias) = match entry {
             [expression @ .., keyword, alias] if keyword.is_any(&["as"]) => {
                 (expression, alias.name())
@@ -305,7 +302,7 @@ impl Column {
             expression => (expression, None),
         };
         let name = alias.or_else(|| own_name(expression)).map(str::to_owned);
-        Self { expression: seen_in(expression), name, is_inner }
+        Self { expression: seen_in(expression), name }
     }
 
     /// `*` or `t.*`.

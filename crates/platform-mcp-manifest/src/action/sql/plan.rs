@@ -4,13 +4,14 @@ use std::sync::{Arc, LazyLock};
 
 use platform_hosting::{
     Finding,
-    diagnostics::{Diagnostic, Location},
+    diagnostics::{Diagnostic, Location, closest},
 };
 use regex::Regex;
 
 use super::{
     Databases, Sql, Statement,
     lexer::{Dialect, Flaw, Lexed, lex},
+    outline::Outline,
 };
 use crate::{
     action::{Inherited, Planned, source},
@@ -41,6 +42,7 @@ pub(crate) fn plan(
     reader: &mut Reader<'_, '_>,
 ) -> Planned {
     let planned = Planned::by_hand(tool, &Inherited::default(), at, reader);
+    let of_tool = at.clone();
     let at = at.child("sql");
     let kind = ("database", "databases");
     let Some(described) = source(databases, &entry.database, kind, at.child("database"), reader)
@@ -59,6 +61,7 @@ pub(crate) fn plan(
     check_names(&lexed, &names, &planned.parameters, &at.child("statement"), reader);
     check_places(&lexed, &planned.parameters, &at.child("statement"), reader);
     check_verb(&lexed, entry, read_only, &at, reader);
+    check_redaction(tool, &lexed, &of_tool, reader);
     let encoded = planned
         .parameters
         .iter()
@@ -182,6 +185,31 @@ fn check_places(
             "doubtful_placeholder",
             Diagnostic::new(message).at(at.clone()).help(help),
         ));
+    }
+}
+
+/// A field that is no column may be a key within one, unless it is all but the name of a column.
+fn check_redaction(tool: &ToolEntry, lexed: &Lexed, at: &Location, reader: &mut Reader<'_, '_>) {
+    let outline = Outline::of(&lexed.terms);
+    let columns =
+        Vec::from_iter(outline.columns.iter().filter_map(|column| column.name.as_deref()));
+    let fields =
+        Vec::from_iter(tool.reply.shared.redact.fields.iter().map(|field| field.to_lowercase()));
+    for (index, field) in fields.iter().enumerate() {
+        let is_named = lexed.terms.iter().any(|term| term.name() == Some(field));
+        let shown =
+            columns.iter().copied().filter(|column| !fields.iter().any(|field| field == column));
+        if !is_named
+            && !field.contains(['.', '/'])
+            && let Some(meant) = closest(field, shown)
+        {
+            let misspelt = Diagnostic::new(format!(
+                "the statement has no column `{field}`, so `{meant}` would be shown"
+            ))
+            .at(at.join("/reply/redact/fields").child(index))
+            .help(format!("write `{meant}`; for a key within a column, write `**/{field}`"));
+            reader.report(Finding::fault("unknown_redaction", misspelt));
+        }
     }
 }
 
