@@ -1,6 +1,6 @@
 //! Redacts JSON in place. What is not redacted stays as it was written.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use jsonc_parser::{
     ast::{Object, Value as Json},
@@ -8,18 +8,22 @@ use jsonc_parser::{
 };
 use serde_json::Value;
 
-use super::{Search, pattern::TooSlow};
+use super::{Search, labels, pattern::TooSlow};
 use crate::{field, mask::MASK};
 
 /// `tree` is what `text` was parsed to.
 pub(super) fn redact(search: &Search<'_>, text: &str, tree: &Json<'_>) -> Result<String, TooSlow> {
-    let mut copy = Copying { search, text, done: 0, redacted: String::new(), path: Vec::new() };
+    let labelled = labels::labelled(&search.redaction.fields, tree);
+    let mut copy =
+        Copying { search, labelled, text, done: 0, redacted: String::new(), path: Vec::new() };
     copy.value(tree)?;
     Ok(copy.redacted + &text[copy.done..])
 }
 
 struct Copying<'a> {
     search: &'a Search<'a>,
+    /// Where the values begin that a label marks as those of a field.
+    labelled: HashSet<usize>,
     text: &'a str,
     /// How much of `text` is in `redacted`.
     done: usize,
@@ -29,6 +33,10 @@ struct Copying<'a> {
 
 impl Copying<'_> {
     fn value(&mut self, value: &Json<'_>) -> Result<(), TooSlow> {
+        if self.labelled.contains(&value.start()) && !matches!(value, Json::NullKeyword(_)) {
+            self.replace(value.start()..value.end(), MASK);
+            return Ok(());
+        }
         let decoded = match value {
             Json::Array(array) => {
                 return array.elements.iter().try_for_each(|item| self.value(item));

@@ -3,6 +3,7 @@
 mod card;
 mod field;
 mod json;
+mod labels;
 mod notation;
 mod pattern;
 #[cfg(test)]
@@ -185,11 +186,11 @@ impl<'a> Search<'a> {
         output.body = match tree {
             Some(tree) => Captured::of(json::redact(self, text, &tree)?, false),
             None => {
-                let redacted = self.up_to(text, max_bytes)?;
-                if self.names_a_field(&redacted) {
+                let reached = &text[..text.ceil_char_boundary(max_bytes.saturating_add(REACH))];
+                if self.names_a_field(reached) {
                     return Err(Withheld::NotJson);
                 }
-                Captured::of(redacted, body.is_cut() || text.len() > max_bytes)
+                Captured::of(self.up_to(text, max_bytes)?, body.is_cut() || text.len() > max_bytes)
             }
         };
         Ok(())

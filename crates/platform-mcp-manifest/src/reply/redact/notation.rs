@@ -7,17 +7,22 @@ use regex::Regex;
 use crate::field::Field;
 
 /// The ways in which text names a field. `NAME` stands for its name.
-const WAYS: [&str; 6] = [
-    // <phone>, <crm:phone kind="home">
-    r"<(?:[\w.-]+:)?NAME[\s>]",
-    // phone: 1, phone=1, 'phone': 1, user[phone]=1, :phone => 1
-    r#"(?:^|[^\w-])NAME(?:['`\]]{0,2}[ \t]*[:=]|"\]?[ \t]*=)"#,
+const WAYS: [&str; 9] = [
+    // <phone>1</phone>, <crm:phone number="1"/>
+    r"</(?:[\w.-]+:)?NAME\s*>|<(?:[\w.-]+:)?NAME\s+[\w:-]+=",
+    // phone=1, user[phone]=1, :phone => 1, and PostgreSQL's Key (phone, name)=(1, 2)
+    r#"(?:^|[^\w-])NAME(?:["'`\]]{0,2}[ \t]*=|[\w, "]*\)=\()"#,
+    // phone: x, 'phone': x and **Phone**: x, where an entry begins
+    r"(?m)(?:^|[{,;|(])[ \t*_`'#>-]*(?:\w+\.)*NAME[ \t*_`'.]*:",
+    // The same within a line, before what is no prose
+    r#"(?:^|[^\w-])NAME'?:(?:\S| *["'+\d])"#,
     // <th>Phone</th>, <field name="phone">
     r#">\s*NAME\s*<|\b(?:name|key|id|class)=["']NAME["']"#,
-    // A cell in a row of CSV or of a table, with a line after it
-    r#"(?m)(?:^|[,;|│\t]|  ) *"?NAME"?(?: *(?:[,;|│\t]|  ).*| *\r?)\n\s*\S"#,
+    // A heading of CSV or of a table, with a line after it. A line that begins with a number is none
+    r#"(?m)^[^\w\n]*(?:[^\W\d].*)?(?:[,;|│\t]|  ) *"?(?:\w+\.)*NAME"?(?: *(?:[,;|│\t]|  ).*| *\r?)\n\s*\S"#,
+    r#"(?m)^ *"?(?:\w+\.)*NAME"? *(?:[,;|│\t]|  ).*\n\s*\S"#,
     // A heading among others that have one space between them
-    r"\A(?:[\w-]+ )*NAME(?: [\w-]+)* *\r?\n\s*\S",
+    r#"\A(?:[\w-]+ )*"?(?:\w+\.)*NAME"?(?: [\w-]+)* *\r?\n\s*\S"#,
     // One line of a table that is turned on its side
     r"(?m)^[|│ ]*NAME *(?:[|│\t]|  ) *\S",
 ];

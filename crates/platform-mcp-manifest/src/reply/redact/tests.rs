@@ -69,6 +69,12 @@ fn a_field_in_another_notation_is_withheld_and_prose_is_not() {
         "name,phone\r\nAnn,555\r\n",
         "\"Home Address\";\"name\"\n\"555\";\"Ann\"",
         "phone\n555\n",
+        "name,customer.phone\nAnn,555",
+        "Customers\nphone,name\n555,Ann",
+        "**Phone**: none",
+        "Phone ......: 555",
+        "{Name:Ann Phone:555}",
+        "Key (name, phone)=(Ann, 555) already exists.",
         "name=Ann&user%5Bphone%5D=555",
         "{'phone': '555'}",
         "ID PHONE NAME\n1 555 Ann",
@@ -83,11 +89,32 @@ fn a_field_in_another_notation_is_withheld_and_prose_is_not() {
     for spared in [
         "Please phone Ann.\nThanks",
         "name,city\nAnn,Oslo",
+        "id,channel\n1,phone\n2,mail",
+        "Usage: call <phone>",
+        "Invalid phone: too short",
+        "Hi Ann,\n\nPhone\nis down",
         r#"{"kind":"phone"}"#,
         "<smartphone>1</smartphone>",
     ] {
         assert_eq!(shaped(phone(), TEXT, spared).unwrap().to_text(), spared);
     }
+}
+
+#[test]
+fn a_value_goes_if_a_label_or_a_heading_names_it() {
+    for sent in [
+        r#"{"fields":[{"name":"Phone","value":"555"},{"name":"city","value":"Oslo"}]}"#,
+        r#"{"errors":[{"field":"user.phone","rejectedValue":"555","at":"Oslo"}]}"#,
+        r#"{"detail":[{"loc":["body","phone"],"input":"555","at":"Oslo"}]}"#,
+        r#"{"rows":[["Oslo","555"]],"columns":["city","phone"]}"#,
+        r#"{"columns":[{"name":"city"},{"name":"phone"}],"rows":[["Oslo","555"]]}"#,
+    ] {
+        assert_eq!(shown(fields(&["phone"]), JSON, sent), sent.replace("555", "[redacted]"));
+    }
+    let envelope = r#"{"sort":"phone","value":[{"city":"Oslo"}]}"#;
+    assert_eq!(shown(fields(&["phone"]), JSON, envelope), envelope);
+    let table = shown(fields(&["phone"]), JSON, r#"[["city","phone"],["Oslo","555"]]"#);
+    assert!(table.ends_with(r#"["Oslo","[redacted]"]]"#), "{table}");
 }
 
 #[test]
