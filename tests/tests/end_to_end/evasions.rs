@@ -99,7 +99,11 @@ fn a_condition_covers_the_twin_that_a_body_has_of_its_parameter() {
 
 #[test]
 fn a_never_that_can_forbid_nothing_is_a_fault() {
-    for (forbidden, words) in [("env = 'prod'", "production"), ("repo = 'prod-*'", "pattern")] {
+    for (forbidden, words) in [
+        ("env = 'prod'", "production"),
+        ("repo = 'prod-*'", "pattern"),
+        ("repo = { pattern = '^prod-*$' }", "`.*`"),
+    ] {
         let project = command("", forbidden);
         assert_eq!(project.codes("faults"), ["invalid_rule"], "{forbidden}");
         assert_has(&project.run(&["check"]).stderr, &[words]);

@@ -94,6 +94,7 @@ fn check_keyword(keyword: &str, schema: &Value, at: &Location) -> Result<(), Dia
     let has = |other: &str| schema.get(other).is_some();
     match keyword {
         "format" => flaw(here(), "`format` is never enforced", "use `pattern`"),
+        "pattern" if schema[keyword].as_str().is_some_and(is_a_glob) => flaw(at.child(keyword), "in a `pattern`, `*` repeats the character before it", "for any text write `.*`, and begin with `^`, as in `^docs/.*`"),
         "const" if has("enum") => flaw(here(), "a condition has both `const` and `enum`", "keep one"),
         "then" | "else" if !has("if") => flaw(here(), format!("`{keyword}` does nothing without `if`"), "add `if`"),
         "if" if !has("then") && !has("else") => flaw(here(), "`if` does nothing by itself", "add `then`"),
@@ -103,6 +104,12 @@ fn check_keyword(keyword: &str, schema: &Value, at: &Location) -> Result<(), Dia
             .suggest(keyword, &mut known)
             .help("a table is JSON Schema with no references; the members of an object go under `properties`")),
     }
+}
+
+/// As `docs/*` and `^prod-*$` are.
+fn is_a_glob(pattern: &str) -> bool {
+    let before_star = pattern.trim_end_matches('$').strip_suffix('*');
+    before_star.is_some_and(|before| before.trim_end_matches('*').ends_with(['/', '-', '_', ':']))
 }
 
 fn is_a_shells_variable(text: &str, at: &Location) -> bool {
