@@ -32,7 +32,8 @@ const DOUBTFUL: [&str; 4] = ["-p", "-P", "-a", "-w"];
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\S+").expect("it is valid"));
 /// A port, a path, an option, the end of `-print`, or what is filled in later.
 static ORDINARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[\d:]{1,11}|[a-z]{1,5}0?|\.{0,2}/.*|-.*|.*\{.*)$").expect("it is valid")
+    Regex::new(r"^(?:[\d:]{1,11}|[a-z]{1,5}0?|\.{0,2}/.*|[a-z._-]+/[a-z._/-]*|-.*|.*\{.*)$")
+        .expect("it is valid")
 });
 
 /// What to do with a value that may be a password, or may be a setting.
@@ -119,7 +120,8 @@ mod tests {
         let hidden = shown("./query", &["-pSECRET", "-a", "SECRET"]);
         assert!(!hidden.contains("SECRET"), "{hidden}");
         assert_ne!(hidden, shown("./query", &["-pSECRET", "-a", "OTHER"]));
-        let ordinary = ["-print", "-p", "8080", "-a", "/srv", "-p", "{name}", "-a", "-l"];
+        let ordinary =
+            ["-print", "-p", "8080", "-a", "/srv", "-p", "build/out", "-p", "{name}", "-a", "-l"];
         assert_eq!(shown("find", &ordinary), ordinary.join(" "));
     }
 }

@@ -278,6 +278,12 @@ fn free_text_in_a_script_is_a_fault() {
         ("program: sh, args: [-c, 'echo {text}']", "faults parameter_in_script"),
         ("program: env, args: [/bin/bash, -ec, 'echo \"{text}\"']", "faults parameter_in_script"),
         ("program: sh, args: [-c, 'sleep {n}; echo \"$1\"', sh, '{text}']", ""),
+        ("program: env, args: [awk, -F, ':', '/{text}/']", "faults parameter_in_script"),
+        ("program: env, args: [awk, -v, 'x={text}', '$1 == x']", ""),
+        (
+            "program: env, args: [sqlite3, -json, a.db, 'select {text}']",
+            "faults parameter_in_script",
+        ),
         ("program: sh, args: [run.sh, -c, '{text}']", ""),
     ] {
         let project = Project::manifest(&format!(

@@ -9,12 +9,11 @@ use super::{Diagnostic, Location};
 /// One that is the whole text, or a word of it in capitals.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     let whole = r"^\$(?:env:)?[A-Za-z_]\w+$";
-    let word =
-        r"(?:^|[ =:/@])(?:\$(?:env:)?[A-Z][A-Z0-9_]+|%[A-Z][A-Z0-9_]{2,}%)(?:$|[ ;:/\\@&,.])";
+    let word = r"(?:^|[ =:/@])(?:\$(?:env:)?[A-Z][A-Z0-9_]+|\$\([A-Z][A-Z0-9_]+\)|%[A-Z][A-Z0-9_]{2,}%)(?:$|[ ;:/\\@&,.])";
     Regex::new(&format!("{whole}|{word}")).expect("it is valid")
 });
 static ESCAPED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(^|[ =:/@])\$(\$[A-Za-z_])").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"(^|[ =:/@])\$(\$[A-Za-z_(])").expect("it is valid"));
 
 /// Refuses `$NAME` and `%NAME%` in a setting that is written at `at`, and turns `$$NAME` into `$NAME`.
 pub fn without_shell_variables<'t>(
@@ -51,6 +50,7 @@ mod tests {
         for text in [
             "$OWNER",
             "$owner",
+            "$(TOKEN)",
             "%API_KEY%",
             "$env:TOKEN",
             "$HOME/db",

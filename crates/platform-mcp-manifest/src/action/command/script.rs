@@ -12,7 +12,10 @@ use crate::{
 };
 
 /// Programs, and the letter of the option after which they take a script.
-const INTERPRETERS: [(&str, char); 10] = [
+const INTERPRETERS: [(&str, char); 13] = [
+    ("psql", 'c'),
+    ("mysql", 'e'),
+    ("php", 'r'),
     ("sh", 'c'),
     ("ash", 'c'),
     ("bash", 'c'),
@@ -45,7 +48,7 @@ pub(super) fn check(
             ))
             .at(at.child("args"))
             .help(format!(
-                "pass it after the script, as in `[-c, 'echo \"$1\"', sh, '{{{name}}}']`"
+                "pass it after the script, as in `[-c, 'echo \"$1\"', sh, '{{{name}}}']`, or give it a `pattern` that says what it may be"
             ));
             reader.report(Finding::fault("parameter_in_script", injected));
         }
@@ -57,13 +60,28 @@ fn script_in<'l>(line: &[&'l str]) -> Option<&'l str> {
     line.iter().enumerate().find_map(|(index, word)| {
         let name =
             word.rsplit('/').next()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let (_, letter) = INTERPRETERS.iter().find(|(known, _)| *known == name)?;
         let rest = &line[index + 1..];
+        match name {
+            "awk" | "gawk" | "mawk" if !rest.contains(&"-f") => return operands(rest).next(),
+            // The first is the database.
+            "sqlite" => return operands(rest).nth(1),
+            _ => {}
+        }
+        let (_, letter) = INTERPRETERS.iter().find(|(known, _)| *known == name)?;
         let mut options =
             rest.iter().take_while(|word| word.starts_with('-') || **word == "pipefail");
         let option = options.position(|word| !word.starts_with("--") && word.contains(*letter))?;
         rest.get(option + 1).copied()
     })
+}
+
+/// The words that are neither an option, nor the value of awk's `-v` or `-F`.
+fn operands<'l>(words: &[&'l str]) -> impl Iterator<Item = &'l str> {
+    let before = [""].into_iter().chain(words.iter().copied());
+    let pairs = before.zip(words.iter().copied());
+    pairs
+        .filter(|(before, word)| !word.starts_with('-') && !["-v", "-F"].contains(before))
+        .map(|(_, word)| word)
 }
 
 /// Its author has not said which characters it may have.
