@@ -139,8 +139,11 @@ fn the_worked_example_runs_against_a_real_gitea() {
         api_key(subject, &[]).replacen("sha256", &format!("groups = ['{group}']\nsha256"), 1)
     };
     let lead = key("lee-in-person", "leads").replacen("sha256", "console = true\nsha256", 1);
-    let config =
-        CONFIG.to_owned() + &key("triage-bot", "support") + &key("acme", "platform") + &lead;
+    let config = CONFIG.to_owned()
+        + &key("triage-bot", "support")
+        + &key("acme", "platform")
+        + &key("al", "auditors")
+        + &lead;
     let project =
         gitea.example(MANIFEST).with("platform.toml", &config).with("policy.yaml", POLICY);
     project.run(&["check", "--deny-warnings"]).success();
