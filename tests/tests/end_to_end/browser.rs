@@ -51,7 +51,10 @@ fn through_a_real_issuer_behind_a_prefix_on_two_replicas_the_link_leads_to_the_r
     );
     let project = project
         .configured(&format!("[[identity.issuers]]\nname = 'corp'\nurl = '{issuer}'\n"))
-        .configured(&grant("issuer = 'corp'\nsubject = 'lee'\nscope = 'tools'", &["approve"]));
+        .configured(&grant(
+            "issuer = 'corp'\nsubject = 'lee'\nscope = 'tools'",
+            &["approve", "console.all_tenants"],
+        ));
     let replicas = [project.serve(), project.serve()];
     drive(
         "issuer",

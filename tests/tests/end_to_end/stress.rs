@@ -119,7 +119,7 @@ fn heavy_callers_that_leave_leave_no_process_or_task_behind() {
     let project = Project::manifest(
         "tools: [{ name: waits, description: d, permission: use, command: { program: sh, args: [-c, 'sleep 120 & echo $$ $! >> pids; wait'] } }]",
     )
-    .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\n");
+    .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\nconcurrent_calls_per_caller = 0\n");
     let server = project.serve();
     // In waves, to stay within the usual limit of 1,024 open files.
     for wave in 1..=4 {

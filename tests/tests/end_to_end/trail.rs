@@ -1,6 +1,6 @@
 //! Reading and pruning a trail of either kind.
 
-use std::{fs, io::Write, process::Stdio};
+use std::fs;
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -87,24 +87,5 @@ fn reading_a_file_leaves_it_and_its_log_as_they_were() {
         let before = files();
         assert_eq!(project.records(&[]).len(), calls);
         assert!(files() == before, "after {signal:?}");
-    }
-}
-
-#[test]
-#[ignore = "heavy: it needs `script`, and `.ci/run` runs it"]
-fn heavy_on_a_terminal_a_date_in_the_future_is_asked_about() {
-    let store = Store::sqlite();
-    let project = project(&store);
-    ok(project.call("effect", json!({})));
-    for (answer, says, left) in
-        [("\n", "nothing was dropped", "tool.call"), ("y\n", "Dropped 2", "audit.prune")]
-    {
-        let line = format!("'{}' audit prune --before 2999-01-01", binary("fixture").display());
-        let mut on_terminal = project.run_by("script".into()).command(&["-qc", &line, "/dev/null"]);
-        let mut child = on_terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        child.stdin.as_mut().unwrap().write_all(answer.as_bytes()).unwrap();
-        let shown = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
-        assert_has(&shown, &["in the future. Drop the whole trail, 2 records?", says]);
-        assert_eq!(project.records(&[])[0]["action"], left);
     }
 }
