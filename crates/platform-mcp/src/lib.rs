@@ -32,7 +32,7 @@ pub use handle::{CallError, McpHandle};
 pub use lock::{LockChange, LockError, LockUpdate, hidden_in_lock};
 pub use module::McpModule;
 pub use name::{InvalidToolName, ToolName, ToolProducerName};
-pub use number::{is_exact_number, read_arguments};
+pub use number::{is_exact_number, read_arguments, significant_digits};
 pub use options::McpOptions;
 pub use producer::{ToolProducer, ToolRegistration, ToolTable};
 pub use review::{DryRun, Review};

@@ -12,7 +12,9 @@ pub fn is_exact_number(written: &str) -> bool {
     if !written.contains(['.', 'e', 'E']) {
         return written.parse::<i64>().is_ok() || written.parse::<u64>().is_ok();
     }
-    written.parse::<f64>().is_ok_and(|double| digits(&format!("{double:e}")) == digits(written))
+    written.parse::<f64>().is_ok_and(|double| {
+        significant_digits(&format!("{double:e}")) == significant_digits(written)
+    })
 }
 
 /// Reads the arguments of a call from JSON. With a number that would be rounded, they are invalid for every tool.
@@ -32,13 +34,14 @@ pub(crate) fn marked(json: &[u8], least_depth: usize) -> Option<Vec<u8>> {
 #[cfg(feature = "upstream")]
 pub(crate) fn quoted(json: &[u8]) -> Option<Vec<u8>> {
     // C writes the double 0.1 with 17 digits, and nothing is lost in reading that.
-    replaced(json, 0, |written| match digits(written).len() {
+    replaced(json, 0, |written| match significant_digits(written).len() {
         ..=17 => written.to_owned(),
         _ => format!("\"{written}\""),
     })
 }
 
-fn digits(number: &str) -> String {
+/// Those of a number's mantissa, without its sign, its point and the zeros at either end.
+pub fn significant_digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     mantissa.replace(['.', '-', '+'], "").trim_matches('0').to_owned()
 }

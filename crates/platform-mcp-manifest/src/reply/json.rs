@@ -4,7 +4,10 @@
 //! content one that a double cannot hold becomes text.
 
 use jsonc_parser::{ast::Value as Json, parse_to_ast};
-use platform_mcp::schema::{SchemaTypes, Step, Types};
+use platform_mcp::{
+    schema::{SchemaTypes, Step, Types},
+    significant_digits,
+};
 use serde_json::{Map, Value};
 
 use crate::document::strict_options;
@@ -116,11 +119,6 @@ fn is_rounded(written: &str) -> bool {
     digits.len() > MAX_DIGITS
         || significant_digits(&format!("{double:e}")) != digits
             && significant_digits(&to_as_many()) != digits
-}
-
-fn significant_digits(number: &str) -> String {
-    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-    mantissa.replace('.', "").trim_matches('0').to_owned()
 }
 
 #[cfg(test)]
