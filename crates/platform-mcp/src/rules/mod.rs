@@ -64,8 +64,12 @@ struct RuledNever {
     proof: Proof,
 }
 
-/// The arguments that the condition on `name` covers beside its own: those of its twins, unless
-/// the rule names them.
+/// Whether the condition on `name` covers `other` too: it is a twin, and the rule does not name it.
+fn covers_as_twin(name: &str, conditions: &Conditions, tool: &Entry, other: &str) -> bool {
+    tool.are_twins(name, other) && conditions.iter().all(|(named, _)| named != other)
+}
+
+/// The arguments that the condition on `name` covers beside its own.
 fn twins_of<'a>(
     name: &'a str,
     conditions: &'a Conditions,
@@ -73,9 +77,7 @@ fn twins_of<'a>(
     arguments: &'a Value,
 ) -> impl Iterator<Item = (&'a String, &'a Value)> {
     arguments.as_object().into_iter().flatten().filter(move |(other, value)| {
-        tool.are_twins(name, other)
-            && !value.is_null()
-            && conditions.iter().all(|(named, _)| named != *other)
+        !value.is_null() && covers_as_twin(name, conditions, tool, other)
     })
 }
 

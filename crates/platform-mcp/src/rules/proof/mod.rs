@@ -244,10 +244,8 @@ impl<'a> Prover<'a> {
     /// The other parameters that the rule's condition on `name` covers.
     fn twins(&self, never: &RuledNever, tool: usize, name: &str) -> Vec<String> {
         let Known { entry, names, .. } = &self.tools[tool];
-        let is_covered = |other: &&String| {
-            entry.are_twins(name, other)
-                && never.conditions.iter().all(|(named, _)| named != *other)
-        };
+        let is_covered =
+            |other: &&String| super::covers_as_twin(name, &never.conditions, entry, other);
         names.iter().filter(is_covered).cloned().collect()
     }
 
