@@ -60,6 +60,10 @@ pub(crate) enum Supply {
 }
 
 impl Parameter {
+    /// Whether it is fixed, with nothing of the caller's in it.
+    pub(crate) fn is_authored(&self) -> bool {
+        matches!(&self.supply, Supply::Fixed(value) if !value.to_string().contains("{caller."))
+    }
     pub(crate) fn new(name: &str, place: Option<Place>, needed: bool, schema: Value) -> Self {
         let supply = Supply::Caller { shown: String::new(), narrow: Vec::new() };
         Self {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     format::Argument,
-    parameters::{Parameter, Supply},
+    parameters::Parameter,
     template::{Piece, Template, as_text},
 };
 
@@ -44,9 +44,7 @@ impl CommandLine {
         let shown = parameters
             .iter()
             .filter_map(|parameter| Some((parameter.name.clone(), parameter.shown()?.to_owned())));
-        let authored = parameters.iter().filter(|parameter| {
-            matches!(&parameter.supply, Supply::Fixed(value) if !value.to_string().contains("{caller."))
-        });
+        let authored = parameters.iter().filter(|parameter| parameter.is_authored());
         let authored = authored.map(|parameter| parameter.name.clone()).collect();
         Self { groups: groups.collect(), shown: shown.collect(), authored }
     }

@@ -91,7 +91,7 @@ fn is_free_text(parameter: &Parameter) -> bool {
         ["pattern", "enum", "const"].iter().any(|keyword| schema.get(keyword).is_some());
     let is_no_text = ["integer", "number", "boolean"].iter().any(|name| schema["type"] == *name);
     match &parameter.supply {
-        Supply::Fixed(value) => value.to_string().contains("{caller."),
+        Supply::Fixed(_) => !parameter.is_authored(),
         Supply::Nobody => false,
         _ => !is_restricted && !is_no_text,
     }
