@@ -20,15 +20,7 @@ const FREE_PARTS: usize = 16;
 /// An estimate, which takes no longer than reading `most` bytes would.
 pub(super) fn is_larger(result: &ToolResult, most: usize) -> bool {
     let sizes = result.content().iter().map(|part| part.as_text().map_or(most, str::len));
-    let mut room = most.checked_sub(sizes.sum());
-    let mut values = Vec::from_iter(result.structured_content());
-    while let Some((left, value)) = room.zip(values.pop()) {
-        room = left.checked_sub(8 + value.as_str().map_or(0, str::len));
-        values.extend(value.as_array().into_iter().flatten().take(left));
-        values
-            .extend(value.as_object().into_iter().flat_map(|members| members.values().take(left)));
-    }
-    room.is_none()
+    most.checked_sub(sizes.sum()).is_none_or(|room| !result.structured_content_fits_in(room))
 }
 
 pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolResult, ToolError> {

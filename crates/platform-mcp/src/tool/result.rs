@@ -75,6 +75,16 @@ impl ToolResult {
         self.structured_content.as_ref().map(Structure::value)
     }
 
+    /// Whether its structured content, if it has any, is surely no more than about so many bytes of
+    /// JSON. Finding out takes no longer than reading that many.
+    pub fn structured_content_fits_in(&self, bytes: usize) -> bool {
+        match &self.structured_content {
+            None => true,
+            Some(Structure::Tree(value)) => super::fits_in(value, bytes),
+            Some(Structure::Packed(_)) => false,
+        }
+    }
+
     /// The text parts, joined by line breaks.
     pub fn to_text(&self) -> String {
         self.content.iter().filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
