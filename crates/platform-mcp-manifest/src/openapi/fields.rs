@@ -185,15 +185,15 @@ pub(super) fn lacks(document: &Document, schema: &Value, path: &str) -> bool {
 pub(super) fn nesting(document: &Document, schemas: &[&Value]) -> BTreeSet<(String, String)> {
     let mut pairs = BTreeSet::new();
     let mut seen = HashSet::new();
-    let mut pending = Vec::from_iter(schemas.iter().map(|&schema| (String::new(), schema.clone())));
+    let mut pending = Vec::from_iter(schemas.iter().map(|&schema| (String::new(), schema)));
     while let Some((holder, schema)) = pending.pop() {
-        if !seen.insert((holder.clone(), schema.to_string())) {
+        if !seen.insert((holder.clone(), ptr::from_ref(schema))) {
             continue;
         }
-        let Ok(schema) = document.follow(&schema) else { continue };
+        let Ok(schema) = document.follow(schema) else { continue };
         for keyword in ["items", "additionalProperties", "allOf", "anyOf", "oneOf"] {
             let parts = as_items(&schema[keyword]).iter().filter(|part| part.is_object());
-            pending.extend(parts.map(|part| (holder.clone(), part.clone())));
+            pending.extend(parts.map(|part| (holder.clone(), part)));
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let mut holder = holder.clone();
@@ -201,7 +201,7 @@ pub(super) fn nesting(document: &Document, schemas: &[&Value]) -> BTreeSet<(Stri
                 pairs.insert((holder, step.clone()));
                 holder = step;
             }
-            pending.push((holder, property.clone()));
+            pending.push((holder, property));
         }
     }
     pairs

@@ -21,7 +21,7 @@ pub(crate) struct Ignored {
 
 pub(crate) fn keywords(root: &Value) -> Vec<Ignored> {
     let Ok(draft) = dialect(root) else { return Vec::new() };
-    let text = root.to_string();
+    let text = std::cell::LazyCell::new(|| root.to_string());
     let mut found = Vec::new();
     let mut pending = vec![(String::new(), root)];
     while let Some((pointer, schema)) = pending.pop() {

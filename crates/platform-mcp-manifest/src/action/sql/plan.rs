@@ -190,6 +190,9 @@ fn check_places(
 
 /// A field that is no column may be a key within one, unless it is all but the name of a column.
 fn check_redaction(tool: &ToolEntry, lexed: &Lexed, at: &Location, reader: &mut Reader<'_, '_>) {
+    if tool.reply.shared.redact.fields.is_empty() {
+        return;
+    }
     let outline = Outline::of(&lexed.terms);
     let columns =
         Vec::from_iter(outline.columns.iter().filter_map(|column| column.name.as_deref()));
