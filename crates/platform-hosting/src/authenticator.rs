@@ -1,6 +1,6 @@
 use std::panic::AssertUnwindSafe;
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use http::{Extensions, HeaderMap, Uri, header::AUTHORIZATION};
 
 use crate::{
@@ -178,10 +178,12 @@ impl AuthenticationError {
     }
 }
 
-type Answer<'a> = BoxFuture<'a, Result<Option<Principal>, AuthenticationError>>;
-
+#[async_trait]
 pub(crate) trait DynAuthenticator: Send + Sync {
-    fn authenticate<'a>(&'a self, request: &'a AuthenticationRequest<'a>) -> Answer<'a>;
+    async fn authenticate(
+        &self,
+        request: &AuthenticationRequest<'_>,
+    ) -> Result<Option<Principal>, AuthenticationError>;
     fn issuers(&self) -> Vec<String>;
     fn may_give_attribute(&self, name: &str) -> bool;
     fn authorization_servers(&self) -> Vec<String>;
@@ -190,9 +192,13 @@ pub(crate) trait DynAuthenticator: Send + Sync {
     fn callers_may_change(&self) -> bool;
 }
 
+#[async_trait]
 impl<A: Authenticator> DynAuthenticator for A {
-    fn authenticate<'a>(&'a self, request: &'a AuthenticationRequest<'a>) -> Answer<'a> {
-        Box::pin(Authenticator::authenticate(self, request))
+    async fn authenticate(
+        &self,
+        request: &AuthenticationRequest<'_>,
+    ) -> Result<Option<Principal>, AuthenticationError> {
+        Authenticator::authenticate(self, request).await
     }
 
     fn issuers(&self) -> Vec<String> {

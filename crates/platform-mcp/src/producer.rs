@@ -1,6 +1,6 @@
 use std::error::Error;
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use platform_hosting::{BoxError, Declare};
 
 use crate::{Tool, ToolError, ToolProducerName, tool::Explanations};
@@ -144,12 +144,14 @@ impl ToolProducer for ToolTable {
     }
 }
 
+#[async_trait]
 pub(crate) trait DynProducer: Send {
     fn name(&self) -> ToolProducerName;
     fn declare(&mut self, declare: &mut Declare<'_>);
-    fn produce(self: Box<Self>) -> BoxFuture<'static, (Vec<Tool>, Result<(), BoxError>)>;
+    async fn produce(self: Box<Self>) -> (Vec<Tool>, Result<(), BoxError>);
 }
 
+#[async_trait]
 impl<P: ToolProducer> DynProducer for P {
     fn name(&self) -> ToolProducerName {
         ToolProducer::name(self)
@@ -159,15 +161,13 @@ impl<P: ToolProducer> DynProducer for P {
         ToolProducer::declare(self, declare);
     }
 
-    fn produce(self: Box<Self>) -> BoxFuture<'static, (Vec<Tool>, Result<(), BoxError>)> {
-        Box::pin(async move {
-            let mut registration =
-                ToolRegistration { tools: Vec::new(), explanations: Explanations::default() };
-            let result = ToolProducer::produce(*self, &mut registration).await;
-            for tool in &mut registration.tools {
-                tool.explanations.extend(&registration.explanations);
-            }
-            (registration.tools, result)
-        })
+    async fn produce(self: Box<Self>) -> (Vec<Tool>, Result<(), BoxError>) {
+        let mut registration =
+            ToolRegistration { tools: Vec::new(), explanations: Explanations::default() };
+        let result = ToolProducer::produce(*self, &mut registration).await;
+        for tool in &mut registration.tools {
+            tool.explanations.extend(&registration.explanations);
+        }
+        (registration.tools, result)
     }
 }

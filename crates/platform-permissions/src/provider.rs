@@ -1,5 +1,6 @@
-use std::{pin::Pin, sync::Arc};
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{Grant, Permission, Principal};
@@ -135,14 +136,14 @@ impl Verdict {
     }
 }
 
-type Answer<'a> = Pin<Box<dyn Future<Output = Result<Verdict, BoxError>> + Send + 'a>>;
-
+#[async_trait]
 pub(crate) trait DynProvider: Send + Sync {
-    fn decide<'a>(&'a self, request: &'a PermissionRequest<'a>) -> Answer<'a>;
+    async fn decide(&self, request: &PermissionRequest<'_>) -> Result<Verdict, BoxError>;
 }
 
+#[async_trait]
 impl<P: PermissionProvider> DynProvider for P {
-    fn decide<'a>(&'a self, request: &'a PermissionRequest<'a>) -> Answer<'a> {
-        Box::pin(PermissionProvider::decide(self, request))
+    async fn decide(&self, request: &PermissionRequest<'_>) -> Result<Verdict, BoxError> {
+        PermissionProvider::decide(self, request).await
     }
 }

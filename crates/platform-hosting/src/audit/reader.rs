@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::SystemTime};
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 
 use crate::{AuditOutcome, AuditRecord, BoxError, Tenancy, guarded::guarded};
 
@@ -71,14 +71,14 @@ impl std::fmt::Debug for AuditSearch {
     }
 }
 
-type Found<'a> = BoxFuture<'a, Result<Vec<AuditRecord>, BoxError>>;
-
+#[async_trait]
 pub(crate) trait DynReader: Send + Sync {
-    fn latest<'a>(&'a self, query: &'a AuditQuery, count: usize) -> Found<'a>;
+    async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError>;
 }
 
+#[async_trait]
 impl<R: AuditReader> DynReader for R {
-    fn latest<'a>(&'a self, query: &'a AuditQuery, count: usize) -> Found<'a> {
-        Box::pin(AuditReader::latest(self, query, count))
+    async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError> {
+        AuditReader::latest(self, query, count).await
     }
 }

@@ -1,4 +1,4 @@
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 
 use crate::{AuditRecord, BoxError};
 
@@ -32,14 +32,16 @@ pub trait AuditSink: Send + Sync + 'static {
     }
 }
 
+#[async_trait]
 pub(crate) trait DynSink: Send + Sync {
-    fn record<'a>(&'a self, record: &'a AuditRecord) -> BoxFuture<'a, Result<(), BoxError>>;
+    async fn record(&self, record: &AuditRecord) -> Result<(), BoxError>;
     fn is_durable(&self) -> bool;
 }
 
+#[async_trait]
 impl<S: AuditSink> DynSink for S {
-    fn record<'a>(&'a self, record: &'a AuditRecord) -> BoxFuture<'a, Result<(), BoxError>> {
-        Box::pin(AuditSink::record(self, record))
+    async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
+        AuditSink::record(self, record).await
     }
 
     fn is_durable(&self) -> bool {

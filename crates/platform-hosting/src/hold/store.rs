@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 
 use super::{Hold, HoldQuery, HoldState};
 use crate::{AuditRecord, AuditSink, BoxError, StateKey};
@@ -50,45 +50,45 @@ pub trait HoldStore: AuditSink {
     fn count_waiting(&self) -> impl Future<Output = Result<u64, BoxError>> + Send;
 }
 
-type Answer<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
-
+#[async_trait]
 pub(crate) trait DynHoldStore: Send + Sync {
-    fn hold<'a>(&'a self, hold: &'a Hold, limit: usize) -> Answer<'a, Option<Hold>>;
-    fn replace<'a>(
-        &'a self,
+    async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError>;
+    async fn replace(
+        &self,
         from: HoldState,
-        hold: &'a Hold,
-        record: &'a AuditRecord,
-    ) -> Answer<'a, bool>;
-    fn get<'a>(&'a self, id: &'a str) -> Answer<'a, Option<Hold>>;
-    fn waiting<'a>(&'a self, query: &'a HoldQuery, count: usize) -> Answer<'a, Vec<Hold>>;
-    fn count_waiting(&self) -> Answer<'_, u64>;
+        hold: &Hold,
+        record: &AuditRecord,
+    ) -> Result<bool, BoxError>;
+    async fn get(&self, id: &str) -> Result<Option<Hold>, BoxError>;
+    async fn waiting(&self, query: &HoldQuery, count: usize) -> Result<Vec<Hold>, BoxError>;
+    async fn count_waiting(&self) -> Result<u64, BoxError>;
 }
 
+#[async_trait]
 impl<S: HoldStore> DynHoldStore for S {
-    fn hold<'a>(&'a self, hold: &'a Hold, limit: usize) -> Answer<'a, Option<Hold>> {
-        Box::pin(HoldStore::hold(self, hold, limit))
+    async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
+        HoldStore::hold(self, hold, limit).await
     }
 
-    fn replace<'a>(
-        &'a self,
+    async fn replace(
+        &self,
         from: HoldState,
-        hold: &'a Hold,
-        record: &'a AuditRecord,
-    ) -> Answer<'a, bool> {
-        Box::pin(HoldStore::replace(self, from, hold, record))
+        hold: &Hold,
+        record: &AuditRecord,
+    ) -> Result<bool, BoxError> {
+        HoldStore::replace(self, from, hold, record).await
     }
 
-    fn get<'a>(&'a self, id: &'a str) -> Answer<'a, Option<Hold>> {
-        Box::pin(HoldStore::get(self, id))
+    async fn get(&self, id: &str) -> Result<Option<Hold>, BoxError> {
+        HoldStore::get(self, id).await
     }
 
-    fn waiting<'a>(&'a self, query: &'a HoldQuery, count: usize) -> Answer<'a, Vec<Hold>> {
-        Box::pin(HoldStore::waiting(self, query, count))
+    async fn waiting(&self, query: &HoldQuery, count: usize) -> Result<Vec<Hold>, BoxError> {
+        HoldStore::waiting(self, query, count).await
     }
 
-    fn count_waiting(&self) -> Answer<'_, u64> {
-        Box::pin(HoldStore::count_waiting(self))
+    async fn count_waiting(&self) -> Result<u64, BoxError> {
+        HoldStore::count_waiting(self).await
     }
 }
 

@@ -3,13 +3,12 @@
 pub(crate) mod declare;
 mod phases;
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 
+use crate::BoxError;
 pub use declare::Declare;
 pub(crate) use phases::Needs;
 pub use phases::{Drain, Prepare, Start, Stop};
-
-use crate::BoxError;
 
 /// A part of a product that the host takes through startup and shutdown.
 ///
@@ -76,15 +75,17 @@ pub trait Module: Send + 'static {
     }
 }
 
+#[async_trait]
 pub(crate) trait DynModule: Send {
     fn name(&self) -> &str;
     fn declare(&mut self, declare: &mut Declare<'_>);
-    fn prepare<'a>(&'a mut self, prepare: &'a mut Prepare<'_>) -> BoxFuture<'a, ()>;
-    fn start<'a>(&'a mut self, start: &'a mut Start<'_>) -> BoxFuture<'a, Result<(), BoxError>>;
-    fn drain<'a>(&'a mut self, drain: &'a Drain) -> BoxFuture<'a, ()>;
-    fn stop<'a>(&'a mut self, stop: &'a Stop) -> BoxFuture<'a, ()>;
+    async fn prepare(&mut self, prepare: &mut Prepare<'_>);
+    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError>;
+    async fn drain(&mut self, drain: &Drain);
+    async fn stop(&mut self, stop: &Stop);
 }
 
+#[async_trait]
 impl<M: Module> DynModule for M {
     fn name(&self) -> &str {
         Module::name(self)
@@ -94,19 +95,19 @@ impl<M: Module> DynModule for M {
         Module::declare(self, declare);
     }
 
-    fn prepare<'a>(&'a mut self, prepare: &'a mut Prepare<'_>) -> BoxFuture<'a, ()> {
-        Box::pin(Module::prepare(self, prepare))
+    async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
+        Module::prepare(self, prepare).await
     }
 
-    fn start<'a>(&'a mut self, start: &'a mut Start<'_>) -> BoxFuture<'a, Result<(), BoxError>> {
-        Box::pin(Module::start(self, start))
+    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
+        Module::start(self, start).await
     }
 
-    fn drain<'a>(&'a mut self, drain: &'a Drain) -> BoxFuture<'a, ()> {
-        Box::pin(Module::drain(self, drain))
+    async fn drain(&mut self, drain: &Drain) {
+        Module::drain(self, drain).await
     }
 
-    fn stop<'a>(&'a mut self, stop: &'a Stop) -> BoxFuture<'a, ()> {
-        Box::pin(Module::stop(self, stop))
+    async fn stop(&mut self, stop: &Stop) {
+        Module::stop(self, stop).await
     }
 }

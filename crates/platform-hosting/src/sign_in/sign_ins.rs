@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 
 use super::{CodeFlow, SignIn, Ticket};
 use crate::{
@@ -130,45 +130,45 @@ impl std::fmt::Debug for SignIns {
     }
 }
 
-type Answer<'a, T> = BoxFuture<'a, Result<T, AuthenticationError>>;
-
+#[async_trait]
 pub(crate) trait DynSignIn: Send + Sync {
     /// The name of its type.
     fn kind(&self) -> &'static str;
-    fn resume<'a>(&'a self, ticket: &'a str) -> Answer<'a, Option<Principal>>;
+    async fn resume(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError>;
     fn takes_keys(&self) -> bool;
-    fn with_key<'a>(&'a self, key: &'a str) -> Answer<'a, Option<Ticket>>;
+    async fn with_key(&self, key: &str) -> Result<Option<Ticket>, AuthenticationError>;
     fn issuers(&self) -> Vec<String>;
-    fn authorization_url<'a>(&'a self, flow: &'a CodeFlow) -> Answer<'a, String>;
-    fn with_code<'a>(&'a self, flow: &'a CodeFlow, code: &'a str) -> Answer<'a, Ticket>;
+    async fn authorization_url(&self, flow: &CodeFlow) -> Result<String, AuthenticationError>;
+    async fn with_code(&self, flow: &CodeFlow, code: &str) -> Result<Ticket, AuthenticationError>;
 }
 
+#[async_trait]
 impl<S: SignIn> DynSignIn for S {
     fn kind(&self) -> &'static str {
         std::any::type_name::<S>()
     }
 
-    fn resume<'a>(&'a self, ticket: &'a str) -> Answer<'a, Option<Principal>> {
-        Box::pin(SignIn::resume(self, ticket))
+    async fn resume(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError> {
+        SignIn::resume(self, ticket).await
     }
 
     fn takes_keys(&self) -> bool {
         SignIn::takes_keys(self)
     }
 
-    fn with_key<'a>(&'a self, key: &'a str) -> Answer<'a, Option<Ticket>> {
-        Box::pin(SignIn::with_key(self, key))
+    async fn with_key(&self, key: &str) -> Result<Option<Ticket>, AuthenticationError> {
+        SignIn::with_key(self, key).await
     }
 
     fn issuers(&self) -> Vec<String> {
         SignIn::issuers(self)
     }
 
-    fn authorization_url<'a>(&'a self, flow: &'a CodeFlow) -> Answer<'a, String> {
-        Box::pin(SignIn::authorization_url(self, flow))
+    async fn authorization_url(&self, flow: &CodeFlow) -> Result<String, AuthenticationError> {
+        SignIn::authorization_url(self, flow).await
     }
 
-    fn with_code<'a>(&'a self, flow: &'a CodeFlow, code: &'a str) -> Answer<'a, Ticket> {
-        Box::pin(SignIn::with_code(self, flow, code))
+    async fn with_code(&self, flow: &CodeFlow, code: &str) -> Result<Ticket, AuthenticationError> {
+        SignIn::with_code(self, flow, code).await
     }
 }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use futures_util::future::{BoxFuture, join_all};
+use async_trait::async_trait;
+use futures_util::future::join_all;
 use platform_hosting::{BoxError, diagnostics::causes};
 
 use crate::ToolName;
@@ -46,18 +47,20 @@ impl BackendStart {
     }
 }
 
+#[async_trait]
 pub(crate) trait DynBackend: Send + Sync {
-    fn start<'a>(&'a self, start: &'a BackendStart) -> BoxFuture<'a, Result<(), BoxError>>;
-    fn stop(&self) -> BoxFuture<'_, ()>;
+    async fn start(&self, start: &BackendStart) -> Result<(), BoxError>;
+    async fn stop(&self);
 }
 
+#[async_trait]
 impl<B: Backend> DynBackend for B {
-    fn start<'a>(&'a self, start: &'a BackendStart) -> BoxFuture<'a, Result<(), BoxError>> {
-        Box::pin(Backend::start(self, start))
+    async fn start(&self, start: &BackendStart) -> Result<(), BoxError> {
+        Backend::start(self, start).await
     }
 
-    fn stop(&self) -> BoxFuture<'_, ()> {
-        Box::pin(Backend::stop(self))
+    async fn stop(&self) {
+        Backend::stop(self).await
     }
 }
 
