@@ -1,11 +1,8 @@
 //! The sign-ins that were ended before their time. A cookie can be copied, so removing it ends nothing.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-    time::SystemTime,
-};
+use std::{collections::HashMap, time::SystemTime};
 
+use parking_lot::Mutex;
 use platform_hosting::{
     BoxError,
     hold::{Hold, HoldState, Holds},
@@ -40,7 +37,7 @@ impl SignOuts {
                 holds.hold(&hold, 1).await?.ok_or("the store did not take it")?;
             }
             Self::Remembered(ended) => {
-                let mut ended = ended.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut ended = ended.lock();
                 ended.retain(|_, until| *until > SystemTime::now());
                 ended.insert(sign_in.to_owned(), until);
             }
@@ -51,9 +48,7 @@ impl SignOuts {
     pub(crate) async fn has(&self, sign_in: &str) -> Result<bool, BoxError> {
         Ok(match self {
             Self::Stored(holds) => holds.get(&stored_id(sign_in)).await?.is_some(),
-            Self::Remembered(ended) => {
-                ended.lock().unwrap_or_else(PoisonError::into_inner).contains_key(sign_in)
-            }
+            Self::Remembered(ended) => ended.lock().contains_key(sign_in),
         })
     }
 }

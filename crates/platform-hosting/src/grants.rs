@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use platform_config::Findings;
 use platform_permissions::{Callers, Grant, Never, Permission, PermissionCatalogue, Principal};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,8 +11,8 @@ use serde_json::{Map, Value};
 use crate::{
     Finding, HostStartupError, Rules, Section, Written,
     authenticator::DynAuthenticator,
+    declared::declared_permission,
     diagnostics::{Diagnostic, Location},
-    startup::findings::Findings,
 };
 
 /// Who holds which permissions. Nobody holds one without a grant.
@@ -25,6 +26,8 @@ pub(crate) struct PermissionOptions {
     #[serde(default)]
     pub(crate) grants: Vec<GrantOptions>,
     /// Calls that must not run. Each is written under its own `[[permissions.never]]` heading.
+    // What a reviewer reads in a rule is what holds, so no variable is expanded in one.
+    #[schemars(extend("x-verbatim" = true))]
     #[serde(default)]
     never: Vec<NeverOptions>,
     /// Issuers in all of which one subject is one person, such as ["corp", "api-key"]. Only then may a
@@ -54,11 +57,14 @@ pub(crate) struct GrantOptions {
     #[serde(default)]
     permissions: Vec<String>,
     /// Only calls whose arguments meet these, by parameter: a value, a list of values, or a JSON Schema.
+    #[schemars(extend("x-verbatim" = true))]
     #[serde(default, rename = "where")]
     conditions: Map<String, Value>,
     /// Holds each call until somebody else, who has this permission, approves it.
+    #[schemars(extend("x-verbatim" = true))]
     approved_by: Option<String>,
     /// Holds each call until the caller confirms it.
+    #[schemars(extend("x-verbatim" = true))]
     #[serde(default)]
     confirm: bool,
 }
@@ -202,7 +208,7 @@ fn declared(
     findings: &mut Findings,
 ) -> Vec<Permission> {
     let found = names.iter().enumerate().filter_map(|(index, name)| {
-        findings.permission(catalogue, name, holder, None, at.child(index))
+        declared_permission(findings, catalogue, name, holder, None, at.child(index))
     });
     found.collect()
 }
@@ -245,7 +251,14 @@ fn with_approval(
                 .help("keep `approved_by` if somebody else must agree, or `confirm` if the caller will do"),
         ));
     }
-    match findings.permission(catalogue, name, "`approved_by`", None, at.child("approved_by")) {
+    match declared_permission(
+        findings,
+        catalogue,
+        name,
+        "`approved_by`",
+        None,
+        at.child("approved_by"),
+    ) {
         Some(permission) => grant.approved_by(permission),
         // It gives nothing, so that `check` never takes it for one that needs no approval.
         None => options.holders(),

@@ -2,9 +2,7 @@
 
 mod audit;
 mod authenticator;
-mod config;
-pub mod diagnostics;
-mod fault;
+mod declared;
 mod grants;
 mod guarded;
 mod health;
@@ -15,8 +13,8 @@ mod module;
 pub mod observe;
 mod options;
 mod rules;
-mod secrets;
 pub mod sign_in;
+mod slots;
 mod startup;
 mod state_key;
 mod tenancy;
@@ -27,14 +25,16 @@ pub use audit::{
     AuditSink, AuditTrail, MemorySink,
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
-pub use config::{Config, Section};
-pub use fault::{Finding, HostStartupError, Severity, StartupFailure, report_of};
 pub use host::{Host, ListeningHost, Stopping};
-pub use logging::{LogFormat, init_logging_for};
+pub use logging::{LogPermit, LogThrottle, init_logging_for};
 pub use module::{Declare, Drain, Module, Prepare, Start, Stop};
+pub use platform_config::{
+    Config, Finding, HostStartupError, LogFormat, SecretMarkers, Section, Severity, StartupFailure,
+    ValueShape, diagnostics, report_of,
+};
 pub use platform_permissions::{self as permissions, BoxError, Principal};
 pub use rules::{Rules, Written};
-pub use secrets::{SecretMarkers, ValueShape};
+pub use slots::{Slot, Slots};
 pub use startup::{HostBuilder, PreparedHost};
 pub use state_key::StateKey;
 pub use tenancy::Tenancy;

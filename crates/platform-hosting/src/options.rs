@@ -6,13 +6,13 @@ use std::{
 };
 
 use http::Uri;
+use platform_config::Findings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
     Config, HostStartupError, LogFormat, StateKey,
     diagnostics::{Diagnostic, Location},
-    startup::findings::Findings,
     state_key,
 };
 
@@ -38,10 +38,12 @@ pub(crate) struct HostOptions {
     /// Replicas must share it. The default is random for each process.
     state_key: Option<String>,
     /// How lines are logged: "text", which is the default, or "json".
-    pub(crate) log_format: Option<LogFormat>,
+    #[expect(dead_code, reason = "`Config` reads it, before the host is built")]
+    log_format: Option<LogFormat>,
     /// Words that make a name secret-shaped, beside the built-in ones.
     #[serde(default)]
-    pub(crate) secret_markers: Vec<String>,
+    #[expect(dead_code, reason = "likewise")]
+    secret_markers: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,7 +77,7 @@ impl HostSettings {
             state_key: StateKey::random(),
             reachable: None,
         };
-        let Some(section) = config.decode::<HostOptions>(Some("host"), findings) else {
+        let Some(section) = config.checked_section::<HostOptions>("host", findings) else {
             return settings;
         };
         let at = |pointer: &str| section.location().join(pointer);
@@ -83,7 +85,9 @@ impl HostSettings {
         if !serves_http {
             let keys =
                 ["/listen", "/public_url", "/allowed_hosts", "/allowed_origins", "/state_key"];
-            findings.on_demand.extend(keys.map(at));
+            for key in keys {
+                findings.variables_on_demand(at(key));
+            }
         }
         let mut fault = |at: Option<Location>, message: &str, help: &str| {
             let fault = Diagnostic::new(message).help(help);

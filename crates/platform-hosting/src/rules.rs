@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
+use platform_config::Findings;
 use platform_permissions::{Approval, Grant, Grants, Never, Permission, PermissionCatalogue};
 
-use crate::{diagnostics::Location, startup::findings::Findings};
+use crate::{declared::declared_permission, diagnostics::Location};
 
 /// The roles, grants and `never` rules of a host, for the modules that enforce them.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +48,8 @@ impl Rules {
         for grant in &from_code.grants {
             let of_approver = grant.approval().and_then(Approval::permission);
             for permission in grant.permissions().chain(of_approver) {
-                findings.permission(
+                declared_permission(
+                    findings,
                     catalogue,
                     permission.as_str(),
                     "a grant",
@@ -58,7 +60,8 @@ impl Rules {
         }
         for never in &from_code.never {
             for permission in never.permissions() {
-                findings.permission(
+                declared_permission(
+                    findings,
                     catalogue,
                     permission.as_str(),
                     "a `never` rule",

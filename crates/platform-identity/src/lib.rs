@@ -9,7 +9,6 @@ mod key_options;
 mod keys_file;
 mod mistakes;
 mod module;
-mod seldom;
 mod sign_in;
 mod token;
 

@@ -20,9 +20,8 @@ use crate::{
     key_options::{ApiKeyOptions, add_keys},
     keys_file::Follower,
     mistakes::{Report, check_attributes, fault},
-    seldom::Seldom,
     sign_in::{CodeFlows, ConsoleKeys},
-    token::{AccessTokens, Issuer},
+    token::{AccessTokens, Issuer, hint_throttle},
 };
 
 /// Who may call over HTTP. With any entry here, nobody is anonymous.
@@ -253,7 +252,7 @@ fn issuers(section: &Section<IdentityOptions>, declare: &mut Declare<'_>) -> Vec
             audiences: audiences(entry, &at.child("audience"), declare),
             audience_claim: entry.audience_claim.clone().unwrap_or("aud".into()),
             scopes: entry.scopes.clone(),
-            overage: Seldom::default(),
+            overage: hint_throttle(),
             attributes: entry.attributes.clone(),
             subject_claim: entry.subject_claim.clone().unwrap_or("sub".into()),
             groups_claim: entry.groups_claim.clone().unwrap_or("groups".into()),

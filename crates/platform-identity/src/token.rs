@@ -9,7 +9,9 @@ use std::{
 use jsonwebtoken::{
     AlgorithmFamily, Header, Validation, dangerous::insecure_decode, errors::ErrorKind,
 };
-use platform_hosting::{AuthenticationError, AuthenticationRequest, Authenticator, Principal};
+use platform_hosting::{
+    AuthenticationError, AuthenticationRequest, Authenticator, LogThrottle, Principal,
+};
 use platform_outbound::with_access_token;
 use serde_json::Value;
 
@@ -17,10 +19,14 @@ use crate::{
     claims::{claim, has_group_overage, mark_of_another_kind, texts},
     discovery::Key,
     key_cache::KeyCache,
-    seldom::Seldom,
 };
 
 const CLOCK_SKEW_SECONDS: u64 = 5;
+
+/// For a hint that every request could cause, and that says the same each time.
+pub(crate) fn hint_throttle() -> LogThrottle {
+    LogThrottle::new(1, Duration::from_secs(10))
+}
 
 pub(crate) struct Issuer {
     pub(crate) name: String,
@@ -34,17 +40,17 @@ pub(crate) struct Issuer {
     /// The claim for each attribute.
     pub(crate) attributes: BTreeMap<String, String>,
     pub(crate) keys: Arc<KeyCache>,
-    pub(crate) overage: Seldom,
+    pub(crate) overage: LogThrottle,
 }
 
 pub(crate) struct AccessTokens {
     issuers: Arc<[Issuer]>,
-    unknown_issuer: Seldom,
+    unknown_issuer: LogThrottle,
 }
 
 impl AccessTokens {
     pub(crate) fn new(issuers: Arc<[Issuer]>) -> Self {
-        Self { issuers, unknown_issuer: Seldom::default() }
+        Self { issuers, unknown_issuer: hint_throttle() }
     }
 }
 
@@ -63,7 +69,7 @@ impl Authenticator for AccessTokens {
         let Some(issuer) =
             self.issuers.iter().find(|issuer| unverified.claims["iss"] == *issuer.url)
         else {
-            if self.unknown_issuer.is_due() {
+            if self.unknown_issuer.permit().is_some() {
                 tracing::info!("a token's `iss` is none of the configured issuers");
             }
             return Ok(None);
@@ -205,7 +211,7 @@ impl Issuer {
                 )));
             }
         };
-        if has_group_overage(claims, &self.groups_claim) && self.overage.is_due() {
+        if has_group_overage(claims, &self.groups_claim) && self.overage.permit().is_some() {
             tracing::warn!(
                 issuer = self.name,
                 subject,

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod approval;
-mod caller;
 mod catalogue;
 mod checks;
 mod handle;

@@ -2,6 +2,7 @@
 
 mod approval;
 mod authorizer;
+mod caller_id;
 mod callers;
 mod catalogue;
 mod grant;
@@ -13,6 +14,7 @@ mod provider;
 
 pub use approval::Approval;
 pub use authorizer::{Authorizer, Decision, Undecided};
+pub use caller_id::CallerId;
 pub use callers::Callers;
 pub use catalogue::{DuplicatePermission, PermissionCatalogue, PermissionCatalogueBuilder};
 pub use grant::Grant;

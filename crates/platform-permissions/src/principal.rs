@@ -1,13 +1,14 @@
 use std::{any::Any, collections::BTreeMap, fmt, panic::RefUnwindSafe, sync::Arc};
 
+use crate::CallerId;
+
 /// Who is calling: a subject, as vouched for by an issuer. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Principal(Arc<Claims>);
 
 #[derive(Clone, PartialEq, Eq)]
 struct Claims {
-    issuer: String,
-    subject: String,
+    id: CallerId,
     groups: Vec<String>,
     scopes: Vec<String>,
     attributes: BTreeMap<String, String>,
@@ -30,8 +31,8 @@ impl Eq for Attachments {}
 impl fmt::Debug for Claims {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Claims")
-            .field("issuer", &self.issuer)
-            .field("subject", &self.subject)
+            .field("issuer", &self.id.issuer())
+            .field("subject", &self.id.subject())
             .field("groups", &self.groups)
             .field("scopes", &self.scopes)
             .field("attributes", &self.attributes.keys())
@@ -52,10 +53,8 @@ impl Principal {
 
     /// A caller with no groups and no scopes.
     pub fn new(issuer: impl Into<String>, subject: impl Into<String>) -> Self {
-        let (issuer, subject) = (issuer.into(), subject.into());
         Self(Arc::new(Claims {
-            issuer,
-            subject,
+            id: CallerId::new(issuer.into(), subject.into()),
             groups: Vec::new(),
             scopes: Vec::new(),
             attributes: BTreeMap::new(),
@@ -90,12 +89,16 @@ impl Principal {
     /// Sets something that the issuer says of the caller, such as their tenant. A blank value is none.
     #[must_use]
     pub fn with_attribute(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let attributes = &mut Arc::make_mut(&mut self.0).attributes;
-        let value = value.into();
-        if value.trim().is_empty() {
-            attributes.remove(&name.into());
+        let claims = Arc::make_mut(&mut self.0);
+        let (name, value) = (name.into(), value.into());
+        let is_blank = value.trim().is_empty();
+        if name == Self::TENANT {
+            claims.id.set_tenant((!is_blank).then(|| value.clone()));
+        }
+        if is_blank {
+            claims.attributes.remove(&name);
         } else {
-            attributes.insert(name.into(), value);
+            claims.attributes.insert(name, value);
         }
         self
     }
@@ -122,12 +125,17 @@ impl Principal {
 
     /// Who vouches for the subject.
     pub fn issuer(&self) -> &str {
-        &self.0.issuer
+        self.0.id.issuer()
+    }
+
+    /// Who they are, apart from what their credential gives them.
+    pub fn id(&self) -> &CallerId {
+        &self.0.id
     }
 
     /// The caller's name, unique only within its issuer.
     pub fn subject(&self) -> &str {
-        &self.0.subject
+        self.0.id.subject()
     }
 
     /// The attribute of this name.
@@ -142,7 +150,7 @@ impl Principal {
 
     /// The attribute `tenant`. The same subject in another tenant is another caller.
     pub fn tenant(&self) -> Option<&str> {
-        self.attribute(Self::TENANT)
+        self.0.id.tenant()
     }
 
     /// What `{caller.NAME}` stands for: the subject, the issuer or an attribute.

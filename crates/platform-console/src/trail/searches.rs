@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
+use parking_lot::Mutex;
 use platform_hosting::{AuditQuery, AuditRecord, AuditSearch, BoxError, Principal};
 
 type Turn = tokio::sync::Mutex<()>;
@@ -37,7 +38,7 @@ impl Searches {
     }
 
     fn turn_of(&self, person: &Principal) -> Arc<Turn> {
-        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = self.turns.lock();
         turns.retain(|_, turn| turn.strong_count() > 0);
         let own = turns.entry(person.to_string()).or_default();
         let turn = own.upgrade().unwrap_or_default();

@@ -1,10 +1,11 @@
 //! The ids of records, which hold their time.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use parking_lot::Mutex;
 use uuid::{ContextV7, Timestamp, Uuid};
 
 /// A version 7 UUID of this moment, and the time that it holds. While the clock runs forward, each
@@ -18,7 +19,7 @@ pub(super) fn now() -> (Arc<str>, SystemTime) {
 
 fn next() -> Uuid {
     static SEQUENCE: Mutex<Sequence> = Mutex::new(Sequence::new());
-    let mut sequence = SEQUENCE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut sequence = SEQUENCE.lock();
     // Read under the lock, so that an earlier time can only mean that the clock was set back.
     sequence.next(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
 }

@@ -1,4 +1,6 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::{AuditRecord, AuditSink, BoxError};
 
@@ -26,13 +28,13 @@ impl MemorySink {
 
     /// All that it was given, oldest first. A call's outcome is here by the time that it is answered.
     pub fn records(&self) -> Vec<AuditRecord> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 }
 
 impl AuditSink for MemorySink {
     async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(record.clone());
+        self.0.lock().push(record.clone());
         Ok(())
     }
 }

@@ -1,10 +1,9 @@
 //! Records refused credentials. Anybody can send one, so the records have a bounded rate.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::{Mutex, MutexGuard};
+use platform_permissions::CallerId;
 
 use crate::{AuditOutcome, AuditRecord, AuditTrail, Principal};
 
@@ -16,20 +15,13 @@ const MOST_KINDS: usize = 1000;
 /// Whose a refused credential was, and why it no longer counts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Refused {
-    issuer: String,
-    subject: String,
-    tenant: Option<String>,
+    holder: CallerId,
     reason: &'static str,
 }
 
 impl Refused {
     pub(crate) fn of(holder: &Principal, reason: &'static str) -> Self {
-        Self {
-            issuer: holder.issuer().to_owned(),
-            subject: holder.subject().to_owned(),
-            tenant: holder.tenant().map(str::to_owned),
-            reason,
-        }
+        Self { holder: holder.id().clone(), reason }
     }
 
     fn unknown() -> Self {
@@ -38,11 +30,11 @@ impl Refused {
 
     fn record(&self, count: u64) -> AuditRecord {
         AuditRecord::new(
-            &Principal::new(&self.issuer, &self.subject),
+            &Principal::new(self.holder.issuer(), self.holder.subject()),
             "authenticate",
             AuditOutcome::DENIED,
         )
-        .with_tenant(self.tenant.as_deref())
+        .with_tenant(self.holder.tenant())
         .with_argument("reason", &self.reason.into())
         .with_argument("count", &count.into())
     }
@@ -112,6 +104,6 @@ impl Refusals {
     }
 
     fn folded(&self) -> MutexGuard<'_, HashMap<Refused, u64>> {
-        self.folded.lock().unwrap_or_else(PoisonError::into_inner)
+        self.folded.lock()
     }
 }

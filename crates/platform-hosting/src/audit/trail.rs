@@ -2,13 +2,14 @@ use std::{
     collections::VecDeque,
     panic::AssertUnwindSafe,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use futures_util::{FutureExt, future::join_all};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{sleep, timeout};
 
 use super::DynSink;
@@ -146,7 +147,7 @@ impl AuditTrail {
     }
 
     fn owed(&self) -> MutexGuard<'_, VecDeque<AuditRecord>> {
-        self.0.owed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.owed.lock()
     }
 }
 

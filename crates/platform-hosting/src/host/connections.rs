@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     convert::Infallible,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
 };
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     net::TcpStream,
     task::{AbortHandle, Id, JoinError, JoinSet},
@@ -144,7 +145,7 @@ impl<S: Site> Connections<S> {
 
 impl Activity {
     fn idle_since(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn begin(&self) -> Busy {

@@ -28,7 +28,7 @@ impl ListeningHost {
         let bound = listen(wanted).map_err(|error| {
             let diagnostic = Diagnostic::new(format!("cannot listen on {wanted}: {error}"))
                 .help("choose another address with `[host] listen` or `--listen`");
-            HostStartupError::StartFailed { diagnostic }.into()
+            HostStartupError::start_failed(diagnostic).into()
         });
         match bound.and_then(|bound| host.side_listeners.open().map(|()| bound)) {
             Ok((address, listener)) => {

@@ -93,7 +93,7 @@ impl Host {
                 "being mounted in another server needs an authenticator",
             )
             .help("add one with `.authenticator(…)`, or add the identity module and configure it");
-            return Err(HostStartupError::AuthenticationRequired { diagnostic }.into());
+            return Err(HostStartupError::authentication_required(diagnostic).into());
         }
         self.side_listeners.open()?;
         self.own_url.set_direct(String::new());
@@ -106,7 +106,7 @@ impl Host {
         }
         let diagnostic = Diagnostic::new("this host was built not to serve HTTP")
             .help("remove `.without_http()`");
-        Err(HostStartupError::StartFailed { diagnostic }.into())
+        Err(HostStartupError::start_failed(diagnostic).into())
     }
 
     /// Runs `work` with no listener until it ends or a signal comes, then shuts down.

@@ -1,11 +1,9 @@
 //! Listeners beside the host's own, for what its clients should not reach.
 
-use std::{
-    net::SocketAddr,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{net::SocketAddr, sync::Arc};
 
 use http::{Request, Response, StatusCode, header::HOST, uri::Authority};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -46,14 +44,14 @@ impl SideListeners {
     /// Opens those that are not open yet.
     pub(super) fn open(&self) -> Result<(), StartupFailure> {
         let _runtime = self.runtime.as_ref().map(Handle::enter);
-        let mut serving = self.serving.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut serving = self.serving.lock();
         for route in &self.routes[serving.len()..] {
             let (address, listener) = listen(route.address).map_err(|error| {
                 let diagnostic =
                     Diagnostic::new(format!("cannot listen on {}: {error}", route.address))
                         .at(route.at.clone())
                         .help("choose another address; each server on a machine needs its own");
-                HostStartupError::StartFailed { diagnostic }
+                HostStartupError::start_failed(diagnostic)
             })?;
             tracing::info!("also serving http://{address}{}", route.path);
             let mut connections = Connections::new(route.clone(), MAX_CONNECTIONS);

@@ -8,9 +8,11 @@ mod throttle;
 use std::{
     collections::HashMap,
     fmt::{self, Write},
-    sync::{Arc, PoisonError, RwLock},
+    sync::Arc,
 };
 
+use parking_lot::RwLock;
+use platform_config::LogFormat;
 use tracing::{Level, level_filters::LevelFilter};
 use tracing_subscriber::{
     field::MakeExt,
@@ -19,29 +21,15 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+use crate::{Config, SecretMarkers, ValueShape, diagnostics::printable};
 pub(crate) use outlet::Receipt;
 pub(crate) use stderr::{flush, is_stuck, with_receipt};
-pub(crate) use throttle::Throttle;
-
-use crate::{Config, SecretMarkers, ValueShape, diagnostics::printable};
+pub use throttle::{LogPermit, LogThrottle};
 
 /// Libraries that log payloads, URLs or connection parameters at any level below `error`.
 const CAPPED: [&str; 8] =
     ["rmcp", "hyper", "h2", "reqwest", "rustls", "sqlx", "jsonschema", "opentelemetry"];
 const REDACTED: &str = "[redacted]";
-
-/// How lines are logged.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(description = "")]
-#[non_exhaustive]
-pub enum LogFormat {
-    /// For people.
-    #[default]
-    Text,
-    /// One object on each line.
-    Json,
-}
 
 /// Logs to standard error in the format that `[host]` sets, at the levels in `RUST_LOG` or else at `info`.
 ///
@@ -69,11 +57,11 @@ pub fn init_logging_for(config: &Config) {
         Arc::new(SecretFields { markers: config.secret_markers(), judged: RwLock::default() });
     let lines = tracing_subscriber::fmt::layer().with_writer(|| stderr::Line);
     let lines = match config.log_format() {
-        LogFormat::Text => lines.fmt_fields(as_text(secret_fields)).boxed(),
         LogFormat::Json => {
             let json = json::Json(secret_fields);
             lines.fmt_fields(json.clone()).event_format(json).boxed()
         }
+        _ => lines.fmt_fields(as_text(secret_fields)).boxed(),
     };
     if tracing_subscriber::registry().with(lines).with(wanted).with(capped).try_init().is_ok() {
         std::panic::set_hook(Box::new(|panic| {
@@ -111,11 +99,11 @@ struct SecretFields {
 
 impl SecretFields {
     fn contains(&self, name: &'static str) -> bool {
-        if let Some(known) = self.judged.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+        if let Some(known) = self.judged.read().get(name) {
             return *known;
         }
         let secret = self.markers.is_secret(name, ValueShape::Text);
-        self.judged.write().unwrap_or_else(PoisonError::into_inner).insert(name, secret);
+        self.judged.write().insert(name, secret);
         secret
     }
 }

@@ -6,10 +6,11 @@
 use std::{
     collections::VecDeque,
     io,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 const MAX_WAITING_BYTES: usize = 1 << 20;
@@ -144,7 +145,7 @@ impl<D: Destination> Outlet<D> {
         if !state.waiting.is_empty() {
             self.wake_thread(&mut state);
             let grace = self.destination.grace();
-            drop(self.has_written.wait_timeout_while(state, grace, |state| !state.is_idle()));
+            self.has_written.wait_while_for(&mut state, |state| !state.is_idle(), grace);
         }
         receipt
     }
@@ -199,12 +200,12 @@ impl<D: Destination> Outlet<D> {
                 state.writing_since = Some(Instant::now());
                 return line;
             }
-            state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+            self.has_work.wait(&mut state);
         }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 
@@ -245,15 +246,15 @@ mod tests {
 
     impl Destination for Arc<Pipe> {
         fn write_now(&self, bytes: &[u8]) -> io::Result<usize> {
-            let mut taken = self.taken.lock().unwrap();
+            let mut taken = self.taken.lock();
             let length = bytes.len().min(self.room.saturating_sub(taken.len()));
             taken.extend(&bytes[..length]);
             Ok(length)
         }
 
         fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
-            let _open = self.gate.lock().unwrap();
-            self.taken.lock().unwrap().extend(bytes);
+            let _open = self.gate.lock();
+            self.taken.lock().extend(bytes);
             Ok(())
         }
     }
@@ -262,14 +263,14 @@ mod tests {
         while !outlet.is_idle() {
             std::thread::yield_now();
         }
-        String::from_utf8(outlet.destination.taken.lock().unwrap().clone()).unwrap()
+        String::from_utf8(outlet.destination.taken.lock().clone()).unwrap()
     }
 
     #[test]
     fn lines_keep_their_order_and_a_withdrawn_one_is_whole_or_absent() {
         let pipe = Arc::new(Pipe { room: 6, ..Pipe::default() });
         let outlet = Outlet::new(pipe.clone());
-        let unread = pipe.gate.lock().unwrap();
+        let unread = pipe.gate.lock();
         assert!(matches!(outlet.send(b"one\n", Loss::Reported), Receipt::Written));
         assert!(matches!(outlet.send(b"begun\n", Loss::Reported), Receipt::Waiting(_)));
         assert!(matches!(outlet.send(b"withdrawn\n", Loss::Reported), Receipt::Waiting(_)));
@@ -282,7 +283,7 @@ mod tests {
     fn what_waits_is_bounded_and_the_rest_is_counted() {
         let pipe = Arc::new(Pipe::default());
         let outlet = Outlet::new(pipe.clone());
-        let unread = pipe.gate.lock().unwrap();
+        let unread = pipe.gate.lock();
         for _ in 0..3000 {
             outlet.send(&[b'x'; 1024], Loss::Counted);
         }

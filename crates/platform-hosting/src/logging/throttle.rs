@@ -1,45 +1,44 @@
 //! A bounded rate for log lines that strangers can cause.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    num::NonZeroU32,
+    sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
 
-use tokio::time::Instant;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-/// How many lines may come at once.
-const BURST: u32 = 50;
-/// After those, one line may come in each such time.
-const INTERVAL: Duration = Duration::from_millis(500);
-
-#[derive(Default)]
-pub(crate) struct Throttle(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    /// When the whole burst is available again.
-    rested_at: Option<Instant>,
-    skipped: u64,
+/// Keeps a line that any request can cause from filling the log.
+#[derive(Debug)]
+pub struct LogThrottle {
+    lines: DefaultDirectRateLimiter,
+    skipped: AtomicU64,
 }
 
 /// Leave to log one line.
-pub(crate) struct Pass {
-    /// How many lines were refused since the last pass, if any.
-    pub(crate) skipped: Option<u64>,
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct LogPermit {
+    /// How many lines were refused since the last permit, if any.
+    pub skipped: Option<u64>,
 }
 
-impl Throttle {
-    pub(crate) fn pass(&self) -> Option<Pass> {
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = Instant::now();
-        let rested_at = state.rested_at.unwrap_or(now).max(now) + INTERVAL;
-        if rested_at > now + INTERVAL * BURST {
-            state.skipped += 1;
+impl LogThrottle {
+    /// Permits `burst` lines at once, and then one in each `interval`. Neither may be zero.
+    pub fn new(burst: u32, interval: Duration) -> Self {
+        let quota = Quota::with_period(interval).expect("the interval is not zero");
+        let quota = quota.allow_burst(NonZeroU32::new(burst).expect("the burst is not zero"));
+        Self { lines: RateLimiter::direct(quota), skipped: AtomicU64::new(0) }
+    }
+
+    /// `None` if this line is to be left out.
+    pub fn permit(&self) -> Option<LogPermit> {
+        if self.lines.check().is_err() {
+            self.skipped.fetch_add(1, Ordering::Relaxed);
             return None;
         }
-        state.rested_at = Some(rested_at);
-        let skipped = std::mem::take(&mut state.skipped);
-        Some(Pass { skipped: (skipped > 0).then_some(skipped) })
+        let skipped = self.skipped.swap(0, Ordering::Relaxed);
+        Some(LogPermit { skipped: (skipped > 0).then_some(skipped) })
     }
 }
 
@@ -47,12 +46,12 @@ impl Throttle {
 mod tests {
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_flood_is_cut_to_the_burst_and_counted_in_the_next_line() {
-        let throttle = Throttle::default();
-        assert_eq!((0..2000).filter_map(|_| throttle.pass()).count(), BURST as usize);
-        tokio::time::advance(INTERVAL).await;
-        assert_eq!(throttle.pass().unwrap().skipped, Some(2000 - u64::from(BURST)));
-        assert!(throttle.pass().is_none());
+    #[test]
+    fn lines_past_the_burst_are_counted_for_the_next_one() {
+        let mut throttle = LogThrottle::new(50, Duration::from_secs(3600));
+        assert_eq!((0..2000).filter_map(|_| throttle.permit()).count(), 50);
+        throttle.lines = LogThrottle::new(1, Duration::from_secs(3600)).lines;
+        assert_eq!(throttle.permit().unwrap().skipped, Some(1950));
+        assert!(throttle.permit().is_none());
     }
 }

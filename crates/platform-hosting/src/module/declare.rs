@@ -6,6 +6,7 @@ use std::{
 };
 
 use http::{Request, Response};
+use platform_config::Findings;
 use platform_permissions::{
     Authorizer, Grant, Never, Permission, PermissionCatalogueBuilder, PermissionProvider,
 };
@@ -17,7 +18,6 @@ use crate::{
     HostStartupError, Principal, Rules, SecretMarkers, Section, Written,
     audit::DynSink,
     authenticator::DynAuthenticator,
-    config::variables::{Unexpanded, read_secret, unreadable},
     diagnostics::{Decoder, Diagnostic, Location},
     health::HealthCheck,
     hold::{DeclaredStore, HoldStore},
@@ -25,7 +25,6 @@ use crate::{
     observe::Observer,
     options::HostSettings,
     sign_in::{DynSignIn, SignIn},
-    startup::findings::Findings,
     web::{Body, Site, router::Route},
 };
 
@@ -75,7 +74,7 @@ impl Declare<'_> {
         if self.registries.sections.insert(name.to_owned(), schema).is_some() {
             self.claimed_twice(&format!("section `[{name}]`"));
         }
-        self.config.decode(Some(name), self.findings)
+        self.config.checked_section(name, self.findings)
     }
 
     /// Declares a permission.
@@ -93,12 +92,12 @@ impl Declare<'_> {
             Ok(permission) => {
                 match self.registries.permissions.declare(permission, description, at.file()) {
                     Ok(()) => return,
-                    Err(clash) => HostStartupError::DuplicatePermission {
-                        permission: name.to_owned(),
-                        diagnostic: Diagnostic::new(clash.to_string()).at(at).help(
+                    Err(clash) => HostStartupError::duplicate_permission(
+                        name,
+                        Diagnostic::new(clash.to_string()).at(at).help(
                             "keep one: any tool may use a permission that another source declares",
                         ),
-                    },
+                    ),
                 }
             }
         };
@@ -266,27 +265,18 @@ impl Declare<'_> {
         at: &Location,
         insert: impl FnMut(&str, &str) -> String,
     ) -> Option<String> {
-        let dir = Path::new(at.file()).parent().unwrap_or(Path::new(""));
-        let expansion = self.config.variables().expand(text, dir, at, insert);
-        self.expanded(expansion, at)
+        self.config.expand(text, at, insert, self.findings)
     }
 
     /// Reads a secret from a file that a manifest names at `at`, as `${file:PATH}` would.
     pub fn secret_file(&mut self, path: &Path, at: &Location) -> Option<String> {
-        let read = read_secret(path)
-            .map_err(|error| Unexpanded::Unset(vec![unreadable(path, &error, at)]));
-        self.expanded(read, at)
-    }
-
-    fn expanded(&mut self, expansion: Result<String, Unexpanded>, at: &Location) -> Option<String> {
-        self.findings
-            .expanded(expansion, at, |problem| HostStartupError::invalid_manifest(None, problem))
+        self.config.secret_file(path, at, self.findings)
     }
 
     /// Lets the variables in the value at `at` stay unset, unless a module
     /// [needs](crate::Prepare::need_variables) them. That value must not be used otherwise.
     pub fn variables_on_demand(&mut self, at: Location) {
-        self.findings.on_demand.push(at);
+        self.findings.variables_on_demand(at);
     }
 
     /// False for a host that is built [without HTTP](crate::HostBuilder::without_http).
@@ -317,14 +307,14 @@ impl Declare<'_> {
     /// Fails startup because a source of declarations is unreadable. Grants and exposed names that
     /// then match nothing are not reported, since they would bury the cause.
     pub fn unreadable(&mut self, fault: HostStartupError) {
-        self.findings.incomplete = true;
+        self.findings.mark_incomplete();
         self.findings.fault(fault);
     }
 
     /// Says that a fault which is reported elsewhere keeps this tool from being what its author
     /// wrote, so that it is not also compared with the lock file.
     pub fn tool_is_incomplete(&mut self, tool: &str) {
-        self.findings.faulted.insert(tool.to_owned());
+        self.findings.mark_faulty(tool);
     }
 
     /// Reports a fault, a warning or advice under a code of the module's own.

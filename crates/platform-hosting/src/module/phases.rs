@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
 
+use platform_config::Findings;
 use platform_permissions::{Authorizer, Callers, Grants, Permission, PermissionCatalogue};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     AuditSearch, AuditTrail, Finding, HostStartupError, Principal, Rules, SecretMarkers, StateKey,
-    authenticator::DynAuthenticator, diagnostics::Location, hold::Holds, observe::Observers,
-    sign_in::SignIns, startup::findings::Findings,
+    authenticator::DynAuthenticator, declared::declared_permission, diagnostics::Location,
+    hold::Holds, observe::Observers, sign_in::SignIns,
 };
 
 /// What modules have said that they will ask of the host.
@@ -88,7 +89,14 @@ impl Prepare<'_> {
 
     /// The declared permission that a tool needs. If there is none, that is reported as a fault.
     pub fn tool_permission(&mut self, tool: &str, name: &str, at: Location) -> Option<Permission> {
-        self.findings.permission(self.permissions, name, &format!("tool `{tool}`"), Some(tool), at)
+        declared_permission(
+            self.findings,
+            self.permissions,
+            name,
+            &format!("tool `{tool}`"),
+            Some(tool),
+            at,
+        )
     }
 
     /// False if grants are the only provider and none gives this permission.
@@ -103,7 +111,7 @@ impl Prepare<'_> {
 
     /// Whether a fault already reported explains why no tool of this name is registered.
     pub fn explains_missing_tool(&self, tool: &str) -> bool {
-        self.findings.incomplete || self.findings.faulted.contains(tool)
+        self.findings.explains_missing_tool(tool)
     }
 
     /// Says that calls will be [held](Start::holds). False if there is nowhere to keep them.
@@ -122,7 +130,7 @@ impl Prepare<'_> {
     /// Says that the variables in the value at `at` must be set, though they are
     /// [on demand](crate::Declare::variables_on_demand).
     pub fn need_variables(&mut self, at: Location) {
-        self.findings.needed.push(at);
+        self.findings.need_variables(at);
     }
 
     /// Says how long running work may go on. Shutdown waits that long, unless `shutdown_timeout` is set.

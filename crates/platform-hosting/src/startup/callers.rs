@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use platform_config::Findings;
 use platform_permissions::Callers;
 
-use super::findings::Findings;
 use crate::{
     Finding, Principal, Section,
     authenticator::DynAuthenticator,

@@ -1,6 +1,7 @@
 //! The host's own checks, once every module has declared.
 
-use super::findings::Findings;
+use platform_config::Findings;
+
 use crate::{
     Config, Finding, HostStartupError,
     diagnostics::{Diagnostic, Location},
@@ -32,15 +33,17 @@ pub(super) fn reach(settings: &HostSettings, registries: &Registries, findings: 
     };
     if registries.authenticators.is_empty() {
         let help = "add `[[identity.api_keys]]` (see `key new`) or `[[identity.issuers]]`, or stay on loopback";
-        findings.faults.push(HostStartupError::AuthenticationRequired {
-            diagnostic: needs("an authenticator", help),
-        });
+        findings.certain_fault(HostStartupError::authentication_required(needs(
+            "an authenticator",
+            help,
+        )));
     }
     if !registries.sinks.iter().any(|sink| sink.is_durable()) {
         let help = "set `[audit] store` to a file or a PostgreSQL URL, or stay on loopback";
-        findings.faults.push(HostStartupError::DurableAuditRequired {
-            diagnostic: needs("a durable audit sink", help),
-        });
+        findings.certain_fault(HostStartupError::durable_audit_required(needs(
+            "a durable audit sink",
+            help,
+        )));
     }
 }
 

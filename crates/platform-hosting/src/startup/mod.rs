@@ -2,8 +2,8 @@
 
 mod callers;
 mod checks;
-pub(crate) mod findings;
 mod prepared;
+mod schema;
 
 use std::collections::BTreeMap;
 
@@ -29,7 +29,7 @@ use crate::{
     sign_in::SignIns,
     web::{OwnUrl, router::Router},
 };
-use findings::Findings;
+use platform_config::Findings;
 pub use prepared::PreparedHost;
 
 type Declaration = Box<dyn FnOnce(&mut Declare<'_>) + Send>;
@@ -93,9 +93,9 @@ impl HostBuilder {
     ) -> Result<Section<T>, StartupFailure> {
         self.sections.insert(name.to_owned(), || Decoder::<T>::closed().schema().clone());
         self.config.source().redact(&self.config.secret_markers());
-        let section = self.config.decode::<T>(Some(name), &mut self.findings);
+        let section = self.config.checked_section::<T>(name, &mut self.findings);
         section.filter(Section::is_whole).ok_or_else(|| {
-            self.findings.incomplete = true;
+            self.findings.mark_incomplete();
             let mut findings = self.findings.clone();
             findings.require_variables();
             findings.into_result().expect_err("a section that cannot be decoded leaves a fault")
@@ -106,7 +106,7 @@ impl HostBuilder {
     /// declare, and nothing else happens.
     pub fn into_json_schema(self) -> Value {
         let sections = self.declare_all().registries.sections;
-        Config::json_schema(sections.iter().map(|(name, schema)| (name.as_str(), schema())))
+        schema::of_configuration(sections.iter().map(|(name, schema)| (name.as_str(), schema())))
     }
 
     /// For a host that only serves stdio, or runs one command. It needs no variable that only HTTP
@@ -232,13 +232,13 @@ impl HostBuilder {
             .map(|one| Some(one.issuers()).filter(|names| !names.is_empty()));
         let issuers = issuers.collect::<Option<Vec<_>>>().map(|names| names.concat());
         let grants_alone = !registries.has_providers && registries.rules.grants.is_empty();
-        let faults_before = findings.faults.len();
+        let faults_before = findings.fault_count();
         let mut rules = granted.as_ref().map_or_else(Rules::default, |section| {
             grants::resolve(section, &permissions, issuers.as_deref(), &mut findings)
         });
         rules.add(registries.rules, &permissions, &mut findings);
-        let rules_are_whole = findings.faults.len() == faults_before
-            && !findings.incomplete
+        let rules_are_whole = findings.fault_count() == faults_before
+            && !findings.is_incomplete()
             && granted.as_ref().is_some_and(|section| section.is_whole());
         let grants = rules.provider();
         let authorizer = registries.authorizer.provider(grants.clone());

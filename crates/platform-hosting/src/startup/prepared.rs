@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
+use platform_config::Findings;
 use platform_permissions::Authorizer;
 
-use super::findings::Findings;
 use crate::{
     AuditSearch, AuditTrail, Finding, Host, HostStartupError, Start, StartupFailure,
     diagnostics::{Diagnostic, causes},
@@ -71,7 +71,7 @@ impl PreparedHost {
                 let diagnostic =
                     Diagnostic::new(format!("module `{}` could not start: {error}", module.name()));
                 host.shutdown().await;
-                return Err(HostStartupError::StartFailed { diagnostic }.into());
+                return Err(HostStartupError::start_failed(diagnostic).into());
             }
             host.modules.push(module);
         }

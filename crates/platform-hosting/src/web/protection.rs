@@ -1,6 +1,6 @@
 //! Authentication of protected routes, and the OAuth metadata (RFC 9728) that describes them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use http::{
     HeaderValue, Response, StatusCode,
@@ -10,23 +10,26 @@ use serde_json::json;
 
 use super::{Body, json_response, refusal};
 use crate::{
-    AuthenticationError, AuthenticationRequest, Principal,
+    AuthenticationError, AuthenticationRequest, LogThrottle, Principal,
     audit::{Refusals, Refused},
     authenticator::{DynAuthenticator, Failure},
     diagnostics::causes,
     guarded::guarded,
-    logging::Throttle,
     observe::{CredentialRefusal, Observers},
 };
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
+/// So many lines of one kind are logged at once, and then one in each interval.
+const BURST: u32 = 50;
+const INTERVAL: Duration = Duration::from_millis(500);
+
 pub(super) struct Protection {
     pub(super) authenticators: Vec<Box<dyn DynAuthenticator>>,
     scopes: BTreeSet<String>,
     /// Anybody can cause these two kinds of log line, so each has a bounded rate.
-    rejections: Throttle,
-    outages: Throttle,
+    rejections: LogThrottle,
+    outages: LogThrottle,
     observers: Observers,
     pub(super) refusals: Refusals,
 }
@@ -42,8 +45,8 @@ impl Protection {
             authenticators,
             scopes,
             refusals,
-            rejections: Throttle::default(),
-            outages: Throttle::default(),
+            rejections: LogThrottle::new(BURST, INTERVAL),
+            outages: LogThrottle::new(BURST, INTERVAL),
             observers,
         }
     }
@@ -78,9 +81,9 @@ impl Protection {
             }
             Err(Failure::Unavailable(error)) => {
                 self.observers.refused_credential(CredentialRefusal::Unchecked);
-                if let Some(pass) = self.outages.pass() {
+                if let Some(permit) = self.outages.permit() {
                     let error = causes(&*error);
-                    tracing::warn!(%error, not_logged = pass.skipped, "cannot check a credential");
+                    tracing::warn!(%error, not_logged = permit.skipped, "cannot check a credential");
                 }
                 unavailable()
             }
@@ -90,8 +93,8 @@ impl Protection {
 
     async fn report_refusal(&self, reason: &str, refused: Option<&Refused>) {
         self.observers.refused_credential(CredentialRefusal::Invalid);
-        if let Some(pass) = self.rejections.pass() {
-            tracing::info!(reason, not_logged = pass.skipped, "refused a credential");
+        if let Some(permit) = self.rejections.permit() {
+            tracing::info!(reason, not_logged = permit.skipped, "refused a credential");
         }
         self.refusals.note(refused).await;
     }

@@ -1,6 +1,8 @@
 //! The host's own address, for links to its pages.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::options::HostSettings;
 
@@ -39,11 +41,11 @@ impl OwnUrl {
 
     /// It is empty for a host that is mounted, and cannot know.
     pub(crate) fn set_direct(&self, url: String) {
-        *self.direct.lock().unwrap_or_else(PoisonError::into_inner) = url;
+        *self.direct.lock() = url;
     }
 
     pub(crate) fn get(&self) -> String {
-        let direct = || self.direct.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let direct = || self.direct.lock().clone();
         self.public.clone().unwrap_or_else(direct)
     }
 }

@@ -16,13 +16,14 @@ mod rate;
 mod records;
 mod rounds;
 mod run;
+mod running;
 mod target;
 mod validate;
 
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{
-    AuditOutcome, AuditRecord, AuditTrail, Principal, Start, StateKey,
+    AuditOutcome, AuditRecord, AuditTrail, Principal, Slots, Start, StateKey,
     observe::{Observation, Observers},
 };
 use serde_json::Value;
@@ -30,10 +31,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, Span};
 
 use crate::{
-    Approvals, ToolCall, ToolResult,
-    caller::{Full, Place, Places},
-    catalogue::Entry,
-    tool::ProgressSink,
+    Approvals, ToolCall, ToolResult, catalogue::Entry, options::Limits, tool::ProgressSink,
 };
 pub(crate) use approve::holdable;
 pub(crate) use authorise::Undecided;
@@ -45,6 +43,7 @@ pub(crate) use gate::{Admitted, Gate};
 pub(crate) use listing::{Typed, Unlisted};
 use rate::{Admission, RateLimit};
 use records::Records;
+use running::{CallSlot, Full, RunningCalls};
 use target::Sought;
 pub(crate) use target::Target;
 pub(crate) use validate::held_to_schema;
@@ -77,9 +76,9 @@ pub(crate) struct Pipeline {
     observers: Observers,
     call_rate: Option<RateLimit>,
     list_rate: Option<RateLimit>,
-    places: Places,
+    calls: RunningCalls,
     /// One for each caller, so that a flood of calls to be held queues behind itself.
-    turns_to_hold: Places,
+    turns_to_hold: Slots,
     /// Calls and handlers that shutdown waits for.
     running: TaskTracker,
     /// Shutdown can wait no longer.
@@ -103,8 +102,8 @@ impl Pipeline {
             observers: start.observers().clone(),
             call_rate: limits.calls_per_second.map(RateLimit::new),
             list_rate: limits.lists_per_second.map(RateLimit::new),
-            places: Places::new(limits.concurrent_calls, limits.concurrent_calls_per_caller),
-            turns_to_hold: Places::new(usize::MAX, Some(1)),
+            calls: RunningCalls::default(),
+            turns_to_hold: Slots::new(usize::MAX, 1),
             running: TaskTracker::new(),
             overdue: CancellationToken::new(),
         }
@@ -207,7 +206,7 @@ impl Pipeline {
         // At the highest level, so that whichever lines are logged name their call.
         let span = tracing::error_span!("call", tool = %name, correlation = %call.correlation());
         let deciding = self.decide(tool, &call, arguments, undecided, records);
-        let (Admitted { arguments, decision, grant, demand }, place) =
+        let (Admitted { arguments, decision, grant, demand }, slot) =
             deciding.instrument(span.clone()).await?;
         records.note_allowance(self.gate.rules.allowance(&decision, grant));
 
@@ -230,7 +229,7 @@ impl Pipeline {
             records.intend().await?;
         }
 
-        match (self.run(tool, &call, arguments, place, span.clone()).await, round) {
+        match (self.run(tool, &call, arguments, slot, span.clone()).await, round) {
             (Err(Ending::Unanswered(words)), Some(round)) => {
                 let asking =
                     self.ask_the_user(tool, *round, next_approval.map(|next| *next), words);
@@ -248,7 +247,7 @@ impl Pipeline {
         arguments: Value,
         undecided: bool,
         records: &mut Records<'_>,
-    ) -> Result<(Admitted, Place), Ending> {
+    ) -> Result<(Admitted, CallSlot), Ending> {
         let decision = self.gate.authorise(&call.caller, tool, undecided).await?;
         let examining = async {
             let arguments = self.gate.validate_arguments(tool, &call.caller, arguments).await?;
@@ -260,9 +259,9 @@ impl Pipeline {
             examined = examining => examined?,
             () = self.given_up(call) => return Err(Ending::Cancelled),
         };
-        let place = self.take_place(&call.caller)?;
-        let place = self.ask_the_tool(tool, call, &admitted.arguments, place).await?;
-        Ok((admitted, place))
+        let slot = self.take_slot(&call.caller)?;
+        let slot = self.ask_the_tool(tool, call, &admitted.arguments, slot).await?;
+        Ok((admitted, slot))
     }
 
     fn admit(&self, caller: &Principal) -> Result<(), Ending> {
@@ -276,10 +275,13 @@ impl Pipeline {
         }
     }
 
-    fn take_place(&self, caller: &Principal) -> Result<Place, Ending> {
-        self.places.try_take(caller, 1).map_err(|full| match full {
-            Full::ForThisCaller => Ending::CallerAtLimit,
-            Full::ForEveryone => Ending::ServerAtLimit,
+    fn take_slot(&self, caller: &Principal) -> Result<CallSlot, Ending> {
+        let Limits { concurrent_calls, concurrent_calls_per_caller, .. } = self.gate.limits;
+        self.calls.try_add(caller, concurrent_calls, concurrent_calls_per_caller).map_err(|full| {
+            match full {
+                Full::ForThisCaller => Ending::CallerAtLimit,
+                Full::ForEveryone => Ending::ServerAtLimit,
+            }
         })
     }
 

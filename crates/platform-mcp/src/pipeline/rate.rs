@@ -2,14 +2,13 @@
 
 use std::{
     num::NonZeroU32,
-    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
 use platform_hosting::Principal;
-
-use crate::caller::Caller;
+use platform_permissions::CallerId;
 
 /// How often callers who have gone quiet are forgotten. That looks at every caller.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(10);
@@ -22,8 +21,8 @@ pub(super) enum Admission {
 }
 
 pub(super) struct RateLimit {
-    requests: DefaultKeyedRateLimiter<Caller>,
-    refusals: DefaultKeyedRateLimiter<Caller>,
+    requests: DefaultKeyedRateLimiter<CallerId>,
+    refusals: DefaultKeyedRateLimiter<CallerId>,
     pruned_at: Mutex<Instant>,
 }
 
@@ -39,17 +38,17 @@ impl RateLimit {
     }
 
     pub(super) fn admit(&self, caller: &Principal) -> Admission {
-        if let Ok(mut pruned_at) = self.pruned_at.try_lock()
+        if let Some(mut pruned_at) = self.pruned_at.try_lock()
             && pruned_at.elapsed() >= PRUNE_INTERVAL
         {
             *pruned_at = Instant::now();
             self.requests.retain_recent();
             self.refusals.retain_recent();
         }
-        let caller = Caller::of(caller);
-        match self.requests.check_key(&caller) {
+        let caller = caller.id();
+        match self.requests.check_key(caller) {
             Ok(()) => Admission::Admitted,
-            Err(_) if self.refusals.check_key(&caller).is_ok() => Admission::Refused,
+            Err(_) if self.refusals.check_key(caller).is_ok() => Admission::Refused,
             Err(_) => Admission::RefusedAgain,
         }
     }

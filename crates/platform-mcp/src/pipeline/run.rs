@@ -8,8 +8,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
-use super::{Ending, Pipeline};
-use crate::{ToolCall, ToolError, ToolResult, caller::Place, catalogue::Entry, rules::Refusal};
+use super::{Ending, Pipeline, running::CallSlot};
+use crate::{ToolCall, ToolError, ToolResult, catalogue::Entry, rules::Refusal};
 
 /// How long a handler has between being told of cancellation and being dropped.
 const GRACE: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ impl Pipeline {
         tool: &Entry,
         call: &ToolCall,
         arguments: Value,
-        place: Place,
+        slot: CallSlot,
         span: Span,
     ) -> Result<ToolResult, Ending> {
         if call.is_cancelled() {
@@ -33,7 +33,7 @@ impl Pipeline {
         let limit = self.gate.timeout_of(tool);
         let expiry = sleep(limit);
         let deadline = Some(expiry.deadline().into_std());
-        let mut task = spawn(tool, ToolCall { deadline, ..call.clone() }, arguments, place, span);
+        let mut task = spawn(tool, ToolCall { deadline, ..call.clone() }, arguments, slot, span);
         let joined = tokio::select! {
             biased;
             () = call.cancelled() => return Err(self.interrupt(call, task, Ending::Cancelled)),
@@ -53,16 +53,16 @@ impl Pipeline {
     }
 
     /// Runs the tool's own checks, which are trusted no more than its handler. They hold the call's
-    /// place, and give it back.
+    /// slot, and give it back.
     pub(super) async fn ask_the_tool(
         &self,
         tool: &Entry,
         call: &ToolCall,
         arguments: &Value,
-        place: Place,
-    ) -> Result<Place, Ending> {
+        slot: CallSlot,
+    ) -> Result<CallSlot, Ending> {
         if tool.authorize.is_empty() {
-            return Ok(place);
+            return Ok(slot);
         }
         let (checks, own_call, arguments) =
             (tool.authorize.clone(), call.clone(), arguments.clone());
@@ -76,7 +76,7 @@ impl Pipeline {
                     return Ok(Err(Refusal::unexplained(format!("denied by the tool: {reason}"))));
                 }
             }
-            Ok(Ok(place))
+            Ok(Ok(slot))
         };
         let task = AbortOnDropHandle::new(tokio::spawn(checking.in_current_span()));
         let ended = tokio::select! {
@@ -113,10 +113,10 @@ fn failed(tool: &Entry, call: &ToolCall, error: ToolError) -> Ending {
 }
 
 /// On a task of its own, a handler that panics or blocks cannot keep the answer back.
-fn spawn(tool: &Entry, call: ToolCall, arguments: Value, place: Place, span: Span) -> Task {
+fn spawn(tool: &Entry, call: ToolCall, arguments: Value, slot: CallSlot, span: Span) -> Task {
     let (handler, explanations) = (tool.handler.clone(), tool.explanations.clone());
     let running = async move {
-        let _place = place;
+        let _slot = slot;
         handler(call, arguments).await.map_err(|error| explanations.apply(error))
     };
     AbortOnDropHandle::new(tokio::spawn(running.instrument(span)))

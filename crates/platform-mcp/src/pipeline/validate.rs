@@ -2,13 +2,12 @@
 
 use std::{num::NonZero, sync::Arc, time::Duration};
 
-use platform_hosting::Principal;
+use platform_hosting::{Principal, Slots};
 use serde_json::Value;
 
 use super::{Ending, Gate};
 use crate::{
     ToolCall, ToolError, ToolResult,
-    caller::Places,
     catalogue::Entry,
     number,
     schema::{coerce::coerce, explain, meter},
@@ -24,7 +23,7 @@ const SMALL_BYTES: usize = 4 << 10;
 const THREADS_FOR_EACH_CALLER: usize = 2;
 
 /// The threads on which costly checks run.
-pub(super) struct Validation(Places);
+pub(super) struct Validation(Slots);
 
 enum Unchecked {
     TooCostly,
@@ -35,7 +34,7 @@ enum Unchecked {
 impl Validation {
     pub(super) fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self(Places::new(2 * cores.max(4), Some(THREADS_FOR_EACH_CALLER)))
+        Self(Slots::new(2 * cores.max(4), THREADS_FOR_EACH_CALLER))
     }
 
     /// Neither the wait for a thread nor the check itself takes longer than `timeout`.
@@ -68,10 +67,10 @@ impl Validation {
         timeout: Duration,
     ) -> Result<T, Unchecked> {
         let waiting = tokio::time::timeout(timeout, self.0.take(caller, 1));
-        let place = waiting.await.map_err(|_| Unchecked::Busy)?;
+        let slot = waiting.await.map_err(|_| Unchecked::Busy)?;
         let tool = tool.clone();
         let checking = tokio::task::spawn_blocking(move || {
-            let _place = place;
+            let _slot = slot;
             meter::within(AT_MOST.min(timeout), || check(&tool))
         });
         checking.await.ok().flatten().ok_or(Unchecked::TooCostly)
@@ -182,12 +181,12 @@ fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<String> {
 fn rounded_number(schema: &Value, arguments: &Value) -> Option<String> {
     let (name, _) = arguments.as_object()?.iter().find(|(_, value)| number::has_mark(value))?;
     // A name that the schema lacks is the caller's text.
-    let place = match schema["properties"].get(name) {
+    let slot = match schema["properties"].get(name) {
         Some(_) => format!("`{name}`"),
         None => "an argument".to_owned(),
     };
     Some(format!(
-        "{place} has a number with more digits than can be passed on exactly; send at most 15 digits or an integer of 64 bits, or text where the tool takes that"
+        "{slot} has a number with more digits than can be passed on exactly; send at most 15 digits or an integer of 64 bits, or text where the tool takes that"
     ))
 }
 

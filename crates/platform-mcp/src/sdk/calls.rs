@@ -1,7 +1,8 @@
 //! Takes a `tools/call`, a `resources/read` or a `prompts/get` through the pipeline.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer,
     model::{
@@ -143,7 +144,7 @@ fn progress_sink(context: &RequestContext<RoleServer>) -> Option<ProgressSink> {
     let (token, peer) = (context.meta.get_progress_token()?, context.peer.clone());
     let furthest = Mutex::new(f64::NEG_INFINITY);
     Some(Arc::new(move |progress: Progress| {
-        let mut furthest = furthest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut furthest = furthest.lock();
         if !progress.done.is_finite() || progress.done <= *furthest {
             return Box::pin(async {});
         }

@@ -6,19 +6,18 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use platform_hosting::{
-    Principal,
+    Principal, Slots,
     observe::{Observation, Observers, Operation, TraceContext},
 };
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Interview, Progress, Question, ToolError};
-use crate::caller::Places;
 
 /// The turns at [`ToolCall::compute`]. They belong to the process, as its cores do.
-static TURNS: LazyLock<Places> = LazyLock::new(|| {
+static TURNS: LazyLock<Slots> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    Places::new(2 * cores, Some(cores))
+    Slots::new(2 * cores, cores)
 });
 
 pub(crate) type ProgressSink = Arc<dyn Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync>;

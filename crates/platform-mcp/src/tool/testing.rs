@@ -1,5 +1,6 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use platform_hosting::{Principal, observe::Observers};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -46,7 +47,7 @@ impl TestCall {
             correlation: uuid::Uuid::now_v7().to_string().into(),
             cancellation: CancellationToken::new(),
             progress: Some(Arc::new(move |progress| {
-                sink.lock().unwrap_or_else(PoisonError::into_inner).push(progress);
+                sink.lock().push(progress);
                 Box::pin(async {})
             })),
             deadline: None,
@@ -70,7 +71,7 @@ impl TestCall {
 
     /// All that the handler has reported, in order.
     pub fn progress(&self) -> Vec<Progress> {
-        self.reports.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.reports.lock().clone()
     }
 
     /// Has the user answer this question from now on. What is given is the form, as JSON.

@@ -1,16 +1,15 @@
 //! `notifications/cancelled` over HTTP, with which clients of the 2025 revisions cancel a call.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use http::{HeaderMap, HeaderValue};
+use parking_lot::{Mutex, MutexGuard};
 use platform_hosting::Principal;
+use platform_permissions::CallerId;
 use tokio_util::sync::CancellationToken;
 
 use super::headers::SESSION;
-use crate::{caller::Caller, wire::RequestId};
+use crate::wire::RequestId;
 
 /// The running calls that a notification could name.
 #[derive(Clone, Default)]
@@ -24,7 +23,7 @@ struct Running {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Name {
-    caller: Caller,
+    caller: CallerId,
     session: Option<HeaderValue>,
     id: RequestId,
 }
@@ -32,7 +31,7 @@ struct Name {
 /// The sender of one request, who can name only their own calls.
 pub(crate) struct Client {
     cancellations: Cancellations,
-    caller: Caller,
+    caller: CallerId,
     session: Option<HeaderValue>,
 }
 
@@ -46,11 +45,11 @@ pub(crate) struct Registration {
 impl Cancellations {
     pub(super) fn client(&self, caller: &Principal, headers: &HeaderMap) -> Client {
         let session = headers.get(SESSION).cloned();
-        Client { cancellations: self.clone(), caller: Caller::of(caller), session }
+        Client { cancellations: self.clone(), caller: caller.id().clone(), session }
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Sends the same generated requests down the direct route and the SDK's, which must agree.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response, StatusCode, request::Parts};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use platform_hosting::{
     AuditRecord, AuditSink, BoxError, Config, Host, Principal,
     permissions::{PermissionProvider, PermissionRequest, Verdict},
@@ -245,7 +246,7 @@ struct Trail(Arc<Mutex<Vec<Value>>>);
 impl AuditSink for Trail {
     async fn record(&self, record: &AuditRecord) -> Result<(), BoxError> {
         let kept = json!([record.subject(), record.action(), record.target(), record.outcome()]);
-        self.0.lock().unwrap().push(kept);
+        self.0.lock().push(kept);
         Ok(())
     }
 }
@@ -324,7 +325,7 @@ async fn seen(response: Response<Body>, trail: &Trail) -> Seen {
     let body = body.collect().await.unwrap().to_bytes();
     let body =
         serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-    let records = std::mem::take(&mut *trail.0.lock().unwrap());
+    let records = std::mem::take(&mut *trail.0.lock());
     Seen { status: head.status, headers: head.headers, length_is_known, body, records }
 }
 

@@ -6,20 +6,22 @@
 use std::{
     collections::HashMap,
     pin::Pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::{Buf, Bytes};
 use http_body::{Frame, SizeHint};
+use parking_lot::{Mutex, MutexGuard};
 use platform_hosting::{BoxError, Principal, web::Body};
+use platform_permissions::CallerId;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
 
-use crate::{caller::Caller, wire::PIECE};
+use crate::wire::PIECE;
 
 const BUDGET: usize = 64 << 20;
 /// Over the budget, an answer of which nothing is read for this long is dropped.
@@ -35,13 +37,13 @@ pub(super) struct Outbox {
 #[derive(Default)]
 struct Unread {
     total: usize,
-    by_caller: HashMap<Caller, usize>,
+    by_caller: HashMap<CallerId, usize>,
 }
 
 /// One large answer, which counts against the budget for as long as it lives.
 struct Parcel {
     outbox: Arc<Outbox>,
-    caller: Caller,
+    caller: CallerId,
     size: usize,
     rest: Bytes,
 }
@@ -51,7 +53,7 @@ type Shelf = Mutex<Option<Parcel>>;
 
 struct Delivery {
     outbox: Arc<Outbox>,
-    caller: Caller,
+    caller: CallerId,
     body: Body,
     shelf: Option<Arc<Shelf>>,
     /// What is left of the parcel.
@@ -65,7 +67,7 @@ impl Outbox {
 
     /// Holds a request back while its own caller's unread answers are what breaks the budget.
     pub(super) async fn room_for(&self, caller: &Principal) {
-        let caller = Caller::of(caller);
+        let caller = caller.id().clone();
         while self.is_overdrawn_by(&caller) {
             let freed = self.freed.notified();
             if self.is_overdrawn_by(&caller) {
@@ -81,7 +83,7 @@ impl Outbox {
         let outbox = self.clone();
         Body::new(Delivery {
             outbox,
-            caller: Caller::of(caller),
+            caller: caller.id().clone(),
             body,
             shelf: None,
             shelved_bytes: 0,
@@ -89,7 +91,7 @@ impl Outbox {
     }
 
     /// Whether the budget is broken, and this caller has at least an equal share of it.
-    fn is_overdrawn_by(&self, caller: &Caller) -> bool {
+    fn is_overdrawn_by(&self, caller: &CallerId) -> bool {
         let unread = lock(&self.unread);
         unread.total > BUDGET
             && unread
@@ -98,7 +100,7 @@ impl Outbox {
                 .is_some_and(|own| *own >= BUDGET / unread.by_caller.len())
     }
 
-    fn shelve(self: &Arc<Self>, caller: &Caller, answer: Bytes) -> Arc<Shelf> {
+    fn shelve(self: &Arc<Self>, caller: &CallerId, answer: Bytes) -> Arc<Shelf> {
         let size = answer.len();
         let mut unread = lock(&self.unread);
         unread.total += size;
@@ -200,7 +202,7 @@ impl http_body::Body for Delivery {
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    mutex.lock()
 }
 
 #[cfg(test)]

@@ -6,15 +6,12 @@ use bytes::{Buf, Bytes, BytesMut};
 use http::{HeaderMap, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use platform_hosting::{
-    Principal,
+    Principal, Slot,
     web::{Body, json_response},
 };
 use tokio::time::timeout;
 
-use crate::{
-    caller::Place,
-    wire::{BLOCK, IdScan, Intake, Refusal, Reservation, SMALL, without_rounding},
-};
+use crate::wire::{BLOCK, IdScan, Intake, Refusal, Reservation, SMALL, without_rounding};
 
 /// How long the rest of a refused body is discarded, so that its sender gets to read the refusal.
 const LINGER: Duration = Duration::from_secs(5);
@@ -52,7 +49,7 @@ struct Arriving<'a> {
     caller: &'a Principal,
     message: BytesMut,
     /// Of the budget for large bodies.
-    blocks: Vec<Place>,
+    blocks: Vec<Slot>,
 }
 
 impl Arriving<'_> {

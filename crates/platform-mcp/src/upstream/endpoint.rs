@@ -1,11 +1,9 @@
 //! How a server is reached.
 
-use std::{
-    process::Command,
-    sync::{Arc, Mutex},
-};
+use std::{process::Command, sync::Arc};
 
 use http::{HeaderMap, Uri};
+use parking_lot::Mutex;
 use platform_outbound::{Client, Tls, Tokens};
 
 type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;

@@ -7,11 +7,12 @@ use std::{
     borrow::Cow,
     collections::HashMap,
     sync::{
-        LazyLock, Mutex, MutexGuard, OnceLock, PoisonError,
+        LazyLock, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::{
@@ -182,7 +183,7 @@ impl Inbox {
     }
 
     fn waiting(&self) -> MutexGuard<'_, HashMap<u64, Waiter>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        self.waiting.lock()
     }
 }
 

@@ -36,11 +36,9 @@ mod result;
 mod session;
 mod supervisor;
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use platform_hosting::{
     BoxError,
     observe::{Attribute, Operation, OperationKind},
@@ -49,17 +47,13 @@ use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::{
-    endpoint::{Endpoint, HttpEndpoint},
-    failure::UpstreamError,
-    pin::{Pin, PinChange, PinError},
-};
-use self::{
-    failure::Failure,
-    link::{Reports, Request},
-    supervisor::Supervisor,
-};
 use crate::{Backend, BackendStart, ToolCall, ToolResult};
+pub use endpoint::{Endpoint, HttpEndpoint};
+use failure::Failure;
+pub use failure::UpstreamError;
+use link::{Reports, Request};
+pub use pin::{Pin, PinChange, PinError};
+use supervisor::Supervisor;
 
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
 
@@ -136,7 +130,7 @@ impl Backend for Upstream {
     /// Waits up to ten seconds for the server, and never fails.
     async fn start(&self, _: &BackendStart) -> Result<(), BoxError> {
         let task = AbortOnDropHandle::new(tokio::spawn(self.supervisor.clone().run()));
-        *self.task.lock().unwrap_or_else(PoisonError::into_inner) = Some(task);
+        *self.task.lock() = Some(task);
         if timeout(STARTUP_WAIT, self.supervisor.first_attempt()).await.is_err() {
             let server = &self.supervisor.name;
             tracing::warn!(server, "a server has not started yet, and its tools are unavailable");
@@ -146,7 +140,7 @@ impl Backend for Upstream {
 
     async fn stop(&self) {
         self.supervisor.stopping.cancel();
-        let task = self.task.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let task = self.task.lock().take();
         if let Some(task) = task {
             let _ = task.await;
         }

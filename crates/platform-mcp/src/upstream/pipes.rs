@@ -1,13 +1,9 @@
 //! A server on the standard streams of a child, with one message to a line.
 
-use std::{
-    future::pending,
-    pin::pin,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::future::{join, maybe_done};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -65,7 +61,7 @@ impl Pipes {
         endpoint: &Endpoint,
         inbox: &Arc<Inbox>,
     ) -> Result<Self, Failure> {
-        let mut command = command.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut command = command.lock();
         let group = Group::start(&mut command).map_err(|error| {
             let program = command.as_std().get_program().display();
             Failure::NotRun(format!("cannot run {program}: {error}"))
@@ -97,7 +93,7 @@ impl Pipes {
     }
 
     pub(super) fn stop_keeping_errors(&self) {
-        *self.errors.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.errors.lock() = None;
     }
 
     pub(super) async fn close(&self) {
@@ -220,7 +216,7 @@ impl Attendant {
     async fn read_errors(&self, mut stderr: ChildStderr) {
         let mut buffer = vec![0; READ_SIZE];
         while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-            if let Some(kept) = &mut *self.errors.lock().unwrap_or_else(PoisonError::into_inner) {
+            if let Some(kept) = &mut *self.errors.lock() {
                 kept.extend(&buffer[..length]);
                 kept.drain(..kept.len().saturating_sub(MAX_KEPT_ERRORS));
             }
@@ -229,7 +225,7 @@ impl Attendant {
     }
 
     fn last_words(&self) -> String {
-        let kept = self.errors.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let kept = self.errors.lock().take();
         let text = self.endpoint.masked(&String::from_utf8_lossy(&kept.unwrap_or_default()));
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_SHOWN_ERRORS))..];

@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use platform_hosting::Principal;
+use platform_hosting::{Principal, Slot, Slots};
 
 use super::{
     RpcError,
     census::{Census, RESERVED_KEY},
 };
-use crate::{
-    caller::{Place, Places},
-    number,
-    options::Limits,
-};
+use crate::{number, options::Limits};
 
 /// In a message, `params` has `arguments`, which has the values.
 const DEPTH_OF_ARGUMENTS: usize = 3;
@@ -40,7 +36,7 @@ pub(crate) enum Refusal {
 
 /// A share of the budget. It travels with the request, and returns when that is answered.
 #[derive(Clone)]
-pub(crate) struct Reservation(#[expect(dead_code, reason = "held for its drop")] Arc<Place>);
+pub(crate) struct Reservation(#[expect(dead_code, reason = "held for its drop")] Arc<Slot>);
 
 /// The message with a mark for each argument that parsing would round, if it has one.
 pub(crate) fn without_rounding(message: &[u8]) -> Option<Vec<u8>> {
@@ -49,8 +45,8 @@ pub(crate) fn without_rounding(message: &[u8]) -> Option<Vec<u8>> {
 
 pub(crate) struct Intake {
     pub(crate) limits: Limits,
-    parsed: Places,
-    raw: Places,
+    parsed: Slots,
+    raw: Slots,
 }
 
 impl Intake {
@@ -58,14 +54,14 @@ impl Intake {
         let blocks = (RAW_BYTES - RAW_BYTES_FOR_OTHERS).max(limits.message_bytes).div_ceil(BLOCK);
         Self {
             limits,
-            parsed: Places::new(PARSED_KIB, Some(PARSED_KIB_FOR_EACH_CALLER)),
-            raw: Places::new(blocks + RAW_BYTES_FOR_OTHERS / BLOCK, Some(blocks)),
+            parsed: Slots::new(PARSED_KIB, PARSED_KIB_FOR_EACH_CALLER),
+            raw: Slots::new(blocks + RAW_BYTES_FOR_OTHERS / BLOCK, blocks),
         }
     }
 
     /// Room for one more [`BLOCK`] of a large body that is arriving.
-    pub(crate) fn take_block(&self, caller: &Principal) -> Result<Place, Refusal> {
-        self.raw.try_take(caller, 1).map_err(|_| Refusal::Busy)
+    pub(crate) fn take_block(&self, caller: &Principal) -> Result<Slot, Refusal> {
+        self.raw.try_take(caller, 1).ok_or(Refusal::Busy)
     }
 
     /// Waits until there is room to parse `message`.

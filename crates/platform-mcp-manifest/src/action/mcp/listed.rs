@@ -2,9 +2,10 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use platform_mcp::upstream::{Endpoint, Pin};
 
 /// The `servers` of a [`Manifest`](crate::Manifest). Cheap to clone.
@@ -20,7 +21,7 @@ impl ManifestServers {
     }
 
     pub(crate) fn list(&self) -> MutexGuard<'_, Vec<ManifestServer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -1,12 +1,10 @@
 //! An entry of `databases`, and the statements that run on it.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use parking_lot::Mutex;
 use platform_hosting::{
-    BoxError, Finding,
+    BoxError, Finding, Slots,
     diagnostics::{Diagnostic, Location},
     observe::{Attribute, Operation, OperationKind},
 };
@@ -14,9 +12,7 @@ use platform_mcp::{Backend, BackendStart, ToolCall};
 use platform_postgres_url::PostgresUrl;
 use serde_json::Value;
 
-use super::{
-    Statement, Trouble, lexer::Dialect, places::Places, postgres::Postgres, sqlite::Sqlite,
-};
+use super::{Statement, Trouble, lexer::Dialect, postgres::Postgres, sqlite::Sqlite};
 use crate::{
     format::DatabaseEntry,
     reader::Reader,
@@ -40,7 +36,8 @@ pub(super) struct Database {
     pub(super) name: String,
     /// `None` stops startup.
     engine: Option<Engine>,
-    places: Places,
+    /// One for each connection. A caller leaves a quarter of them to others.
+    slots: Slots,
     statements: Mutex<Vec<Arc<Statement>>>,
 }
 
@@ -61,10 +58,11 @@ impl DescribedDatabase {
             url if url.starts_with(SQLITE) => Some(Dialect::Sqlite),
             url => PostgresUrl::is_meant_by(url).then_some(Dialect::Postgres),
         };
+        let connections = entry.max_connections.unwrap_or(DEFAULT_CONNECTIONS);
         let database = Database {
             name: name.to_owned(),
             engine: url.and_then(|url| engine(name, &url, at.child("url"), reader)),
-            places: Places::new(entry.max_connections.unwrap_or(DEFAULT_CONNECTIONS)),
+            slots: Slots::new(connections, connections - connections / 4),
             statements: Mutex::default(),
         };
         let reply =
@@ -105,7 +103,7 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
 impl Database {
     /// It is prepared at the start, if its tool is exposed.
     pub(super) fn add(&self, statement: Arc<Statement>) {
-        self.statements.lock().unwrap_or_else(PoisonError::into_inner).push(statement);
+        self.statements.lock().push(statement);
     }
 
     /// Runs a statement in a transaction of its own. Dropping the future stops it and rolls it back.
@@ -121,12 +119,12 @@ impl Database {
         let operation = Operation::new(OperationKind::Query, &statement.lexed.verb);
         let observed = call.observe(operation.with_target(&self.name).with_attributes(&attributes));
 
-        let place = self.places.take(call.caller()).await;
+        let slot = self.slots.take(call.caller(), 1).await;
         let ended = match self.engine() {
             Engine::Postgres(postgres) => {
-                postgres.run(statement, &values, rows, place, call.deadline()).await
+                postgres.run(statement, &values, rows, slot, call.deadline()).await
             }
-            Engine::Sqlite(sqlite) => sqlite.run(statement.clone(), values, rows, place).await,
+            Engine::Sqlite(sqlite) => sqlite.run(statement.clone(), values, rows, slot).await,
         };
         let failure = ended.as_ref().err().map(Trouble::status);
         observed.end(failure.unwrap_or("succeeded"), failure);
@@ -141,8 +139,7 @@ impl Database {
 impl Backend for Database {
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError> {
         let database = &self.name;
-        let mut statements =
-            std::mem::take(&mut *self.statements.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut statements = std::mem::take(&mut *self.statements.lock());
         statements.retain(|statement| start.tools().any(|tool| tool.as_str() == statement.tool));
         let mut faults = Vec::new();
         for statement in statements {

@@ -4,7 +4,6 @@ mod aliases;
 mod database;
 mod lexer;
 mod outline;
-mod places;
 mod plan;
 mod postgres;
 mod sqlite;

@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use platform_hosting::Slot;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, Row,
     config::DbConfig,
@@ -24,7 +25,6 @@ use tokio::task::spawn_blocking;
 
 use super::{
     Statement, Trouble,
-    places::Place,
     statement::{
         RowText, bytes_of, require_distinct, whole_number, write_bytes, write_float, write_text,
     },
@@ -79,13 +79,13 @@ impl Sqlite {
         statement: Arc<Statement>,
         values: Vec<Value>,
         mut rows: Rows,
-        place: Place,
+        slot: Slot,
     ) -> Result<Rows, Trouble> {
         let path = self.path.clone();
         let wanted = Wanted::default();
         let is_dropped = wanted.0.clone();
         off_thread(move || {
-            let _place = place;
+            let _place = slot;
             // Closing it rolls back whatever is not committed.
             let mut connection = open(&path, statement.read_only)?;
             let longest = i32::try_from(rows.room().max(MAX_VALUE_BYTES)).unwrap_or(i32::MAX);

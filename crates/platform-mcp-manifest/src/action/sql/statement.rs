@@ -1,8 +1,9 @@
 //! One tool's statement, with its limits.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
@@ -29,7 +30,7 @@ pub(super) struct Statement {
 
 /// Where a placeholder stands.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct Marker {
     /// Among all placeholders, from 0.
     pub(super) position: usize,
     /// Of its name in [`Statement::names`].
@@ -38,7 +39,7 @@ pub(super) struct Slot {
 
 impl Statement {
     /// Its text, with what `marker` gives for each placeholder.
-    pub(super) fn marked(&self, mut marker: impl FnMut(Slot) -> String) -> String {
+    pub(super) fn marked(&self, mut marker: impl FnMut(Marker) -> String) -> String {
         let mut text = String::new();
         let mut position = 0;
         for piece in &self.lexed.pieces {
@@ -47,7 +48,7 @@ impl Statement {
                 Piece::Placeholder(name) => {
                     let name =
                         self.names.iter().position(|known| known == name).unwrap_or_default();
-                    text += &marker(Slot { position, name });
+                    text += &marker(Marker { position, name });
                     position += 1;
                 }
             }

@@ -1,10 +1,8 @@
 //! The connections that no call has.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep};
 
 /// How long a read's transaction may stay open for a call that was waiting, and may have left.
@@ -68,7 +66,7 @@ impl<C: Send + 'static> Idle<C> {
     }
 
     fn connections(&self) -> MutexGuard<'_, Connections<C>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -7,21 +7,21 @@ mod pool;
 mod prepare;
 
 use std::{
-    sync::{Arc, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures_util::TryStreamExt;
+use platform_hosting::Slot;
 use platform_postgres_url::PostgresUrl;
 use serde_json::Value;
 use sqlx::{Either, Executor, PgConnection};
 use tokio::time::timeout;
 
+use super::{Statement, Trouble};
+use crate::reply::Rows;
 use pool::{Lease, Pool};
 pub(super) use prepare::Prepared;
-
-use super::{Statement, Trouble, places::Place};
-use crate::reply::Rows;
 
 /// For a statement that no call waits for.
 const AT_STARTUP: Duration = Duration::from_secs(5);
@@ -58,12 +58,12 @@ impl Postgres {
         statement: &Statement,
         values: &[Value],
         mut rows: Rows,
-        place: Place,
+        slot: Slot,
         deadline: Option<Instant>,
     ) -> Result<Rows, Trouble> {
         let left = deadline.map_or(AT_STARTUP, |at| at.saturating_duration_since(Instant::now()));
         let mut lease =
-            self.pool.begin(Some(place), statement.read_only, left + AFTER_DEADLINE).await?;
+            self.pool.begin(Some(slot), statement.read_only, left + AFTER_DEADLINE).await?;
         // Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
         lease.is_spent = !statement.lexed.reads() && !statement.lexed.writes();
         match self.execute(statement, values, &mut rows, &mut lease).await {
@@ -71,7 +71,7 @@ impl Postgres {
             Ok(()) => lease.commit().await?,
             Err(trouble) => {
                 if may_be_stale(&trouble) {
-                    *statement.prepared.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                    *statement.prepared.lock() = None;
                 }
                 lease.roll_back().await;
                 return Err(trouble);
@@ -116,7 +116,7 @@ async fn prepared(
     statement: &Statement,
     connection: &mut PgConnection,
 ) -> Result<Arc<Prepared>, Trouble> {
-    let known = || statement.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = || statement.prepared.lock();
     if let Some(prepared) = known().clone().filter(|prepared| prepared.is_fresh()) {
         return Ok(prepared);
     }

@@ -7,13 +7,14 @@
 use std::{sync::OnceLock, time::Duration};
 
 use futures_util::{TryStreamExt, future::join_all};
+use platform_hosting::Slot;
 use platform_postgres_url::PostgresUrl;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::idle::{Idle, Kept};
-use crate::action::sql::{Trouble, places::Place};
+use crate::action::sql::Trouble;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For what any server that is there answers at once.
@@ -39,7 +40,7 @@ pub(super) struct Lease<'a> {
     pool: &'a Pool,
     /// `None` once it is back in the pool.
     connection: Option<PgConnection>,
-    place: Option<Place>,
+    slot: Option<Slot>,
     read_only: bool,
     /// The connection is not to be used again.
     pub(super) is_spent: bool,
@@ -58,11 +59,11 @@ impl Pool {
     /// No statement of the transaction may take longer than `limit`.
     pub(super) async fn begin(
         &self,
-        place: Option<Place>,
+        slot: Option<Slot>,
         read_only: bool,
         limit: Duration,
     ) -> Result<Lease<'_>, Trouble> {
-        let mut lease = Lease { pool: self, connection: None, place, read_only, is_spent: false };
+        let mut lease = Lease { pool: self, connection: None, slot, read_only, is_spent: false };
         if let Some(Kept { connection, is_in_a_read }) = self.idle.take() {
             lease.connection = Some(connection);
             if lease.begin(is_in_a_read, limit).await.is_ok() {
@@ -144,7 +145,7 @@ impl Lease<'_> {
     /// Ends a read that went well. If a call waits for the connection, that call does so as it
     /// begins, which saves one of three round trips.
     pub(super) async fn end_read(mut self) {
-        if self.is_spent || !self.place.as_ref().is_some_and(Place::is_awaited) {
+        if self.is_spent || !self.slot.as_ref().is_some_and(Slot::is_awaited) {
             return self.roll_back().await;
         }
         self.release(true);
@@ -190,11 +191,11 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         // Until the server has noticed, the connection still counts there.
         if self.connection.take().is_some()
-            && let Some(place) = self.place.take()
+            && let Some(slot) = self.slot.take()
         {
             tokio::spawn(async move {
                 sleep(NOTICING).await;
-                drop(place);
+                drop(slot);
             });
         }
     }

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::{arguments::Takes, columns::Shown};
 use crate::action::sql::{
     Statement, Trouble,
-    statement::{RowText, Slot, require_distinct},
+    statement::{Marker, RowText, require_distinct},
 };
 
 /// The server could not infer a parameter's type.
@@ -51,7 +51,7 @@ enum Numbering {
 }
 
 impl Numbering {
-    fn index(self, slot: Slot) -> usize {
+    fn index(self, slot: Marker) -> usize {
         match self {
             Self::ByName => slot.name,
             Self::ByPosition => slot.position,
@@ -204,7 +204,7 @@ async fn describe_by_position(
 ) -> Result<PgStatement, Trouble> {
     let mut as_text = Vec::new();
     loop {
-        let text = statement.marked(|Slot { position, .. }| {
+        let text = statement.marked(|Marker { position, .. }| {
             format!(
                 "(${}{})",
                 position + 1,

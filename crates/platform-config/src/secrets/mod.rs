@@ -28,7 +28,7 @@ pub enum ValueShape {
 /// the lines that faults quote. Markers can be added and never removed.
 ///
 /// ```
-/// use platform_hosting::{SecretMarkers, ValueShape};
+/// use platform_config::{SecretMarkers, ValueShape};
 ///
 /// let markers = SecretMarkers::new().with("ssn");
 /// assert!(markers.is_secret("dbPassword", ValueShape::Text));

@@ -1,6 +1,6 @@
 //! What the startup checks find: faults stop startup, warnings may be denied, and advice is free.
 
-mod error;
+pub(crate) mod error;
 mod failure;
 mod finding;
 mod report;

@@ -21,7 +21,9 @@ pub fn causes(error: &dyn Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::causes;
-    use crate::BoxError;
+    use std::error::Error;
+
+    type BoxError = Box<dyn Error + Send + Sync>;
 
     #[derive(Debug, thiserror::Error)]
     #[error("{0}")]

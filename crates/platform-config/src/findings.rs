@@ -2,34 +2,30 @@
 
 use std::collections::HashSet;
 
-use platform_permissions::{Permission, PermissionCatalogue};
-
 use crate::{
     Finding, HostStartupError, Severity, StartupFailure,
-    config::variables::Unexpanded,
     diagnostics::{Diagnostic, Location},
     fault::folded_advice,
+    variables::Unexpanded,
 };
 
-/// Looking for a spelling reads every known name, so only the first faults of a run get one.
-const SUGGESTIONS: usize = 100;
-
+/// All that the checks of one startup have found.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Findings {
-    pub(crate) faults: Vec<HostStartupError>,
+pub struct Findings {
+    faults: Vec<HostStartupError>,
     /// What the faults concern.
-    pub(crate) faulted: HashSet<String>,
+    faulted: HashSet<String>,
     warnings: Vec<Finding>,
     advice: Vec<Finding>,
     /// Warnings to a check, and faults to a start.
     unset: Vec<HostStartupError>,
     /// A variable in these may stay unset, unless it is in one of `needed` too.
-    pub(crate) on_demand: Vec<Location>,
-    pub(crate) needed: Vec<Location>,
+    on_demand: Vec<Location>,
+    needed: Vec<Location>,
     /// Values that are left as written, because a variable in them is unset or malformed.
     unexpanded: Vec<Location>,
     /// Some source of declarations could not be read, so a name that is missing proves nothing.
-    pub(crate) incomplete: bool,
+    incomplete: bool,
 }
 
 impl Findings {
@@ -38,14 +34,26 @@ impl Findings {
         diagnostic.location().is_some_and(|at| self.is_unexpanded(at))
     }
 
-    pub(crate) fn fault(&mut self, fault: HostStartupError) {
+    /// How many faults there are so far.
+    pub fn fault_count(&self) -> usize {
+        self.faults.len()
+    }
+
+    /// Adds a fault, even if it is about a value that waits for a variable.
+    pub fn certain_fault(&mut self, fault: HostStartupError) {
+        self.faults.push(fault);
+    }
+
+    /// Adds a fault, unless it is about a value that waits for a variable.
+    pub fn fault(&mut self, fault: HostStartupError) {
         if !self.awaits_variable(fault.diagnostic()) {
             self.faulted.extend(fault.tool().map(str::to_owned));
             self.faults.push(fault);
         }
     }
 
-    pub(crate) fn report(&mut self, finding: Finding) {
+    /// Adds a fault, a warning or advice, likewise.
+    pub fn report(&mut self, finding: Finding) {
         let (code, diagnostic) = (finding.code(), finding.diagnostic());
         match finding.severity() {
             _ if self.awaits_variable(diagnostic) => {}
@@ -78,7 +86,43 @@ impl Findings {
         self.unexpanded.push(at.clone());
     }
 
-    pub(crate) fn is_unexpanded(&self, at: &Location) -> bool {
+    /// Says that a source of declarations could not be read, so a name that is missing proves nothing.
+    pub fn mark_incomplete(&mut self) {
+        self.incomplete = true;
+    }
+
+    /// Whether a source of declarations could not be read.
+    pub fn is_incomplete(&self) -> bool {
+        self.incomplete
+    }
+
+    /// Whether something that is already reported may be why a name is not declared.
+    pub fn explains_missing_names(&self) -> bool {
+        self.incomplete && !(self.faults.is_empty() && self.unset.is_empty())
+    }
+
+    /// Says that a fault keeps this tool from being what its author wrote.
+    pub fn mark_faulty(&mut self, tool: &str) {
+        self.faulted.insert(tool.to_owned());
+    }
+
+    /// Whether something that is already reported may be why this tool is missing.
+    pub fn explains_missing_tool(&self, tool: &str) -> bool {
+        self.incomplete || self.faulted.contains(tool)
+    }
+
+    /// Lets the variables in the value at `at` stay unset, unless they are [needed](Self::need_variables).
+    pub fn variables_on_demand(&mut self, at: Location) {
+        self.on_demand.push(at);
+    }
+
+    /// Says that the variables in the value at `at` must be set for a start.
+    pub fn need_variables(&mut self, at: Location) {
+        self.needed.push(at);
+    }
+
+    /// Whether the value at `at` is left as it is written, because of a variable in it.
+    pub fn is_unexpanded(&self, at: &Location) -> bool {
         self.unexpanded.iter().any(|other| other.is_same_value(at))
     }
 
@@ -88,48 +132,14 @@ impl Findings {
         !is_in(&self.on_demand) || is_in(&self.needed)
     }
 
-    /// The declared permission that `holder` names, or else a fault.
-    pub(crate) fn permission(
-        &mut self,
-        catalogue: &PermissionCatalogue,
-        name: &str,
-        holder: &str,
-        tool: Option<&str>,
-        at: Location,
-    ) -> Option<Permission> {
-        let found = catalogue.get(name).cloned();
-        let echoes_another_fault =
-            self.incomplete && tool.is_none() && !(self.faults.is_empty() && self.unset.is_empty());
-        if found.is_none() && !echoes_another_fault {
-            let diagnostic = self.undeclared(catalogue, name, holder).at(at);
-            self.fault(HostStartupError::unregistered_permission(name, tool, diagnostic));
-        }
-        found
-    }
-
-    fn undeclared(&self, catalogue: &PermissionCatalogue, name: &str, holder: &str) -> Diagnostic {
-        if name.is_empty() {
-            return Diagnostic::new(format!("{holder} names no permission")).help(
-                "give it one that is declared; in code, with `.permission(…)` on its builder",
-            );
-        }
-        let mut diagnostic = Diagnostic::new(format!(
-            "{holder} names the permission `{name}`, which nobody declares"
-        ));
-        if self.faults.len() < SUGGESTIONS {
-            diagnostic = diagnostic.suggest(name, catalogue.iter().map(Permission::as_str));
-        }
-        diagnostic.help(
-            "declare it under `permissions` in a manifest, or with `.permission(…)` on the host",
-        )
-    }
-
-    pub(crate) fn has_faulty_configuration(&self) -> bool {
+    /// Whether the configuration itself has a fault, or an unset variable.
+    pub fn has_faulty_configuration(&self) -> bool {
         let mut all = self.faults.iter().chain(&self.unset);
         all.any(|fault| matches!(fault, HostStartupError::InvalidConfiguration { .. }))
     }
 
-    pub(crate) fn require_variables(&mut self) {
+    /// Turns each variable that is needed and unset into a fault.
+    pub fn require_variables(&mut self) {
         for unset in std::mem::take(&mut self.unset) {
             if self.is_needed(&unset) {
                 self.faults.push(unset);
@@ -137,7 +147,8 @@ impl Findings {
         }
     }
 
-    pub(crate) fn warnings(&self) -> Vec<Finding> {
+    /// The warnings, ordered by file and line.
+    pub fn warnings(&self) -> Vec<Finding> {
         let unset = self
             .unset
             .iter()
@@ -148,7 +159,8 @@ impl Findings {
         warnings
     }
 
-    pub(crate) fn advice(&self) -> Vec<Finding> {
+    /// The advice, likewise. Many pieces of one kind are folded into one.
+    pub fn advice(&self) -> Vec<Finding> {
         let spare = self.unset.iter().filter(|fault| !self.is_needed(fault)).map(|fault| {
             Finding::advice(
                 "unset_variable",
@@ -158,7 +170,8 @@ impl Findings {
         folded_advice(self.advice.iter().cloned().chain(spare).collect())
     }
 
-    pub(crate) fn into_result(mut self) -> Result<Self, StartupFailure> {
+    /// An error if there is any fault.
+    pub fn into_result(mut self) -> Result<Self, StartupFailure> {
         match std::mem::take(&mut self.faults) {
             faults if faults.is_empty() => Ok(self),
             faults => Err(StartupFailure::new(faults, self.warnings(), self.advice())),

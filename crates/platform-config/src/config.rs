@@ -1,10 +1,5 @@
 //! `platform.toml`: parsed here, and handed out one section at a time.
 
-mod decode;
-mod outline;
-mod section;
-pub(crate) mod variables;
-
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -12,14 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    HostStartupError, LogFormat, SecretMarkers, StartupFailure,
-    diagnostics::{Decoder, Diagnostic, Source},
-    grants::PermissionOptions,
-    options::HostOptions,
-    startup::findings::Findings,
+    Findings, HostStartupError, LogFormat, SecretMarkers, Section, StartupFailure,
+    decode::Filling,
+    diagnostics::{Diagnostic, Location, Source},
+    outline,
+    variables::{Unexpanded, Variables, read_secret, unreadable},
 };
-pub use section::Section;
-use variables::Variables;
 
 const MAX_MIB: u64 = 4;
 
@@ -134,60 +127,108 @@ impl Config {
         Ok(section.expect("a section that cannot be decoded leaves a fault"))
     }
 
-    /// The JSON Schema of a file with `[host]`, `[permissions]` and the given further sections.
-    pub(crate) fn json_schema<'a>(sections: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-        let own = [
-            ("host", Decoder::<HostOptions>::new().schema().clone()),
-            ("permissions", Decoder::<PermissionOptions>::new().schema().clone()),
-        ];
-        let properties = own.into_iter().chain(sections).map(|(name, mut schema)| {
-            if let Some(keywords) = schema.as_object_mut() {
-                keywords.retain(|keyword, _| keyword != "$schema" && keyword != "title");
-            }
-            (name.to_owned(), schema)
-        });
-        json!({
-            "$schema": "http://json-schema.org/draft-07/schema#",
-            "title": "Platform configuration",
-            "type": "object",
-            "properties": properties.collect::<Map<_, _>>(),
-            "additionalProperties": false,
-        })
-    }
-
     /// The built-in markers, and those that `[host] secret_markers` adds.
     pub fn secret_markers(&self) -> SecretMarkers {
-        let host = self.decode::<HostOptions>(Some("host"), &mut Findings::default());
-        let added = host.iter().flat_map(|host| &host.secret_markers);
-        added.fold(SecretMarkers::new(), |markers, marker| markers.with(marker))
+        let mut markers = SecretMarkers::new();
+        for marker in self.of_the_host::<Vec<String>>("secret_markers") {
+            markers = markers.with(&marker);
+        }
+        markers
     }
 
     /// `[host] log_format`.
     pub fn log_format(&self) -> LogFormat {
-        let host = self.decode::<HostOptions>(Some("host"), &mut Findings::default());
-        host.and_then(|host| host.log_format).unwrap_or_default()
+        self.of_the_host("log_format")
+    }
+
+    /// A key of `[host]` that is needed before the host reads that section, and reports its faults.
+    fn of_the_host<T: DeserializeOwned + Default>(&self, key: &str) -> T {
+        let mut host = self.expanded("host", &Value::Null, &mut Findings::default());
+        let value = host.get_mut(key).map(Value::take).unwrap_or_default();
+        serde_json::from_value(value).unwrap_or_default()
     }
 
     /// A key's text before its variables are expanded.
-    pub(crate) fn written(&self, section: &str, key: &str) -> Option<&str> {
+    pub fn written(&self, section: &str, key: &str) -> Option<&str> {
         self.sections.get(section)?.get(key)?.as_str()
     }
 
-    pub(crate) fn section_names(&self) -> impl Iterator<Item = &str> {
+    /// The names of the sections that are written.
+    pub fn section_names(&self) -> impl Iterator<Item = &str> {
         self.sections.keys().map(String::as_str)
     }
 
-    pub(crate) fn source(&self) -> &Source {
+    /// The file, for messages that point into it.
+    pub fn source(&self) -> &Source {
         &self.source
     }
 
-    pub(crate) fn variables(&self) -> &Variables {
-        &self.variables
+    /// Expands `${NAME}` and `${file:PATH}` in text from another file, such as a manifest. A path is
+    /// relative to the file of `at`. Each value passes through `insert` with the name of its variable.
+    ///
+    /// `None` means that it was reported to `findings`.
+    pub fn expand(
+        &self,
+        text: &str,
+        at: &Location,
+        insert: impl FnMut(&str, &str) -> String,
+        findings: &mut Findings,
+    ) -> Option<String> {
+        let dir = Path::new(at.file()).parent().unwrap_or(Path::new(""));
+        findings.expanded(self.variables.expand(text, dir, at, insert), at, invalid_manifest)
     }
 
-    pub(crate) fn listen_override(&self) -> Option<&str> {
+    /// Reads a secret from a file that is named at `at`, as `${file:PATH}` would. Likewise.
+    pub fn secret_file(
+        &self,
+        path: &Path,
+        at: &Location,
+        findings: &mut Findings,
+    ) -> Option<String> {
+        let read = read_secret(path)
+            .map_err(|error| Unexpanded::Unset(vec![unreadable(path, &error, at)]));
+        findings.expanded(read, at, invalid_manifest)
+    }
+
+    /// Reads a section, and reports to `findings` what is wrong with it. An absent one reads as
+    /// empty, and `None` means that nothing usable was left.
+    pub fn checked_section<T: DeserializeOwned + JsonSchema>(
+        &self,
+        name: &str,
+        findings: &mut Findings,
+    ) -> Option<Section<T>> {
+        self.decode(Some(name), findings)
+    }
+
+    /// With no name, the whole file.
+    fn decode<T: DeserializeOwned + JsonSchema>(
+        &self,
+        name: Option<&str>,
+        findings: &mut Findings,
+    ) -> Option<Section<T>> {
+        let (location, written) = match name {
+            Some(name) => (self.source.root().child(name), self.sections.get(name).cloned()),
+            None => (self.source.root(), Some(Value::Object(self.sections.clone()))),
+        };
+        Filling { variables: &self.variables, dir: &self.dir, findings }.section(written, location)
+    }
+
+    /// What is written in the section that `schema` describes, with its variables expanded.
+    fn expanded(&self, name: &str, schema: &Value, findings: &mut Findings) -> Value {
+        let mut value = self.sections.get(name).cloned().unwrap_or(json!({}));
+        let mut filling = Filling { variables: &self.variables, dir: &self.dir, findings };
+        filling.expand_all(&mut value, schema, &self.source.root().child(name));
+        value
+    }
+
+    /// What [`listen`](Self::listen) was given.
+    pub fn listen_override(&self) -> Option<&str> {
         self.listen.as_deref()
     }
+}
+
+fn invalid_manifest(problem: Diagnostic) -> HostStartupError {
+    HostStartupError::invalid_manifest(None, problem)
 }
 
 impl std::fmt::Debug for Config {

@@ -126,6 +126,26 @@ impl HostStartupError {
         Self::CatalogueDrift { tool: tool.map(Into::into), diagnostic }
     }
 
+    /// Makes [`Self::AuthenticationRequired`].
+    pub fn authentication_required(diagnostic: Diagnostic) -> Self {
+        Self::AuthenticationRequired { diagnostic }
+    }
+
+    /// Makes [`Self::DurableAuditRequired`].
+    pub fn durable_audit_required(diagnostic: Diagnostic) -> Self {
+        Self::DurableAuditRequired { diagnostic }
+    }
+
+    /// Makes [`Self::StartFailed`].
+    pub fn start_failed(diagnostic: Diagnostic) -> Self {
+        Self::StartFailed { diagnostic }
+    }
+
+    /// Makes [`Self::DuplicatePermission`].
+    pub fn duplicate_permission(permission: &str, diagnostic: Diagnostic) -> Self {
+        Self::DuplicatePermission { permission: permission.into(), diagnostic }
+    }
+
     /// Makes [`Self::Custom`], with a stable `code` in snake case, such as `invalid_rule`.
     pub fn custom(code: &'static str, tool: Option<&str>, diagnostic: Diagnostic) -> Self {
         Self::Custom { code, tool: tool.map(Into::into), diagnostic }

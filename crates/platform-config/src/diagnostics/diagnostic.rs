@@ -122,8 +122,8 @@ pub fn closest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.min().filter(|(distance, _)| *distance <= tolerance).map(|(_, name)| name)
 }
 
-/// Names come from files, and must not drive the terminal that shows them.
-pub(crate) fn printable(text: &str) -> String {
+/// The text with its control characters escaped. Names come from files, and must not drive the terminal that shows them.
+pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {

@@ -5,8 +5,10 @@ use std::{
     io::{self, Read},
     ops::Range,
     path::Path,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
+
+use parking_lot::Mutex;
 
 use crate::SecretMarkers;
 
@@ -143,7 +145,7 @@ impl Source {
     }
 
     pub(super) fn is_concealed(&self, pointer: &str) -> bool {
-        let concealed = self.0.concealed.lock().unwrap_or_else(PoisonError::into_inner);
+        let concealed = self.0.concealed.lock();
         ancestors(pointer).any(|ancestor| concealed.contains(ancestor))
     }
 
@@ -250,14 +252,9 @@ impl Location {
     }
 
     /// Never quote what is written here.
-    pub(crate) fn conceal(&self) {
+    pub fn conceal(&self) {
         if let Place::Value { source, pointer, .. } = &self.0 {
-            source
-                .0
-                .concealed
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(pointer.clone());
+            source.0.concealed.lock().insert(pointer.clone());
         }
     }
 

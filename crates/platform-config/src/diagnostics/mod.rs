@@ -12,7 +12,7 @@ mod source;
 
 pub use causes::causes;
 pub use decode::Decoder;
-pub(crate) use diagnostic::printable;
+pub use diagnostic::printable;
 pub use diagnostic::{Diagnostic, closest};
 pub use shell::without_shell_variables;
 pub use source::{Location, Outline, Source};

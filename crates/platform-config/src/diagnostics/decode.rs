@@ -28,7 +28,7 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
     }
 
     /// One that takes every struct in `T` to deny unknown fields.
-    pub(crate) fn closed() -> Self {
+    pub fn closed() -> Self {
         let mut schema = Self::derived();
         close(&mut schema);
         Self::of(schema.to_value())
