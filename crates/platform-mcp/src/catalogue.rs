@@ -7,12 +7,12 @@ use std::{
 
 use bytes::Bytes;
 use platform_hosting::Principal;
+use platform_schema::{Validator, form::Form, loose::is_same_name};
 use serde_json::{Map, Value};
 
 use crate::{
     ToolDefinition, ToolKind, ToolName, ToolPlan,
     rules::Narrowing,
-    schema::{Validator, form::Form, loose::is_same_name},
     tool::{Authorize, Explanations, Handler},
     uri::UriTemplate,
 };

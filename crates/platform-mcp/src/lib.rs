@@ -7,7 +7,6 @@ mod handle;
 mod lock;
 mod module;
 mod name;
-mod number;
 mod options;
 mod pipeline;
 mod producer;
@@ -15,6 +14,7 @@ mod review;
 mod rules;
 pub mod schema;
 mod sdk;
+mod sdk_model;
 mod server;
 mod tool;
 mod transport;
@@ -22,7 +22,6 @@ mod unexposed;
 #[cfg(feature = "upstream")]
 pub mod upstream;
 mod uri;
-mod visible;
 mod wire;
 
 pub use approval::{ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus};
@@ -31,8 +30,9 @@ pub use handle::{CallError, McpHandle};
 pub use lock::{LockChange, LockError, LockUpdate, hidden_in_lock};
 pub use module::McpModule;
 pub use name::{InvalidToolName, ToolName, ToolProducerName};
-pub use number::{is_exact_number, read_arguments, significant_digits};
 pub use options::McpOptions;
+pub use platform_schema::number::{is_exact_number, read_arguments, significant_digits};
+pub use platform_schema::visible::{is_invisible, look_alikes, visible_json};
 pub use producer::{ToolProducer, ToolRegistration, ToolTable};
 pub use review::{DryRun, Review};
 pub use rules::{Proof, conditions_in_words};
@@ -42,4 +42,3 @@ pub use tool::{
     ToolError, ToolKind, ToolPlan, ToolResult,
 };
 pub use unexposed::UnexposedTool;
-pub use visible::{is_invisible, look_alikes, visible_json};

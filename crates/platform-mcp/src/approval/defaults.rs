@@ -1,13 +1,10 @@
 //! The values that a call runs with although its caller did not send them.
 
 use platform_hosting::Principal;
+use platform_schema::{SchemaTypes, Step};
 use serde_json::{Map, Value};
 
-use crate::{
-    ToolError,
-    catalogue::Entry,
-    schema::{SchemaTypes, Step},
-};
+use crate::{ToolError, catalogue::Entry};
 
 /// By their paths, such as `scope` or `steps[].force`. It fails for a call that could not be sent.
 pub(crate) fn of(
@@ -59,7 +56,7 @@ fn written(path: &[Step]) -> String {
         match step {
             Step::Member(name) if text.is_empty() => text += name,
             Step::Member(name) => text += &format!(".{name}"),
-            Step::Item(_) => text += "[]",
+            _ => text += "[]",
         }
     }
     text

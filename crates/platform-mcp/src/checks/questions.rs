@@ -6,14 +6,13 @@ use platform_hosting::{
     HostStartupError, Prepare, ValueShape,
     diagnostics::{Diagnostic, Location},
 };
+use platform_schema::{Checked, form::Form};
 use serde_json::Value;
 
-use crate::{
-    name::is_spelt_with,
-    pipeline::CONFIRMATION,
-    schema::{Checked, form::Form},
-    tool::called,
-};
+use crate::{name::is_spelt_with, pipeline::CONFIRMATION, sdk_model::is_form, tool::called};
+
+const USE_PLAIN_FIELDS: &str =
+    "use a struct of texts, numbers, booleans, enums without data, and lists of such enums";
 
 /// Leaves out those that are faulty.
 pub(super) fn check(
@@ -49,11 +48,11 @@ pub(super) fn check(
             );
         }
         match checked.map_err(|_| "its type".to_owned()).and_then(Form::of) {
+            Ok(form) if !is_form(&form.shown) => {
+                refuse("a form cannot show a bound or a default of it".to_owned(), USE_PLAIN_FIELDS)
+            }
             Ok(form) => drop(forms.insert(key, form)),
-            Err(what) => refuse(
-                format!("a form cannot show {what}"),
-                "use a struct of texts, numbers, booleans, enums without data, and lists of such enums",
-            ),
+            Err(what) => refuse(format!("a form cannot show {what}"), USE_PLAIN_FIELDS),
         }
     }
     forms

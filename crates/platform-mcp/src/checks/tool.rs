@@ -6,6 +6,13 @@ use platform_hosting::{
     Finding, HostStartupError, Prepare,
     diagnostics::{Diagnostic, Location},
 };
+use platform_schema::{
+    Checked, InvalidSchema, SchemaTypes, SecretParameter, Step, Types,
+    ignored::{self, Ignored},
+    portability::{self, Hazard},
+    required::{self, Undeclared},
+    strict,
+};
 use serde_json::Value;
 
 use super::{questions, resources};
@@ -13,13 +20,6 @@ use crate::{
     Tool, ToolBuilder, ToolDefinition, ToolKind, ToolName,
     catalogue::Entry,
     name::is_spelt_with,
-    schema::{
-        Checked, InvalidSchema, SchemaTypes, SecretParameter, Step, Types,
-        ignored::{self, Ignored},
-        portability::{self, Hazard},
-        required::{self, Undeclared},
-        strict,
-    },
     tool::{Definition, called},
 };
 

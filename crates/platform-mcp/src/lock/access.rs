@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use platform_permissions::{Approval, Callers, Permission};
+use platform_schema::difference::keys;
 use serde_json::{Map, Value};
 
-use super::{changes::keys, contents::callers_in};
+use super::contents::callers_in;
 use crate::conditions_in_words;
 
 const MAX_NAMED: usize = 20;

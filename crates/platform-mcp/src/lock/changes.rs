@@ -1,11 +1,10 @@
 //! How two locks of one format differ.
 
-use std::collections::BTreeSet;
-
-use serde_json::{Map, Value};
+use platform_schema::difference::{compare, keys};
+use serde_json::Value;
 
 use super::{access, hidden::hide_alike};
-use crate::{tool::called, visible::visible};
+use crate::tool::called;
 
 const MAX_DETAILS: usize = 20;
 
@@ -115,39 +114,4 @@ fn of_tools(old: &Value, new: &Value, file: &str) -> Vec<LockChange> {
         LockChange { tool: Some(name.to_owned()), ..change }
     });
     each.collect()
-}
-
-pub(super) fn keys<'a>(old: &'a Value, new: &'a Value) -> BTreeSet<&'a str> {
-    [old, new]
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flat_map(Map::keys)
-        .map(String::as_str)
-        .collect()
-}
-
-/// Adds a line for each value under `path` that is gone or new.
-pub(crate) fn compare(
-    path: &str,
-    old: Option<&Value>,
-    new: Option<&Value>,
-    differences: &mut Vec<String>,
-) {
-    match (old, new) {
-        _ if old == new => {}
-        (Some(old @ Value::Object(_)), Some(new @ Value::Object(_))) => {
-            for key in keys(old, new) {
-                compare(
-                    format!("{path}.{key}").trim_start_matches('.'),
-                    old.get(key),
-                    new.get(key),
-                    differences,
-                );
-            }
-        }
-        _ => {
-            differences.extend(old.map(|old| visible(&format!("- {path}: {old}"))));
-            differences.extend(new.map(|new| visible(&format!("+ {path}: {new}"))));
-        }
-    }
 }

@@ -3,13 +3,13 @@
 use std::{collections::HashSet, sync::Arc};
 
 use platform_hosting::Principal;
+use platform_schema::{coerce::coerce, explain};
 use serde_json::Value;
 
 use super::{Gate, Typed, Undecided, authorise::is_held};
 use crate::{
     catalogue::{Entry, View},
     rules::Viewer,
-    schema::{coerce::coerce, explain},
 };
 
 /// A permission provider is asked about each value, up to this many.

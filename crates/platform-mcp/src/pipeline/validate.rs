@@ -3,14 +3,13 @@
 use std::{num::NonZero, sync::Arc, time::Duration};
 
 use platform_hosting::{Principal, Slots};
+use platform_schema::{coerce::coerce, explain, meter, number};
 use serde_json::Value;
 
 use super::{Ending, Gate};
 use crate::{
     ToolCall, ToolError, ToolResult,
     catalogue::Entry,
-    number,
-    schema::{coerce::coerce, explain, meter},
     tool::{Structure, fits_in},
 };
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use platform_hosting::{Finding, HostStartupError, Prepare, Principal, diagnostics::Diagnostic};
 use platform_permissions::{Callers, Decision, Permission};
+use platform_schema::listed;
 use serde_json::Value;
 
 use super::{Rulebook, RuledGrant, RuledNever, conditions_in_words};
-use crate::{approval::digest, catalogue::Entry, schema::listed};
+use crate::{approval::digest, catalogue::Entry};
 
 /// Who must agree to one call.
 #[derive(Clone)]

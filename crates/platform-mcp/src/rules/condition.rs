@@ -9,16 +9,16 @@ use platform_hosting::{
     Principal,
     diagnostics::{Diagnostic, Location},
 };
+use platform_schema::{
+    Evasions, Types, Validator,
+    listed::{LISTED, placeholder},
+    subschemas_mut,
+};
 use serde_json::{Value, json};
 
 use super::{
     reading::{Owner, conjoin},
     syntax,
-};
-use crate::schema::{
-    Evasions, Types, Validator,
-    listed::{LISTED, placeholder},
-    subschemas_mut,
 };
 
 pub(super) struct Condition {
@@ -54,12 +54,9 @@ impl Compiler {
         let placeholders = syntax::check(&schema, at)?;
         let compile = |schema: &Value| {
             Validator::for_rule(schema).map_err(|error| {
-                Diagnostic::new(format!(
-                    "the condition is not valid JSON Schema: {}",
-                    error.masked_with("a value in it")
-                ))
-                .at(at.join(error.instance_path().as_str()))
-                .help("give each keyword the kind of value that it takes")
+                Diagnostic::new(format!("the condition is not valid JSON Schema: {error}"))
+                    .at(at.join(&error.pointer))
+                    .help(error.help)
             })
         };
         // The readings take for granted that the keywords have their usual forms.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use platform_hosting::Principal;
 use platform_permissions::Decision;
+use platform_schema::listed;
 use serde_json::Value;
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     condition::{self, Condition},
     words,
 };
-use crate::{catalogue::Entry, schema::listed};
+use crate::catalogue::Entry;
 
 /// How many grants a refusal describes.
 const MAX_ALTERNATIVES: usize = 8;

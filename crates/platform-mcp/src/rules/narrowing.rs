@@ -5,13 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use jsonschema::json::cmp::equal;
 use platform_hosting::Principal;
 use platform_permissions::{Decision, Permission};
+use platform_schema::{has_only_plain_references, holds_subschemas, is_in_latest_dialect, listed};
 use serde_json::{Map, Value, json};
 
 use super::{Conditions, Rulebook, condition::Condition, reading::conjoin};
 use crate::{
     ToolDefinition,
     catalogue::{Entry, View},
-    schema::{has_only_plain_references, holds_subschemas, is_in_latest_dialect, listed},
 };
 
 /// Each bound with the one that admits just what it does not.

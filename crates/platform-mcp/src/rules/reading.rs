@@ -5,16 +5,16 @@
 //! in, as a `never` rule must. Under `not` the readings change places, so both still fail closed.
 //! The possible reading also compares texts loosely, and takes one item of a list for all of them.
 
-use serde_json::{Map, Value, json};
-
-use super::syntax::{PROSE, listed_values};
-use crate::schema::{
+use platform_schema::{
     Types,
     evasions::FOR_ONE_TYPE,
     listed::{LISTED, placeholder},
     parts::Sense,
     subschemas_mut,
 };
+use serde_json::{Map, Value, json};
+
+use super::syntax::{PROSE, listed_values};
 
 const NAMES: [(Types, &str); 5] = [
     (Types::STRING, "string"),

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use platform_hosting::diagnostics::{Diagnostic, Location, without_shell_variables};
+use platform_schema::{evasions::FOR_ONE_TYPE, listed::placeholder, subschemas};
 use serde_json::{Value, json};
-
-use crate::schema::{evasions::FOR_ONE_TYPE, listed::placeholder, subschemas};
 
 const MAX_DEPTH: usize = 10;
 pub(super) const PROSE: [&str; 3] = ["title", "description", "$comment"];
@@ -58,7 +57,7 @@ fn check_schema(
     }
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         check_keyword(keyword, schema, at)?;
-        if !crate::schema::holds_subschemas(keyword)
+        if !platform_schema::holds_subschemas(keyword)
             && !["const", "enum"].contains(&keyword.as_str())
             && !PROSE.contains(&keyword.as_str())
         {

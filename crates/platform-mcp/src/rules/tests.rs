@@ -5,11 +5,12 @@
 use caseless::default_case_fold_str;
 use platform_hosting::{Config, Host, Principal, StartupFailure};
 use platform_permissions::{Callers, Grant, Never, Permission};
+use platform_schema::admits;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Map, Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{McpModule, Proof, Review, Tool, ToolCall, ToolTable, schema::admits};
+use crate::{McpModule, Proof, Review, Tool, ToolCall, ToolTable};
 
 type Where = Map<String, Value>;
 
@@ -362,7 +363,7 @@ impl World {
             for sent in &calls {
                 let mut arguments = sent.clone();
                 if self.coerces && !tool.input.is_valid(&arguments) {
-                    crate::schema::coerce::coerce(
+                    platform_schema::coerce::coerce(
                         tool.definition.input_schema(),
                         &mut arguments,
                         1000,

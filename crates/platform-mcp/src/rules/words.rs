@@ -1,13 +1,13 @@
 //! Conditions in words, for a model and for a reviewer.
 
 use platform_hosting::Principal;
+use platform_schema::subschemas_mut;
 use serde_json::{Map, Value};
 
 use super::{
     condition::for_caller,
     syntax::{as_schema, listed_values},
 };
-use crate::schema::subschemas_mut;
 
 const MAX_LISTED: usize = 40;
 const BOUNDS: [(&str, &str); 4] = [

@@ -7,6 +7,7 @@ use std::{
 
 use platform_hosting::diagnostics::Location;
 use platform_permissions::Verdict;
+use platform_schema::{derive, explain};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,11 +16,9 @@ use super::{
     Authorize, Backend, DynBackend, Explanations, Handler, IntoToolResult, Question, Tool,
     ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan,
 };
-use crate::schema::{derive, explain};
 
 fn typed<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
-    serde_path_to_error::deserialize(arguments)
-        .map_err(|error| ToolError::invalid_arguments(explain::unreadable(&error)))
+    explain::read_as(arguments).map_err(ToolError::invalid_arguments)
 }
 
 /// A tool, a resource or a prompt that has no handler yet.

@@ -84,7 +84,7 @@ impl Content {
         {
             return Some(Self::text(text));
         }
-        crate::sdk::as_content_block(members.into()).map(|block| Self(Block::Other(block)))
+        crate::sdk_model::as_content_block(members.into()).map(|block| Self(Block::Other(block)))
     }
 
     /// The text, if this part is text.

@@ -1,11 +1,11 @@
 use std::marker::PhantomData;
 
 use parking_lot::{Mutex, MutexGuard};
+use platform_schema::explain;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Fault, ToolError};
-use crate::schema::explain;
 
 /// Something that a tool may ask its user, in a form that is derived from `T`.
 ///
@@ -105,9 +105,9 @@ impl Interview {
     ) -> Result<Answer<T>, ToolError> {
         let answer = self.notes().answers.get(key).cloned().unwrap_or_default();
         let problem = match answer["action"].as_str() {
-            Some("accept") => match serde_path_to_error::deserialize(&answer["content"]) {
+            Some("accept") => match explain::read_as(&answer["content"]) {
                 Ok(given) => return Ok(Answer::Given(given)),
-                Err(error) => Some(explain::unreadable(&error)),
+                Err(why) => Some(why),
             },
             Some("decline") => return Ok(Answer::Declined),
             Some(_) => return Ok(Answer::Dismissed),

@@ -1,9 +1,9 @@
+use platform_schema::derive;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Content, Structure, ToolError};
-use crate::schema::derive;
 
 /// What a call gives the client: any mix of [`Content`], and perhaps a JSON object.
 ///

@@ -3,10 +3,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use platform_schema::census::Census;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
-
-use crate::wire::Census;
 
 const MAX_TREE_BYTES: usize = 16 << 10;
 

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     ToolCatalogue, ToolName,
     pipeline::{Envelope, Transport, parent_in_meta},
-    sdk,
+    sdk_model,
     wire::{Era, RequestId},
 };
 
@@ -159,7 +159,10 @@ impl Meta<'_> {
                 Era::Handshake => self.revision.is_none() && self.capabilities.is_none(),
                 Era::Stateless => {
                     self.revision == Some(revision)
-                        && self.capabilities.as_ref().is_some_and(sdk::are_client_capabilities)
+                        && self
+                            .capabilities
+                            .as_ref()
+                            .is_some_and(sdk_model::are_client_capabilities)
                 }
             }
     }

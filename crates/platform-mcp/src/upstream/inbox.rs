@@ -13,6 +13,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
+use platform_schema::census::Census;
 use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::{
@@ -22,10 +23,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::Failure;
-use crate::{
-    Progress,
-    wire::{Census, IdScan},
-};
+use crate::{Progress, wire::IdScan};
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 pub(super) const MAX_VALUES: usize = 500_000;
@@ -208,7 +206,7 @@ enum Parsed {
 fn unrounded(mut message: Value, bytes: &[u8]) -> Value {
     const STRUCTURED: &str = "/result/structuredContent";
     if let Some(structured) = message.pointer_mut(STRUCTURED)
-        && let Some(quoted) = crate::number::quoted(bytes)
+        && let Some(quoted) = platform_schema::number::quoted(bytes)
         && let Ok(mut exact) = serde_json::from_slice::<Value>(&quoted)
         && let Some(exact) = exact.pointer_mut(STRUCTURED)
     {

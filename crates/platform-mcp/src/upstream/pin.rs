@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use platform_schema::{difference::compare, visible::visible};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -11,7 +12,6 @@ use super::{
     session::{Era, Session},
     supervisor::{GREETING_TIMEOUT, LIST_TIMEOUT, silent_for},
 };
-use crate::{lock::changes::compare, visible::visible};
 
 const VERSION: u64 = 1;
 /// The members of a definition that are pinned. No other is shown to a model, or compared.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use platform_hosting::{Principal, Slot, Slots};
-
-use super::{
-    RpcError,
+use platform_schema::{
     census::{Census, RESERVED_KEY},
+    number,
 };
-use crate::{number, options::Limits};
+
+use super::RpcError;
+use crate::options::Limits;
 
 /// In a message, `params` has `arguments`, which has the values.
 const DEPTH_OF_ARGUMENTS: usize = 3;

@@ -1,7 +1,6 @@
 //! Messages as bytes: the bounds on what comes in, and the form of what goes out.
 
 pub(crate) mod batch;
-mod census;
 mod id;
 mod intake;
 mod lenient;
@@ -9,7 +8,6 @@ mod listing;
 mod reply;
 mod revision;
 
-pub(crate) use census::Census;
 pub(crate) use id::{IdScan, RequestId};
 pub(crate) use intake::{BLOCK, Intake, Refusal, Reservation, SMALL, without_rounding};
 pub(crate) use lenient::respelt;

@@ -3,18 +3,16 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use platform_hosting::diagnostics::{Diagnostic, Location, closest};
+use platform_schema::{
+    Types,
+    listed::placeholder,
+    loose::folded,
+    parts::{Part, Sense, parts},
+};
 use serde_json::Value;
 
 use super::{Prover, logic::Logic, parameter::Parameter};
-use crate::{
-    rules::{condition::Condition, reading::Owner, syntax::listed_values},
-    schema::{
-        Types,
-        listed::placeholder,
-        loose::folded,
-        parts::{Part, Sense, parts},
-    },
-};
+use crate::rules::{condition::Condition, reading::Owner, syntax::listed_values};
 
 /// They hold only if every member meets them, so one more member would get past a rule.
 const OF_EVERY_MEMBER: [&str; 3] = ["additionalProperties", "patternProperties", "propertyNames"];

@@ -5,13 +5,11 @@
 
 use std::collections::HashMap;
 
+use platform_schema::{Types, ValueSet, listed::placeholder};
 use serde_json::{Value, json};
 
 use super::parameter::Parameter;
-use crate::{
-    rules::{condition::Condition, reading::Owner, syntax::listed_values},
-    schema::{Types, ValueSet, listed::placeholder},
-};
+use crate::rules::{condition::Condition, reading::Owner, syntax::listed_values};
 
 #[derive(Default)]
 pub(super) struct Logic {

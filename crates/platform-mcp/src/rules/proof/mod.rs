@@ -17,9 +17,10 @@ use std::{
 
 use platform_hosting::{Finding, HostStartupError, Prepare, diagnostics::Diagnostic};
 use platform_permissions::Permission;
+use platform_schema::SchemaTypes;
 
 use super::{Rulebook, RuledGrant, RuledNever, condition::Condition};
-use crate::{ToolCatalogue, catalogue::Entry, schema::SchemaTypes};
+use crate::{ToolCatalogue, catalogue::Entry};
 use logic::Logic;
 use parameter::{Parameter, Parameters};
 pub(crate) use witness::one_of;

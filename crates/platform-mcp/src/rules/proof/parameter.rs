@@ -2,15 +2,15 @@
 
 use std::{cell::OnceCell, collections::HashMap, rc::Rc};
 
+use platform_schema::{
+    SchemaTypes, Types, Validator, ValueSet, has_only_plain_references, is_in_latest_dialect,
+    parts::Inside, subschemas_mut,
+};
 use serde_json::{Map, Value, json};
 
 use crate::{
     ToolDefinition,
     rules::syntax::{PROSE, listed_values},
-    schema::{
-        SchemaTypes, Types, Validator, ValueSet, has_only_plain_references, is_in_latest_dialect,
-        parts::Inside, subschemas_mut,
-    },
 };
 
 /// They mean the same in every dialect, wherever they stand.

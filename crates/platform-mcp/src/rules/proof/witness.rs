@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use platform_hosting::Principal;
 use platform_permissions::Callers;
+use platform_schema::{examples::examples, listed};
 use serde_json::{Map, Value};
 
 use super::parameter::{Parameters, are_independent};
 use crate::{
     catalogue::Entry,
     rules::{RuledGrant, RuledNever, condition::for_caller},
-    schema::{examples::examples, listed},
 };
 
 /// How many texts are tried as the caller's own values.

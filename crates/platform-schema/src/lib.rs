@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+
+mod algebra;
+mod backtracking;
+pub mod census;
+mod checked;
+mod close;
+pub mod coerce;
+pub mod derive;
+pub mod difference;
+mod draft;
+pub mod evasions;
+pub mod examples;
+pub mod explain;
+pub mod form;
+mod graph;
+pub mod ignored;
+mod invalid;
+mod javascript;
+mod keywords;
+pub mod listed;
+pub mod loose;
+pub mod meter;
+mod metered;
+pub mod number;
+pub mod parts;
+mod patterns;
+pub mod portability;
+pub mod required;
+mod secrets;
+mod shape;
+pub mod strict;
+mod types;
+mod validator;
+pub mod visible;
+mod walk;
+
+pub use algebra::{ValueSet, admits_nothing};
+pub use checked::{Checked, admits, secret_parameters};
+pub use draft::{has_only_plain_references, is_in_latest_dialect};
+pub use evasions::{Evasion, Evasions};
+pub use invalid::InvalidSchema;
+pub use keywords::{Subschema, holds_subschemas, subschemas, subschemas_mut};
+pub use loose::climbs;
+pub use secrets::SecretParameter;
+pub use types::{SchemaTypes, Step, Types};
+pub use validator::Validator;
