@@ -5,7 +5,6 @@ mod caller;
 mod commands;
 #[cfg(feature = "manifest")]
 mod files;
-mod orphans;
 mod output;
 #[cfg(any(feature = "audit", feature = "manifest"))]
 mod progress;

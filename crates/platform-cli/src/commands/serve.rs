@@ -3,7 +3,7 @@ use platform_mcp::McpHandle;
 use serde_json::json;
 
 use crate::{
-    Cli, orphans,
+    Cli,
     output::{Outcome, print, tell, tell_findings},
 };
 
@@ -28,7 +28,7 @@ pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     };
     tokio::select! {
         outcome = serving => outcome,
-        never = orphans::reap() => match never {},
+        never = platform_process::reap_orphans() => match never {},
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Endpoint {
 
 #[derive(Clone)]
 pub(super) enum Route {
-    Command(Arc<Mutex<tokio::process::Command>>),
+    Command(Arc<Mutex<platform_process::Program>>),
     Http(Arc<HttpEndpoint>),
 }
 
@@ -25,7 +25,8 @@ impl Endpoint {
     /// A program that speaks on its standard streams. It inherits the whole environment unless
     /// `command` clears that.
     pub fn command(command: Command) -> Self {
-        Self { route: Route::Command(Arc::new(Mutex::new(command.into()))), mask: None }
+        let program = platform_process::Program::new(command).with_input().watched();
+        Self { route: Route::Command(Arc::new(Mutex::new(program))), mask: None }
     }
 
     /// A server that speaks Streamable HTTP.

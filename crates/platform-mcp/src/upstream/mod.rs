@@ -23,7 +23,6 @@
 //! # }
 //! ```
 
-mod child;
 mod endpoint;
 mod failure;
 mod headers;

@@ -4,10 +4,11 @@ use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::future::{join, maybe_done};
 use parking_lot::Mutex;
+use platform_process::{Child, Program};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{ChildStderr, ChildStdin, ChildStdout, Command},
+    process::{ChildStderr, ChildStdin, ChildStdout},
     sync::mpsc,
     time::{sleep, timeout},
 };
@@ -18,7 +19,6 @@ use tokio_util::{
 
 use super::{
     Endpoint, Failure,
-    child::Group,
     inbox::{Delivered, Inbox, MAX_MESSAGE_BYTES, answered_by},
 };
 use crate::wire::IdScan;
@@ -57,14 +57,14 @@ struct Line {
 
 impl Pipes {
     pub(super) fn open(
-        command: &Mutex<Command>,
+        program: &Mutex<Program>,
         endpoint: &Endpoint,
         inbox: &Arc<Inbox>,
     ) -> Result<Self, Failure> {
-        let mut command = command.lock();
-        let group = Group::start(&mut command).map_err(|error| {
-            let program = command.as_std().get_program().display();
-            Failure::NotRun(format!("cannot run {program}: {error}"))
+        let mut program = program.lock();
+        let child = program.start().map_err(|error| {
+            let name = program.name().display();
+            Failure::NotRun(format!("cannot run {name}: {error}"))
         })?;
         let (queue, queued) = mpsc::channel(MAX_QUEUED);
         let (urgent, urgently_queued) = mpsc::unbounded_channel();
@@ -78,7 +78,7 @@ impl Pipes {
             closing: closing.clone(),
         };
         let task = TaskTracker::new();
-        task.spawn(attendant.attend(group, queued, urgently_queued));
+        task.spawn(attendant.attend(child, queued, urgently_queued));
         task.close();
         Ok(Self { queue, urgent, errors, closing: closing.drop_guard(), task })
     }
@@ -114,14 +114,14 @@ struct Attendant {
 impl Attendant {
     async fn attend(
         self,
-        mut group: Group,
+        mut child: Child,
         queued: mpsc::Receiver<Line>,
         urgent: mpsc::UnboundedReceiver<Line>,
     ) {
         let piped = "all three streams are piped";
-        let stdin = group.leader.stdin.take().expect(piped);
-        let stdout = group.leader.stdout.take().expect(piped);
-        let stderr = group.leader.stderr.take().expect(piped);
+        let stdin = child.stdin.take().expect(piped);
+        let stdout = child.stdout.take().expect(piped);
+        let stderr = child.stderr.take().expect(piped);
         let output_ended = CancellationToken::new();
         let output = async {
             self.read_output(stdout).await;
@@ -134,17 +134,17 @@ impl Attendant {
             () = self.closing.cancelled() => {}
             () = &mut reading => {}
             () = output_ended.cancelled() => {}
-            _ = group.leader.wait() => {}
+            _ = child.wait() => {}
         }
-        let _ = timeout(LAST_OUTPUT, join(&mut reading, group.leader.wait())).await;
-        let how = match group.leader.try_wait() {
-            Ok(Some(status)) => format!("it has ended ({status})"),
-            _ => "its standard streams are closed".to_owned(),
+        let _ = timeout(LAST_OUTPUT, join(&mut reading, child.wait())).await;
+        let how = match child.status() {
+            Some(status) => format!("it has ended ({status})"),
+            None => "its standard streams are closed".to_owned(),
         };
         self.inbox.lose_all(how + &self.last_words());
         // What it prints as it ends must not block it.
         tokio::select! {
-            () = group.end() => {}
+            () = child.end() => {}
             _ = join(reading, pending::<()>()) => {}
         }
     }

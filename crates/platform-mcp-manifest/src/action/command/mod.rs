@@ -96,11 +96,11 @@ impl Action for Command {
 }
 
 impl Command {
-    fn command(&self, call: &Call<'_>) -> Result<tokio::process::Command, ToolError> {
+    fn command(&self, call: &Call<'_>) -> Result<std::process::Command, ToolError> {
         let mut command = clean_command(&self.program, &self.dir);
         command.args(self.line.fill(&call.values)?);
         command.envs(self.env.iter().map(|(name, value)| (name, value.for_caller(call.caller))));
-        Ok(command.into())
+        Ok(command)
     }
 
     fn output(&self, printed: process::Output, shaping: &Shaping<'_>) -> Answer {
@@ -134,7 +134,7 @@ impl Command {
         let name = &self.name;
         let message = if error.kind() == io::ErrorKind::ArgumentListTooLong {
             "The arguments are too long for a command line.".to_owned()
-        } else if process::is_shortage(error) {
+        } else if platform_process::is_shortage(error) {
             format!("The server lacks the resources to start `{name}` right now. Retry shortly.")
         } else {
             format!(

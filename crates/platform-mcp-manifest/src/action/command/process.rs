@@ -4,16 +4,15 @@
 use std::{
     io,
     pin::pin,
-    process::{ExitStatus, Stdio},
+    process::{Command, ExitStatus},
     time::Duration,
 };
 
 use futures_util::future::try_join3;
-#[cfg(unix)]
-use rustix::io::Errno;
+use platform_process::{Child, Program};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{Child, ChildStdin, Command},
+    process::ChildStdin,
     time::timeout,
 };
 
@@ -37,38 +36,24 @@ pub(super) struct Output {
     pub(super) stderr: Captured,
 }
 
-/// Ends the group when dropped, which is also how a timeout or a cancellation ends it.
-struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) =
-            self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
-        {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
-    }
-}
-
+/// Dropping the future, as a timeout or a cancellation does, kills the program.
 pub(super) async fn run(
-    mut command: Command,
+    command: Command,
     input: Option<String>,
     mut stdout: Captured,
     mut stderr: Captured,
 ) -> io::Result<Output> {
-    let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
-    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    #[cfg(unix)]
-    command.process_group(0);
-    let mut child = command.spawn()?;
-    let group = Group(child.id());
+    let mut program = Program::new(command);
+    if input.is_some() {
+        program = program.with_input();
+    }
+    let mut child = program.start()?;
     let exchange = try_join3(
         feed(child.stdin.take(), input),
         capture(child.stdout.take(), &mut stdout),
         capture(child.stderr.take(), &mut stderr),
     );
-    let ending = match wait(&mut child, group, exchange).await {
+    let ending = match wait(child, exchange).await {
         Ok(status) => status.code().map_or(Ending::Signalled, Ending::Exited),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ending::Flooded,
         Err(error) => return Err(error),
@@ -76,19 +61,9 @@ pub(super) async fn run(
     Ok(Output { ending, stdout, stderr })
 }
 
-/// Whether the server is out of descriptors, processes or memory.
-pub(super) fn is_shortage(error: &io::Error) -> bool {
-    #[cfg(unix)]
-    if let Some(Errno::MFILE | Errno::NFILE) = Errno::from_io_error(error) {
-        return true;
-    }
-    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory)
-}
-
 /// Waits for the program's end, while the `exchange` through its pipes goes on.
 async fn wait<T>(
-    child: &mut Child,
-    group: Group,
+    mut child: Child,
     exchange: impl Future<Output = io::Result<T>>,
 ) -> io::Result<ExitStatus> {
     let mut exchange = pin!(exchange);
@@ -100,7 +75,7 @@ async fn wait<T>(
         }
     };
     // What it left in the background would hold the pipes open.
-    drop(group);
+    drop(child);
     if let Ok(exchanged) = timeout(LAST_OUTPUT, exchange).await {
         exchanged?;
     }

@@ -4,7 +4,7 @@ use std::{convert::Infallible, future::pending};
 
 /// Waits for each orphan that ends, so that none stays a zombie. Anywhere but on the main thread
 /// of process 1 it does nothing.
-pub(crate) async fn reap() -> Infallible {
+pub async fn reap_orphans() -> Infallible {
     #[cfg(target_os = "linux")]
     linux::reap().await;
     pending().await
