@@ -65,6 +65,10 @@ fn roles(workspace: &Workspace, member: &Package) -> Vec<Finding> {
     let is_extended = |package: &Package| {
         role(package) == Some(Role::Module) && extends.as_deref() == Some(package.name.as_str())
     };
+    let is_beside = |package: &Package| {
+        role(package) == Some(Role::Extension)
+            && package.metadata["platform"]["extends"].as_str() == extends.as_deref()
+    };
     let mut findings = Vec::new();
     if declared.foreign_in_api == Some(Level::Allow) && !own.is_a_program() {
         findings.push(Finding::new(
@@ -89,12 +93,14 @@ fn roles(workspace: &Workspace, member: &Package) -> Vec<Finding> {
     }
     let allowed = match own {
         Role::Product | Role::Tooling => return findings,
-        Role::Extension => "framework crates and the module that it extends",
+        Role::Extension => {
+            "framework crates, the module that it extends, and that module's other extensions"
+        }
         Role::Framework | Role::Module => "framework crates",
     };
     let forbidden = |package: &Package| {
         role(package).is_some_and(|other| other != Role::Framework)
-            && !(own == Role::Extension && is_extended(package))
+            && !(own == Role::Extension && (is_extended(package) || is_beside(package)))
     };
     findings.extend(workspace.chains(member, forbidden, |_| false).iter().map(|chain| {
         let reached = chain[chain.len() - 1].to;

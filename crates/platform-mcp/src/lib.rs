@@ -19,8 +19,6 @@ mod server;
 mod tool;
 mod transport;
 mod unexposed;
-#[cfg(feature = "upstream")]
-pub mod upstream;
 mod uri;
 mod wire;
 
@@ -42,3 +40,4 @@ pub use tool::{
     ToolError, ToolKind, ToolPlan, ToolResult,
 };
 pub use unexposed::UnexposedTool;
+pub use wire::IdScan;

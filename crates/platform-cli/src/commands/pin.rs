@@ -1,6 +1,6 @@
 use platform_hosting::diagnostics::closest;
-use platform_mcp::upstream::{Endpoint, Pin};
 use platform_mcp_manifest::ManifestServer;
+use platform_upstream::{Endpoint, Pin};
 
 use crate::{
     Cli,

@@ -34,7 +34,6 @@ pub struct ToolCall {
     pub(crate) deadline: Option<Instant>,
     pub(crate) trace: Option<TraceContext>,
     /// The client's span.
-    #[cfg_attr(not(feature = "upstream"), expect(dead_code))]
     pub(crate) parent: Option<TraceContext>,
     pub(crate) observers: Observers,
     /// `None` unless this is the handler of a tool that has questions.
@@ -69,6 +68,16 @@ impl ToolCall {
     /// The call's own span, if the host traces calls. Send it on with a request to another server.
     pub fn trace(&self) -> Option<&TraceContext> {
         self.trace.as_ref()
+    }
+
+    /// The span that the client named, whether or not this host traces anything itself.
+    pub fn client_trace(&self) -> Option<&TraceContext> {
+        self.parent.as_ref()
+    }
+
+    /// Whether anybody gets what is [reported](Self::report).
+    pub fn wants_progress(&self) -> bool {
+        self.progress.is_some()
     }
 
     /// Has a request that the handler makes counted, and traced as a child of this call. If

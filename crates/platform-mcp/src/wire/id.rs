@@ -18,7 +18,7 @@ pub(crate) enum RequestId {
 /// Finds the top-level `id` of a message of any size or depth, a piece at a time, in fixed memory.
 /// A JSON parser would keep each key, and a byte for each level.
 #[derive(Default)]
-pub(crate) struct IdScan {
+pub struct IdScan {
     depth: usize,
     in_string: bool,
     after_backslash: bool,
@@ -29,13 +29,14 @@ pub(crate) struct IdScan {
 
 impl IdScan {
     /// The id in `message`, or null.
-    pub(crate) fn of(message: &[u8]) -> Value {
+    pub fn of(message: &[u8]) -> Value {
         let mut scan = Self::default();
         scan.read(message);
         scan.into_id()
     }
 
-    pub(crate) fn read(&mut self, piece: &[u8]) {
+    /// Takes the next bytes of the message.
+    pub fn read(&mut self, piece: &[u8]) {
         for byte in piece {
             if self.is_done() {
                 return;
@@ -44,11 +45,13 @@ impl IdScan {
         }
     }
 
-    pub(crate) fn is_done(&self) -> bool {
+    /// Whether it has found the id.
+    pub fn is_done(&self) -> bool {
         self.found.is_some()
     }
 
-    pub(crate) fn into_id(self) -> Value {
+    /// The id, or null.
+    pub fn into_id(self) -> Value {
         self.found.unwrap_or_default()
     }
 

@@ -8,7 +8,8 @@ mod listing;
 mod reply;
 mod revision;
 
-pub(crate) use id::{IdScan, RequestId};
+pub use id::IdScan;
+pub(crate) use id::RequestId;
 pub(crate) use intake::{BLOCK, Intake, Refusal, Reservation, SMALL, without_rounding};
 pub(crate) use lenient::respelt;
 pub(crate) use listing::Listing;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
-use platform_mcp::upstream::{Endpoint, Pin};
+use platform_upstream::{Endpoint, Pin};
 
 /// The `servers` of a [`Manifest`](crate::Manifest). Cheap to clone.
 ///

@@ -7,8 +7,9 @@ mod server;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use platform_mcp::{Content, ToolBuilder, ToolError, ToolResult, upstream::Upstream};
+use platform_mcp::{Content, ToolBuilder, ToolError, ToolResult};
 use platform_outbound::Tokens;
+use platform_upstream::Upstream;
 use serde_json::{Value, json};
 
 pub use listed::{ManifestServer, ManifestServers};

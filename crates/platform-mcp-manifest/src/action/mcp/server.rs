@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, path::Path, process::Command, sync::Arc};
 
 use http::{HeaderMap, HeaderValue, Uri, header::AUTHORIZATION};
 use platform_hosting::diagnostics::{Diagnostic, Location};
-use platform_mcp::upstream::{Endpoint, HttpEndpoint, Pin, Upstream};
 use platform_outbound::Tokens;
+use platform_upstream::{Endpoint, HttpEndpoint, Pin, Upstream};
 use url::Url;
 
 use super::ManifestServer;

@@ -8,7 +8,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 use percent_encoding::percent_decode_str;
-use platform_mcp::upstream::{Endpoint, HttpEndpoint};
+use platform_upstream::{Endpoint, HttpEndpoint};
 use serde_json::{Value, json};
 use url::Url;
 

@@ -13,7 +13,7 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use platform_hosting::{SecretMarkers, diagnostics::Diagnostic};
-use platform_mcp::upstream::Pin;
+use platform_upstream::Pin;
 use serde_json::{Map, Value, json};
 
 use super::{ImportError, ImportedTool, LeftOut, names::identifier, one_line, text};

@@ -15,15 +15,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Endpoint, Failure, Pin,
+use crate::{
+    Endpoint, Pin,
+    failure::Failure,
     link::Link,
-    session::{Session, in_words},
+    session::{GREETING_TIMEOUT, LIST_TIMEOUT, Session, in_words, silent_for},
 };
 
-/// A package runner may first have to fetch the program.
-pub(super) const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
-pub(super) const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 /// For so long after an attempt to connect has begun, calls wait for it.
 const CONNECTING_WAIT: Duration = Duration::from_secs(3);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -33,12 +31,12 @@ const BETWEEN_COMPARISONS: Duration = Duration::from_millis(100);
 /// A server behind a URL can be replaced with no sign on any connection.
 const COMPARE_OVER_HTTP: Duration = Duration::from_secs(30);
 
-pub(super) struct Supervisor {
-    pub(super) name: String,
-    pub(super) pin: Pin,
+pub(crate) struct Supervisor {
+    pub(crate) name: String,
+    pub(crate) pin: Pin,
     endpoint: Endpoint,
     state: watch::Sender<State>,
-    pub(super) stopping: CancellationToken,
+    pub(crate) stopping: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -50,10 +48,10 @@ enum State {
 }
 
 /// A connection, and how its definitions stood against the pin.
-pub(super) struct Compared {
-    pub(super) session: Arc<Session>,
+pub(crate) struct Compared {
+    pub(crate) session: Arc<Session>,
     /// The pinned tools that differ or are gone.
-    pub(super) changed: BTreeSet<String>,
+    pub(crate) changed: BTreeSet<String>,
     /// How many notices of change had come before the list was asked for.
     notices: u64,
 }
@@ -66,18 +64,18 @@ struct Reported {
 }
 
 impl Supervisor {
-    pub(super) fn new(name: String, endpoint: Endpoint, pin: Pin) -> Self {
+    pub(crate) fn new(name: String, endpoint: Endpoint, pin: Pin) -> Self {
         let state = watch::Sender::new(State::NotStarted);
         Self { name, pin, endpoint, state, stopping: CancellationToken::new() }
     }
 
-    pub(super) async fn first_attempt(&self) {
+    pub(crate) async fn first_attempt(&self) {
         let has_ended = |state: &State| matches!(state, State::Up(_) | State::Down);
         let _ = self.state.subscribe().wait_for(has_ended).await;
     }
 
     /// The connection, once every notice of change that has come by now is looked into.
-    pub(super) async fn compared(&self) -> Result<Arc<Compared>, Failure> {
+    pub(crate) async fn compared(&self) -> Result<Arc<Compared>, Failure> {
         let mut states = self.state.subscribe();
         let mut needed = u64::MAX;
         loop {
@@ -101,7 +99,7 @@ impl Supervisor {
         }
     }
 
-    pub(super) async fn run(self: Arc<Self>) {
+    pub(crate) async fn run(self: Arc<Self>) {
         let mut reported = Reported::default();
         let mut backoff = Duration::ZERO;
         while !self.stopping.is_cancelled() {
@@ -247,8 +245,4 @@ async fn keep_listening(session: &Session) -> Infallible {
         // A notice may have been missed, or the server may be another by now.
         session.link.inbox.doubt.notify_one();
     }
-}
-
-pub(super) fn silent_for(time: Duration) -> String {
-    format!("it has not answered for {} s", time.as_secs())
 }

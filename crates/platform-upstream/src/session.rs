@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use super::{
-    Endpoint, Failure,
+use crate::{
+    Endpoint,
+    failure::Failure,
     inbox::Answer,
-    link::{Link, Request, STATELESS, client_info},
-    pin,
+    link::Link,
+    request::{Request, STATELESS, client_info},
 };
 
 /// Those with a handshake, latest first.
@@ -20,13 +21,13 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
-pub(super) struct Session {
-    pub(super) link: Link,
-    pub(super) revision: &'static str,
+pub(crate) struct Session {
+    pub(crate) link: Link,
+    pub(crate) revision: &'static str,
     /// It says so when its tools change.
     gives_notice: bool,
     /// Those that are under way.
-    pub(super) calls: TaskTracker,
+    pub(crate) calls: TaskTracker,
 }
 
 /// What a server says of itself when it is first asked.
@@ -36,14 +37,14 @@ struct Greeting {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Era {
+pub(crate) enum Era {
     Stateless,
     Handshake,
 }
 
 impl Session {
     /// For a server whose era is not known yet.
-    pub(super) async fn probe(endpoint: &Endpoint) -> Result<Self, String> {
+    pub(crate) async fn probe(endpoint: &Endpoint) -> Result<Self, String> {
         let link = Link::open(endpoint).map_err(in_words)?;
         match timeout(PROBE_TIMEOUT, discover(&link)).await {
             Ok(Ok(greeting)) => return Ok(Self::new(link, greeting)),
@@ -57,7 +58,7 @@ impl Session {
     }
 
     /// Tries the era that is expected, and then the other, since a server may have been upgraded.
-    pub(super) async fn greet(link: Link, expected: Era) -> Result<Self, String> {
+    pub(crate) async fn greet(link: Link, expected: Era) -> Result<Self, String> {
         let attempt = async |era| match era {
             Era::Stateless => discover(&link).await,
             Era::Handshake => initialize(&link).await,
@@ -86,12 +87,12 @@ impl Session {
         Self { link, revision, gives_notice, calls }
     }
 
-    pub(super) async fn request(&self, request: Request<'_>) -> Answer {
+    pub(crate) async fn request(&self, request: Request<'_>) -> Answer {
         self.link.request(Request { revision: Some(self.revision), ..request }).await
     }
 
     /// All of its definitions, by name, as a pin holds them.
-    pub(super) async fn list(&self) -> Result<BTreeMap<String, Value>, String> {
+    pub(crate) async fn list(&self) -> Result<BTreeMap<String, Value>, String> {
         let mut definitions = Vec::new();
         let mut bytes = 0;
         let mut params = json!({});
@@ -108,14 +109,14 @@ impl Session {
             definitions.extend(tools);
             match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
                 Some(cursor) => params = json!({ "cursor": cursor }),
-                None => return pin::by_name(definitions),
+                None => return crate::definitions::by_name(definitions),
             }
         }
         Err(format!("its list goes on for more than {MAX_PAGES} pages"))
     }
 
     /// Takes its notices, until the stream of them ends.
-    pub(super) async fn listen(&self) {
+    pub(crate) async fn listen(&self) {
         if !self.gives_notice {
             pending().await
         } else if self.revision == STATELESS {
@@ -126,7 +127,7 @@ impl Session {
         }
     }
 
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         // Over HTTP a call that is under way may still be answered.
         if !self.link.is_http() || self.calls.is_empty() {
             self.link.close(Some(self.revision)).await;
@@ -163,11 +164,20 @@ fn no_common_revision() -> Failure {
 }
 
 /// For a failure of the greeting, when the server has seen no argument that it could quote.
-pub(super) fn in_words(failure: Failure) -> String {
+pub(crate) fn in_words(failure: Failure) -> String {
     match &failure {
         Failure::Refused { message, .. } if message.len() <= 1000 => {
             format!("{failure}: {message}")
         }
         _ => failure.to_string(),
     }
+}
+
+/// A package runner may first have to fetch the program.
+pub(crate) const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) fn silent_for(time: Duration) -> String {
+    format!("it has not answered for {} s", time.as_secs())
 }

@@ -22,9 +22,11 @@ use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::timeout;
 
-use super::{
-    Failure, HttpEndpoint, headers,
-    inbox::{self, Delivered, Inbox, MAX_MESSAGE_BYTES},
+use crate::{
+    HttpEndpoint,
+    failure::{Failure, MAX_MESSAGE_BYTES},
+    headers,
+    inbox::{self, Delivered, Inbox},
 };
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -32,19 +34,19 @@ const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const BRIEFLY: Duration = Duration::from_secs(3);
 const MAX_REFUSAL_BYTES: usize = 64 << 10;
 
-pub(super) struct Http {
+pub(crate) struct Http {
     endpoint: Arc<HttpEndpoint>,
     inbox: Arc<Inbox>,
     session: OnceLock<HeaderValue>,
 }
 
 impl Http {
-    pub(super) fn new(endpoint: Arc<HttpEndpoint>, inbox: Arc<Inbox>) -> Self {
+    pub(crate) fn new(endpoint: Arc<HttpEndpoint>, inbox: Arc<Inbox>) -> Self {
         Self { endpoint, inbox, session: OnceLock::new() }
     }
 
     /// Posts a request, and delivers what comes back until that has answered it.
-    pub(super) async fn request(
+    pub(crate) async fn request(
         &self,
         id: u64,
         headers: HeaderMap,
@@ -76,7 +78,7 @@ impl Http {
     }
 
     /// Posts a notification or a reply.
-    pub(super) async fn tell(&self, revision: Option<&'static str>, message: &Value) {
+    pub(crate) async fn tell(&self, revision: Option<&'static str>, message: &Value) {
         self.post_briefly(headers::of_revision(revision), message).await;
     }
 
@@ -85,7 +87,7 @@ impl Http {
             timeout(BRIEFLY, self.send(Method::POST, headers, message.to_string().into())).await;
     }
 
-    pub(super) async fn listen(&self, revision: &'static str) {
+    pub(crate) async fn listen(&self, revision: &'static str) {
         let headers = headers::of_revision(Some(revision));
         if let Ok(response) = self.send(Method::GET, headers, Vec::new()).await
             && response.status().is_success()
@@ -96,7 +98,7 @@ impl Http {
         }
     }
 
-    pub(super) async fn close(&self, revision: Option<&'static str>) {
+    pub(crate) async fn close(&self, revision: Option<&'static str>) {
         if self.session.get().is_some() && !self.inbox.lost.is_cancelled() {
             let headers = headers::of_revision(revision);
             let _ = timeout(BRIEFLY, self.send(Method::DELETE, headers, Vec::new())).await;

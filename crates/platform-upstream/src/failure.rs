@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use super::inbox::{MAX_MESSAGE_BYTES, MAX_VALUES};
-use crate::ToolError;
+use platform_mcp::ToolError;
 
 /// Each text is a cause for the log, and holds nothing of a call.
 #[derive(Clone, Debug)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     /// It is certain that the server did not run the request.
     NotRun(String),
     /// The same, since the tool differs from its pin.
@@ -24,7 +23,7 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    pub(super) fn status(&self) -> &'static str {
+    pub(crate) fn status(&self) -> &'static str {
         match self {
             Self::NotRun(_) => "unreachable",
             Self::Changed => "changed",
@@ -63,7 +62,7 @@ pub struct UpstreamError {
 }
 
 impl UpstreamError {
-    pub(super) fn new(server: &str, failure: Failure) -> Self {
+    pub(crate) fn new(server: &str, failure: Failure) -> Self {
         Self { server: server.to_owned(), failure }
     }
 
@@ -92,3 +91,7 @@ impl UpstreamError {
         }
     }
 }
+
+pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+pub(crate) const MAX_VALUES: usize = 500_000;

@@ -1,14 +1,14 @@
 //! From a server's answer to a result of ours.
 
+use platform_mcp::{Content, ToolResult};
 use serde_json::Value;
 
-use super::{Failure, inbox::Answer};
-use crate::{Content, ToolResult};
+use crate::{failure::Failure, inbox::Answer};
 
 /// A longer result is of no use to a model, and would take long to check.
 const MAX_BLOCKS: usize = 10_000;
 
-pub(super) fn read(answer: Answer) -> Result<ToolResult, Failure> {
+pub(crate) fn read(answer: Answer) -> Result<ToolResult, Failure> {
     let mut answer = match answer {
         // Its words are for the model, as those of a tool's own failure are.
         Err(Failure::Refused { code, message }) => {
@@ -29,12 +29,15 @@ pub(super) fn read(answer: Answer) -> Result<ToolResult, Failure> {
         Value::Null if !structured.is_null() => Vec::new(),
         _ => return Err(Failure::Malformed),
     };
-    let mut result = ToolResult { is_error: take("isError") == true, ..ToolResult::new() };
+    let mut result = ToolResult::new();
+    if take("isError") == true {
+        result = result.into_error();
+    }
     for block in blocks {
         result = result.with(Content::from_json(block).ok_or(Failure::Malformed)?);
     }
     // Structured content that is no object reaches our clients only as text.
-    if result.content.is_empty() && !structured.is_null() {
+    if result.content().is_empty() && !structured.is_null() {
         result = result.with(Content::text(structured.to_string()));
     }
     Ok(result.with_structured(structured))

@@ -2,24 +2,21 @@
 
 use std::{future::pending, pin::pin, sync::Arc};
 
-use platform_hosting::observe::TraceContext;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::{
-    Endpoint, Failure,
+use crate::{
+    Endpoint,
     endpoint::Route,
+    failure::Failure,
     http::Http,
-    inbox::{Answer, Expected, Inbox},
+    inbox::{Answer, Expected, Inbox, Report},
     pipes::Pipes,
+    request::{Reports, Request, STATELESS},
 };
-use crate::{Progress, ToolCall};
 
-/// The revision in which each request stands alone. All those before it begin with a handshake.
-pub(super) const STATELESS: &str = "2026-07-28";
-
-pub(super) struct Link {
-    pub(super) inbox: Arc<Inbox>,
+pub(crate) struct Link {
+    pub(crate) inbox: Arc<Inbox>,
     transport: Transport,
 }
 
@@ -28,60 +25,9 @@ enum Transport {
     Http(Arc<Http>),
 }
 
-pub(super) struct Request<'a> {
-    pub(super) method: &'static str,
-    pub(super) params: Value,
-    /// `None` for the handshake.
-    pub(super) revision: Option<&'static str>,
-    /// Of the arguments, some of which may have to be repeated in headers.
-    pub(super) schema: Option<&'a Value>,
-    pub(super) trace: Option<&'a TraceContext>,
-    pub(super) reports: Option<Reports<'a>>,
-}
-
-/// Where a request's progress goes.
-pub(super) struct Reports<'a> {
-    pub(super) call: &'a ToolCall,
-    pub(super) screen: &'a (dyn Fn(&str) -> Option<String> + Sync),
-}
-
-impl Request<'_> {
-    pub(super) fn new(method: &'static str, params: Value) -> Self {
-        Self { method, params, revision: None, schema: None, trace: None, reports: None }
-    }
-
-    /// The whole message, which takes the parameters.
-    fn take_message(&mut self, id: u64) -> Vec<u8> {
-        let mut params = self.params.take();
-        if self.revision == Some(STATELESS) {
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS,
-                "io.modelcontextprotocol/clientInfo": client_info(),
-                "io.modelcontextprotocol/clientCapabilities": {},
-            });
-        }
-        if self.reports.is_some() {
-            params["_meta"]["progressToken"] = id.into();
-        }
-        if let Some(trace) = self.trace {
-            params["_meta"]["traceparent"] = trace.traceparent().into();
-            if let Some(state) = trace.tracestate() {
-                params["_meta"]["tracestate"] = state.into();
-            }
-        }
-        let mut message = json!({ "jsonrpc": "2.0", "id": id, "method": self.method });
-        message["params"] = params;
-        serde_json::to_vec(&message).expect("it is plain JSON")
-    }
-}
-
-pub(super) fn client_info() -> Value {
-    json!({ "name": "platform", "version": env!("CARGO_PKG_VERSION") })
-}
-
 impl Link {
     /// Starts the program, if there is one. Nothing is sent yet.
-    pub(super) fn open(endpoint: &Endpoint) -> Result<Self, Failure> {
+    pub(crate) fn open(endpoint: &Endpoint) -> Result<Self, Failure> {
         let inbox = Arc::<Inbox>::default();
         let transport = match &endpoint.route {
             Route::Command(command) => Transport::Pipes(Pipes::open(command, endpoint, &inbox)?),
@@ -90,12 +36,12 @@ impl Link {
         Ok(Self { inbox, transport })
     }
 
-    pub(super) fn is_http(&self) -> bool {
+    pub(crate) fn is_http(&self) -> bool {
         matches!(self.transport, Transport::Http(_))
     }
 
     /// Sends a request once. Dropping the future cancels it.
-    pub(super) async fn request(&self, mut request: Request<'_>) -> Answer {
+    pub(crate) async fn request(&self, mut request: Request<'_>) -> Answer {
         let Expected { id, mut answer, mut reports } =
             self.inbox.expect(request.reports.is_some())?;
         let _cancelled_if_dropped = Running { link: self, id, revision: request.revision };
@@ -134,7 +80,7 @@ impl Link {
     }
 
     /// Sends a notification, which may be lost.
-    pub(super) async fn notify(&self, revision: &'static str, method: &str) {
+    pub(crate) async fn notify(&self, revision: &'static str, method: &str) {
         let message = json!({ "jsonrpc": "2.0", "method": method });
         match &self.transport {
             Transport::Pipes(pipes) => pipes.tell(&message),
@@ -144,7 +90,7 @@ impl Link {
 
     /// Takes what a server with a handshake says between requests. Over HTTP that ends with its
     /// stream.
-    pub(super) async fn listen(&self, revision: &'static str) {
+    pub(crate) async fn listen(&self, revision: &'static str) {
         match &self.transport {
             Transport::Pipes(_) => pending().await,
             Transport::Http(http) => http.listen(revision).await,
@@ -152,7 +98,7 @@ impl Link {
     }
 
     /// Ends the program or the session, in a few seconds at most.
-    pub(super) async fn close(&self, revision: Option<&'static str>) {
+    pub(crate) async fn close(&self, revision: Option<&'static str>) {
         match &self.transport {
             Transport::Pipes(pipes) => pipes.close().await,
             Transport::Http(http) => http.close(revision).await,
@@ -192,13 +138,19 @@ impl Drop for Running<'_> {
     }
 }
 
-async fn next_report(reports: &mut Option<mpsc::Receiver<Progress>>) -> Option<Progress> {
+async fn next_report(reports: &mut Option<mpsc::Receiver<Report>>) -> Option<Report> {
     reports.as_mut()?.recv().await
 }
 
-async fn pass_on(mut progress: Progress, destination: &Option<Reports<'_>>) {
+async fn pass_on(report: Report, destination: &Option<Reports<'_>>) {
     if let Some(Reports { call, screen }) = destination {
-        progress.message = progress.message.as_deref().and_then(screen);
+        let mut progress = platform_mcp::Progress::new(report.done);
+        if let Some(total) = report.total {
+            progress = progress.of(total);
+        }
+        if let Some(message) = report.message.as_deref().and_then(screen) {
+            progress = progress.message(message);
+        }
         call.report(progress).await;
     }
 }

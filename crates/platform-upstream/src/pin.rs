@@ -6,17 +6,14 @@ use platform_schema::{difference::compare, visible::visible};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{
+use crate::{
     Endpoint,
-    link::STATELESS,
-    session::{Era, Session},
-    supervisor::{GREETING_TIMEOUT, LIST_TIMEOUT, silent_for},
+    definitions::by_name,
+    request::STATELESS,
+    session::{Era, GREETING_TIMEOUT, LIST_TIMEOUT, Session, silent_for},
 };
 
 const VERSION: u64 = 1;
-/// The members of a definition that are pinned. No other is shown to a model, or compared.
-const PINNED: [&str; 6] =
-    ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
 
 /// The tools of a server, and the revision that it spoke, at one time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -110,31 +107,16 @@ impl Pin {
         changes
     }
 
-    pub(super) fn era(&self) -> Era {
+    pub(crate) fn era(&self) -> Era {
         if self.revision.as_deref() == Some(STATELESS) { Era::Stateless } else { Era::Handshake }
     }
 
     /// Those of its tools that `listed` lacks, or has otherwise.
-    pub(super) fn differing(&self, listed: &BTreeMap<String, Value>) -> BTreeSet<String> {
+    pub(crate) fn differing(&self, listed: &BTreeMap<String, Value>) -> BTreeSet<String> {
         let differing =
             self.tools.iter().filter(|(name, pinned)| listed.get(*name) != Some(pinned));
         differing.map(|(name, _)| name.clone()).collect()
     }
-}
-
-/// What is pinned of each definition.
-pub(super) fn by_name(definitions: Vec<Value>) -> Result<BTreeMap<String, Value>, String> {
-    let mut tools = BTreeMap::new();
-    for mut definition in definitions {
-        let name = definition["name"].as_str().ok_or("one of its tools has no `name`")?.to_owned();
-        let members =
-            PINNED.into_iter().filter_map(|key| Some((key, definition.get_mut(key)?.take())));
-        let pinned = Value::from_iter(members.filter(|(_, member)| !member.is_null()));
-        if tools.insert(name, pinned).is_some() {
-            return Err("two of its tools have the same name".to_owned());
-        }
-    }
-    Ok(tools)
 }
 
 #[cfg(test)]

@@ -1,40 +1,3 @@
-//! Calling the tools of another MCP server, which is held to a [`Pin`] of its definitions.
-//!
-//! A manifest's `servers` are built on this. In code it looks like this:
-//!
-//! ```no_run
-//! use std::{process::Command, sync::Arc};
-//!
-//! use platform_mcp::{Tool, ToolCall, upstream::{Endpoint, Pin, Upstream}};
-//! use serde_json::{Map, Value};
-//!
-//! # fn main() -> Result<(), platform_hosting::BoxError> {
-//! let pin = Pin::from_json(serde_json::from_str(&std::fs::read_to_string("git.tools.json")?)?)?;
-//! let schema = pin.tool("git_log").ok_or("it is not pinned")?["inputSchema"].clone();
-//! let git = Arc::new(Upstream::new("git", Endpoint::command(Command::new("mcp-server-git")), pin));
-//! let tool = Tool::builder("history", "List recent commits")
-//!     .permission("repo.read")
-//!     .input_schema(schema)
-//!     .backend(git.clone())
-//!     .handler_with(git, async |git, call: ToolCall, arguments: Map<String, Value>| {
-//!         git.call(&call, "git_log", arguments).await.map_err(|failure| failure.to_tool_error())
-//!     });
-//! # Ok(())
-//! # }
-//! ```
-
-mod endpoint;
-mod failure;
-mod headers;
-mod http;
-mod inbox;
-mod link;
-mod pin;
-mod pipes;
-mod result;
-mod session;
-mod supervisor;
-
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
@@ -42,17 +5,18 @@ use platform_hosting::{
     BoxError,
     observe::{Attribute, Operation, OperationKind},
 };
+use platform_mcp::{Backend, BackendStart, ToolCall, ToolResult};
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Backend, BackendStart, ToolCall, ToolResult};
-pub use endpoint::{Endpoint, HttpEndpoint};
-use failure::Failure;
-pub use failure::UpstreamError;
-use link::{Reports, Request};
-pub use pin::{Pin, PinChange, PinError};
-use supervisor::Supervisor;
+use crate::{
+    Endpoint, Pin, UpstreamError,
+    failure::Failure,
+    request::{Reports, Request},
+    result,
+    supervisor::Supervisor,
+};
 
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
 
@@ -103,8 +67,8 @@ impl Upstream {
         params["arguments"] = arguments.into();
         let request = Request {
             // A host that traces nothing itself still keeps the client's trace together.
-            trace: observed.trace().or(call.parent.as_ref()),
-            reports: call.progress.is_some().then_some(Reports { call, screen: &screen }),
+            trace: observed.trace().or(call.client_trace()),
+            reports: call.wants_progress().then_some(Reports { call, screen: &screen }),
             ..Request::new("tools/call", params)
         };
         let ended = self.forward(tool, request).await;

@@ -11,12 +11,12 @@ type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;
 /// A program to start, or a URL to connect to. Making one opens nothing. Cheap to clone.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(super) route: Route,
+    pub(crate) route: Route,
     mask: Option<Mask>,
 }
 
 #[derive(Clone)]
-pub(super) enum Route {
+pub(crate) enum Route {
     Command(Arc<Mutex<platform_process::Program>>),
     Http(Arc<HttpEndpoint>),
 }
@@ -41,7 +41,7 @@ impl Endpoint {
         Self { mask: Some(Arc::new(mask)), ..self }
     }
 
-    pub(super) fn masked(&self, text: &str) -> String {
+    pub(crate) fn masked(&self, text: &str) -> String {
         self.mask.as_ref().map_or_else(|| text.to_owned(), |mask| mask(text))
     }
 }
@@ -49,10 +49,10 @@ impl Endpoint {
 /// The URL of a server, and what each request to it carries.
 #[must_use]
 pub struct HttpEndpoint {
-    pub(super) url: Uri,
-    pub(super) headers: HeaderMap,
-    pub(super) client: Client,
-    pub(super) tokens: Option<Arc<Tokens>>,
+    pub(crate) url: Uri,
+    pub(crate) headers: HeaderMap,
+    pub(crate) client: Client,
+    pub(crate) tokens: Option<Arc<Tokens>>,
 }
 
 impl HttpEndpoint {

@@ -4,11 +4,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::link::{Request, STATELESS};
+use crate::request::{Request, STATELESS};
 
-pub(super) const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
-pub(super) fn of(request: &Request<'_>) -> HeaderMap {
+pub(crate) fn of(request: &Request<'_>) -> HeaderMap {
     let mut headers = of_revision(request.revision);
     if request.revision == Some(STATELESS) {
         headers.insert("mcp-method", HeaderValue::from_static(request.method));
@@ -28,7 +28,7 @@ pub(super) fn of(request: &Request<'_>) -> HeaderMap {
     headers
 }
 
-pub(super) fn of_revision(revision: Option<&'static str>) -> HeaderMap {
+pub(crate) fn of_revision(revision: Option<&'static str>) -> HeaderMap {
     HeaderMap::from_iter(revision.map(|revision| (REVISION, HeaderValue::from_static(revision))))
 }
 

@@ -13,6 +13,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
+use platform_mcp::IdScan;
 use platform_schema::census::Census;
 use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
@@ -22,44 +23,48 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
-use crate::{Progress, wire::IdScan};
+use crate::failure::{Failure, MAX_VALUES};
 
-pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
-pub(super) const MAX_VALUES: usize = 500_000;
 /// Parsing more than this could keep other calls waiting for the thread.
 const MAX_PARSED_IN_PLACE: usize = 64 << 10;
 /// So many reports wait for a slow client. Further ones are dropped.
 const MAX_REPORTS: usize = 256;
 const MAX_REPORT_BYTES: usize = 4 << 10;
 
-pub(super) type Answer = Result<Value, Failure>;
+pub(crate) type Answer = Result<Value, Failure>;
 
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     last_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Waiter>>,
     /// How often the server has said that its tools have changed.
     notices: AtomicU64,
     /// There is a notice, or another reason to ask the server how it is.
-    pub(super) doubt: Notify,
-    pub(super) lost: CancellationToken,
+    pub(crate) doubt: Notify,
+    pub(crate) lost: CancellationToken,
     why_lost: OnceLock<String>,
+}
+
+/// A server's progress, before its message is screened.
+pub(crate) struct Report {
+    pub(crate) done: f64,
+    pub(crate) total: Option<f64>,
+    pub(crate) message: Option<String>,
 }
 
 struct Waiter {
     answer: oneshot::Sender<Answer>,
-    reports: Option<mpsc::Sender<Progress>>,
+    reports: Option<mpsc::Sender<Report>>,
     is_sent: bool,
 }
 
-pub(super) struct Expected {
-    pub(super) id: u64,
-    pub(super) answer: oneshot::Receiver<Answer>,
-    pub(super) reports: Option<mpsc::Receiver<Progress>>,
+pub(crate) struct Expected {
+    pub(crate) id: u64,
+    pub(crate) answer: oneshot::Receiver<Answer>,
+    pub(crate) reports: Option<mpsc::Receiver<Report>>,
 }
 
-pub(super) enum Delivered {
+pub(crate) enum Delivered {
     Taken,
     /// It was no message, or none that is of use.
     Ignored,
@@ -68,7 +73,7 @@ pub(super) enum Delivered {
 }
 
 impl Inbox {
-    pub(super) fn expect(&self, wants_reports: bool) -> Result<Expected, Failure> {
+    pub(crate) fn expect(&self, wants_reports: bool) -> Result<Expected, Failure> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let (answer, answered) = oneshot::channel();
         let (reports, reported) = wants_reports.then(|| mpsc::channel(MAX_REPORTS)).unzip();
@@ -81,37 +86,37 @@ impl Inbox {
     }
 
     /// False if nobody waits for this request any more, so that it must not be sent.
-    pub(super) fn mark_sent(&self, id: u64) -> bool {
+    pub(crate) fn mark_sent(&self, id: u64) -> bool {
         self.waiting().get_mut(&id).map(|waiter| waiter.is_sent = true).is_some()
     }
 
     /// Says whether the server may still be working on the request.
-    pub(super) fn forget(&self, id: u64) -> bool {
+    pub(crate) fn forget(&self, id: u64) -> bool {
         self.waiting().remove(&id).is_some_and(|waiter| waiter.is_sent)
     }
 
-    pub(super) fn is_waiting(&self, id: u64) -> bool {
+    pub(crate) fn is_waiting(&self, id: u64) -> bool {
         self.waiting().contains_key(&id)
     }
 
-    pub(super) fn answer(&self, id: u64, answer: Answer) {
+    pub(crate) fn answer(&self, id: u64, answer: Answer) {
         if let Some(waiter) = self.waiting().remove(&id) {
             let _ = waiter.answer.send(answer);
         }
     }
 
-    pub(super) fn notices(&self) -> u64 {
+    pub(crate) fn notices(&self) -> u64 {
         self.notices.load(Ordering::SeqCst)
     }
 
     /// The connection takes no more requests. The first reason stands.
-    pub(super) fn lose(&self, why: String) {
+    pub(crate) fn lose(&self, why: String) {
         self.why_lost.get_or_init(|| why);
         self.lost.cancel();
     }
 
     /// The same, and no answer can come for those that wait.
-    pub(super) fn lose_all(&self, why: String) {
+    pub(crate) fn lose_all(&self, why: String) {
         self.lose(why);
         for (_, waiter) in self.waiting().drain() {
             let failure = if waiter.is_sent { Failure::NoAnswer } else { Failure::NotRun };
@@ -119,11 +124,11 @@ impl Inbox {
         }
     }
 
-    pub(super) fn why_lost(&self) -> String {
+    pub(crate) fn why_lost(&self) -> String {
         self.why_lost.get().cloned().unwrap_or_default()
     }
 
-    pub(super) async fn deliver(&self, bytes: Vec<u8>) -> Delivered {
+    pub(crate) async fn deliver(&self, bytes: Vec<u8>) -> Delivered {
         let parsed = if bytes.len() > MAX_PARSED_IN_PLACE {
             spawn_blocking(move || parse(&bytes)).await.unwrap_or(Parsed::Noise)
         } else {
@@ -174,7 +179,7 @@ impl Inbox {
         };
         let message = params["message"].as_str().filter(|text| text.len() <= MAX_REPORT_BYTES);
         let progress =
-            Progress { done, total: params["total"].as_f64(), message: message.map(str::to_owned) };
+            Report { done, total: params["total"].as_f64(), message: message.map(str::to_owned) };
         if let Some(reports) = self.waiting().get(&id).and_then(|waiter| waiter.reports.as_ref()) {
             let _ = reports.try_send(progress);
         }
@@ -186,7 +191,7 @@ impl Inbox {
 }
 
 /// The JSON-RPC error that `message` is, if it is one.
-pub(super) fn refusal(message: &Value) -> Option<Failure> {
+pub(crate) fn refusal(message: &Value) -> Option<Failure> {
     let error = &message["error"];
     let message = error["message"].as_str().unwrap_or_default().to_owned();
     Some(Failure::Refused { code: error["code"].as_i64()?, message })
@@ -250,7 +255,7 @@ fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
 
 /// The request that a line with this `id` answers, if the line begins as an answer does. Noise
 /// that happens to have an id must not end somebody's call.
-pub(super) fn answered_by(line: &[u8], id: Value) -> Option<u64> {
+pub(crate) fn answered_by(line: &[u8], id: Value) -> Option<u64> {
     let start = String::from_utf8_lossy(&line[..line.len().min(128)]);
     let is_answer = start.starts_with('{') && start.contains("\"result\"");
     id.as_u64().filter(|_| is_answer)

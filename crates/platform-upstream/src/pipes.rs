@@ -4,6 +4,7 @@ use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::future::{join, maybe_done};
 use parking_lot::Mutex;
+use platform_mcp::IdScan;
 use platform_process::{Child, Program};
 use serde_json::Value;
 use tokio::{
@@ -17,11 +18,11 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use super::{
-    Endpoint, Failure,
-    inbox::{Delivered, Inbox, MAX_MESSAGE_BYTES, answered_by},
+use crate::{
+    Endpoint,
+    failure::{Failure, MAX_MESSAGE_BYTES},
+    inbox::{Delivered, Inbox, answered_by},
 };
-use crate::wire::IdScan;
 
 const READ_SIZE: usize = 64 << 10;
 const MAX_QUEUED: usize = 64;
@@ -39,7 +40,7 @@ const MAX_SHOWN_ERRORS: usize = 600;
 /// it could quote an argument.
 type Errors = Arc<Mutex<Option<Vec<u8>>>>;
 
-pub(super) struct Pipes {
+pub(crate) struct Pipes {
     /// Requests and replies, which wait for a program that reads slowly.
     queue: mpsc::Sender<Line>,
     /// Notifications, of which there is at most one for each request that was written.
@@ -56,7 +57,7 @@ struct Line {
 }
 
 impl Pipes {
-    pub(super) fn open(
+    pub(crate) fn open(
         program: &Mutex<Program>,
         endpoint: &Endpoint,
         inbox: &Arc<Inbox>,
@@ -84,19 +85,19 @@ impl Pipes {
     }
 
     /// If the program is gone, the inbox answers the request.
-    pub(super) async fn send(&self, id: u64, bytes: Vec<u8>) {
+    pub(crate) async fn send(&self, id: u64, bytes: Vec<u8>) {
         let _ = self.queue.send(Line { id: Some(id), bytes }).await;
     }
 
-    pub(super) fn tell(&self, message: &Value) {
+    pub(crate) fn tell(&self, message: &Value) {
         let _ = self.urgent.send(Line { id: None, bytes: message.to_string().into() });
     }
 
-    pub(super) fn stop_keeping_errors(&self) {
+    pub(crate) fn stop_keeping_errors(&self) {
         *self.errors.lock() = None;
     }
 
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.closing.token().cancel();
         self.task.wait().await;
     }
