@@ -12,13 +12,17 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::{Run, built_outside, cargo_outside, command, root, target_dir};
 
-const PUBLISHED: [&str; 12] = [
+const PUBLISHED: [&str; 16] = [
     "platform-check-graph",
     "platform-permissions",
+    "platform-config",
+    "platform-schema",
+    "platform-store",
+    "platform-process",
     "platform-hosting",
     "platform-outbound",
-    "platform-postgres-url",
     "platform-mcp",
+    "platform-upstream",
     "platform-mcp-manifest",
     "platform-identity",
     "platform-audit",

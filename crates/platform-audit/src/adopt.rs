@@ -2,14 +2,15 @@
 
 use std::{sync::Arc, time::Instant};
 
+use platform_store::{StoreError, Transaction, sql};
+
 use crate::{
-    SigningKey, StoreError,
-    database::{Database, Transaction},
+    SigningKey,
+    database::Database,
     progress::Progress,
     prune,
     row::Row,
     sealing::{Chain, Seal, StoredSeal},
-    sql,
 };
 
 const BATCH: usize = 8 * Chain::RECORDS_IN_A_SEAL;

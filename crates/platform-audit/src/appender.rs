@@ -5,9 +5,11 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use platform_store::{Cause, StoreError};
+
 use crate::{
-    SigningKey, StoreError,
-    database::{Cause, Database},
+    SigningKey,
+    database::Database,
     row::{self, NewRow, Row},
     sealing::{Chain, Seal, StoredSeal},
 };

@@ -3,12 +3,10 @@
 use std::time::SystemTime;
 
 use platform_hosting::{AuditOutcome, AuditQuery, AuditRecord, Principal, Tenancy};
+use platform_store::sql::{self, written};
 use serde_json::Value;
 
-use crate::{
-    database::Database,
-    sql::{self, written},
-};
+use crate::database::Database;
 
 /// Which records to read. Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,6 @@
 #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
 compile_error!("platform-audit needs a database: turn on its feature `sqlite`, `postgres` or both");
 
-mod address;
 mod adopt;
 mod appender;
 mod database;
@@ -19,15 +18,14 @@ mod retention;
 mod row;
 mod sealing;
 mod search;
-mod sql;
 mod store;
 mod stretch;
 mod verify;
 mod writer;
 
-pub use database::StoreError;
 pub use filter::AuditFilter;
 pub use module::AuditModule;
+pub use platform_store::StoreError;
 pub use reading::AuditRecords;
 pub use sealing::{Checkpoint, InvalidCheckpoint, KeyError, PublicKey, SigningKey};
 pub use store::AuditStore;

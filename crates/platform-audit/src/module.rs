@@ -1,12 +1,12 @@
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{BoxError, Declare, HostStartupError, Module, Section, Start, Stop};
+use platform_store::{Address, Cause};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
     SigningKey,
-    address::Address,
-    database::{Cause, Database},
+    database::Database,
     faulty::Faulty,
     holds::{self, Store},
     options::{self, AuditOptions},
@@ -83,7 +83,7 @@ impl Module for AuditModule {
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
         let Some(section) = declare.section("audit") else { return declare.hold_store(Faulty) };
-        let address = match Address::read(&section) {
+        let address = match options::address(&section) {
             Ok(Some(address)) => address,
             Ok(None) => {
                 for fault in options::faults_without_a_store(&section) {
@@ -96,8 +96,10 @@ impl Module for AuditModule {
                 return declare.hold_store(Faulty);
             }
         };
-        for advice in
-            address.advice(&section).into_iter().chain(options::doubt_about_retention(&section))
+        for advice in address
+            .findings(section.location().child("store"))
+            .into_iter()
+            .chain(options::doubt_about_retention(&section))
         {
             declare.report(advice);
         }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{Finding, HostStartupError, Section, diagnostics::Diagnostic};
+use platform_store::Address;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -28,6 +29,18 @@ impl AuditOptions {
         let is_unexpanded = |text: &String| text.starts_with("${");
         self.signing_key.iter().chain(&self.retention).any(is_unexpanded)
     }
+}
+
+/// `None` is the log.
+pub(crate) fn address(
+    section: &Section<AuditOptions>,
+) -> Result<Option<Address>, HostStartupError> {
+    let store = section.store.as_deref().unwrap_or("platform-audit.db");
+    if store == "log" {
+        return Ok(None);
+    }
+    let address = Address::parse(store, &section.path(""), "audit.store");
+    address.map(Some).map_err(|problem| fault_at(section, "store", problem))
 }
 
 pub(crate) fn signing_key(

@@ -8,13 +8,16 @@ use std::{
 };
 
 use platform_hosting::{AuditOutcome, AuditRecord, Principal};
+use platform_store::{
+    StoreError, Transaction,
+    sql::{self, Column, written},
+};
 
 use crate::{
-    SigningKey, StoreError,
-    database::{Database, Transaction},
+    SigningKey,
+    database::Database,
     progress::Progress,
     sealing::{Mark, Seal, StoredSeal},
-    sql::{self, Column, written},
     stretch::{self, Stretch},
 };
 

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use platform_hosting::AuditRecord;
+use platform_store::StoreError;
 
 use crate::{
-    AuditFilter, StoreError,
+    AuditFilter,
     database::Database,
     row::{self, Row},
     stretch::{self, Stretch},

@@ -6,19 +6,13 @@ use std::{
 };
 
 use platform_hosting::{AuditOutcome, Principal};
+use platform_store::{Address, Cause, StoreError};
 use tokio::{
     sync::oneshot,
     time::{sleep, timeout},
 };
 
-use crate::{
-    SigningKey, StoreError,
-    address::Address,
-    database::{Cause, Database},
-    prune,
-    row::NewRow,
-    writer::Queue,
-};
+use crate::{SigningKey, database::Database, prune, row::NewRow, writer::Queue};
 
 /// A single `platform call` is over by then.
 const FIRST_AFTER: Duration = Duration::from_secs(1);

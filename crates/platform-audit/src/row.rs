@@ -1,13 +1,15 @@
 //! A record as it is stored, which is also what is sealed.
 
 use platform_hosting::AuditRecord;
+use platform_store::{
+    StoreError,
+    sql::{self, Column},
+};
 use serde_json::{Map, Value};
 
 use crate::{
-    StoreError,
     database::Database,
     sealing::{Entry, sha256},
-    sql::{self, Column},
 };
 
 /// The fields of a record, and then where its seal is. Format 1 has only the first nine.

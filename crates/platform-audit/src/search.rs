@@ -3,9 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{AuditQuery, AuditReader, AuditRecord, BoxError};
+use platform_store::Address;
 use tokio::{sync::Semaphore, time::timeout};
 
-use crate::{AuditFilter, AuditRecords, address::Address, database::Database};
+use crate::{AuditFilter, AuditRecords, database::Database};
 
 const AT_ONCE: usize = 4;
 /// Nobody waits for longer.

@@ -9,11 +9,12 @@ use platform_hosting::{
     AuditOutcome, AuditRecord, Config, Principal,
     hold::{Hold, HoldQuery},
 };
+use platform_store::{Address, StoreError};
 
 use crate::{
-    AuditFilter, AuditRecords, Checkpoint, PublicKey, SigningKey, StoreError, Verified,
-    VerifyError, address::Address, adopt, appender::Appender, database::Database, holds, options,
-    progress::Progress, prune, reading::Order, row::NewRow, verify,
+    AuditFilter, AuditRecords, Checkpoint, PublicKey, SigningKey, Verified, VerifyError, adopt,
+    appender::Appender, database::Database, holds, options, progress::Progress, prune,
+    reading::Order, row::NewRow, verify,
 };
 
 /// An open audit trail.
@@ -170,7 +171,7 @@ fn require_past(time: SystemTime) -> Result<(), StoreError> {
 fn configured_address(config: &Config) -> Result<Option<Address>, StoreError> {
     let config = config.clone().without("audit", "signing_key").without("audit", "retention");
     let section = config.section("audit").map_err(StoreError::new)?;
-    Address::read(&section).map_err(StoreError::new)
+    options::address(&section).map_err(StoreError::new)
 }
 
 fn address(config: &Config) -> Result<Address, StoreError> {

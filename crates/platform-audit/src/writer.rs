@@ -2,18 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use platform_store::{Address, Cause, StoreError};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, timeout},
 };
 
-use crate::{
-    SigningKey, StoreError,
-    address::Address,
-    appender::Appender,
-    database::{Cause, Database},
-    row::NewRow,
-};
+use crate::{SigningKey, appender::Appender, database::Database, row::NewRow};
 
 /// When this many records wait, their callers wait to join the queue.
 const QUEUE: usize = 1024;

@@ -3,11 +3,13 @@
 //! `audit_migrations` has the version of the first nine columns of `audit_records`. All else is an
 //! addition, with a name and a version of its own. A release refuses a newer version of either.
 
-use super::{Database, StoreError, Transaction};
-use crate::sql::Dialect;
+use platform_store::{
+    Addition, Connection, StoreError, Transaction, is_current, latest_version, sql::Dialect,
+};
 
 const VERSION: u32 = 1;
-const SEALS_VERSION: u32 = 1;
+pub(super) const SEALS: Addition =
+    Addition { name: "seals", noun: "seal", version: 1, statements: seals };
 
 const SQLITE_RECORDS: &str = "CREATE TABLE audit_records (
         id TEXT PRIMARY KEY, time TEXT NOT NULL, correlation TEXT NOT NULL,
@@ -21,7 +23,7 @@ const POSTGRES_RECORDS: &str = r#"CREATE TABLE audit_records (
     )"#;
 
 /// No row is rewritten, so this is as quick on a large trail as on an empty one.
-fn additions(dialect: Dialect) -> String {
+fn seals(dialect: Dialect) -> String {
     let sorted = if dialect == Dialect::Postgres { r#"TEXT COLLATE "C""# } else { "TEXT" };
     format!(
         r#"ALTER TABLE audit_records ADD COLUMN arguments TEXT;
@@ -50,20 +52,13 @@ fn additions(dialect: Dialect) -> String {
         );
         CREATE INDEX audit_holds_by_age ON audit_holds (expires);
         CREATE INDEX audit_holds_by_caller ON audit_holds (caller) WHERE fingerprint IS NOT NULL;
-        CREATE INDEX audit_holds_open ON audit_holds (id) WHERE fingerprint IS NOT NULL;
-        INSERT INTO audit_additions VALUES ('seals', 1)"#
+        CREATE INDEX audit_holds_open ON audit_holds (id) WHERE fingerprint IS NOT NULL"#
     )
 }
 
-/// New tables go beside the old ones, whoever migrates. Writers queue behind a waiting `ALTER`, so it
-/// gives up before they would.
-const POSTGRES_BEFORE_ADDING: &str = "SET LOCAL lock_timeout = 2000;
-    SELECT set_config('search_path', relnamespace::regnamespace::text, true)
-        FROM pg_class WHERE oid = 'audit_records'::regclass";
-
 /// Each role gets the rights on seals and marks that it has on records. One that may add records gets
 /// all rights on held calls.
-const POSTGRES_SHARE_RIGHTS: &str = "GRANT SELECT ON audit_additions TO PUBLIC;
+pub(super) const POSTGRES_SHARE_RIGHTS: &str = "GRANT SELECT ON audit_additions TO PUBLIC;
     DO $$ DECLARE held record; BEGIN
         FOR held IN SELECT privilege_type,
                 CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS holder
@@ -77,27 +72,13 @@ const POSTGRES_SHARE_RIGHTS: &str = "GRANT SELECT ON audit_additions TO PUBLIC;
         END LOOP;
     END $$";
 
-async fn latest(database: &mut Database, from: &str) -> Result<u32, StoreError> {
-    let sql = format!("SELECT CAST(COALESCE(MAX(version), 0) AS TEXT) FROM {from}");
-    database.rows(&sql, &[]).await?.concat().parse().map_err(StoreError::new)
-}
-
-/// Whether `found` is the version that this release writes, and not 0.
-fn is_current(what: &str, found: u32, known: u32) -> Result<bool, StoreError> {
-    if found > known {
-        return Err(StoreError::new(format!(
-            "the audit trail has {what} version {found}, and this release knows {known}; use a newer release"
-        )));
-    }
-    Ok(found == known)
-}
-
 /// Fails unless the store is of format 1.
-pub(super) async fn expect(database: &mut Database) -> Result<(), StoreError> {
+pub(super) async fn expect(database: &mut Connection) -> Result<(), StoreError> {
     let unreadable = |why: &dyn std::fmt::Display| {
         StoreError::new(format!("no audit trail can be read there: {why}"))
     };
-    let found = latest(database, "audit_migrations").await.map_err(|error| unreadable(&error))?;
+    let found =
+        latest_version(database, "audit_migrations").await.map_err(|error| unreadable(&error))?;
     if !is_current("format", found, VERSION)? {
         return Err(unreadable(&"it has no format yet; start a server on it first"));
     }
@@ -105,54 +86,20 @@ pub(super) async fn expect(database: &mut Database) -> Result<(), StoreError> {
 }
 
 /// Brings a store to format 1.
-pub(super) async fn create(database: &mut Database) -> Result<(), StoreError> {
+pub(super) async fn create(database: &mut Connection) -> Result<(), StoreError> {
     // A role that may only insert can still use a store that is there.
-    if latest(database, "audit_migrations").await.ok() == Some(VERSION) {
+    if latest_version(database, "audit_migrations").await.ok() == Some(VERSION) {
         return Ok(());
     }
     database.begin(Transaction::Migration).await?;
     let versions = "CREATE TABLE IF NOT EXISTS audit_migrations (version INTEGER PRIMARY KEY)";
     database.rows(versions, &[]).await?;
-    if !is_current("format", latest(database, "audit_migrations").await?, VERSION)? {
+    if !is_current("format", latest_version(database, "audit_migrations").await?, VERSION)? {
         let records = match database.dialect() {
             Dialect::Sqlite => SQLITE_RECORDS,
             Dialect::Postgres => POSTGRES_RECORDS,
         };
         database.rows(&format!("{records}; INSERT INTO audit_migrations VALUES (1)"), &[]).await?;
-    }
-    database.commit().await
-}
-
-pub(super) async fn has_additions(database: &mut Database) -> Result<bool, StoreError> {
-    let table = match database.dialect() {
-        Dialect::Sqlite => "sqlite_master WHERE name = 'audit_additions'",
-        Dialect::Postgres => "pg_class WHERE oid = to_regclass('audit_additions')",
-    };
-    Ok(database.count(table, &[]).await? > 0 && has_seals(database).await?)
-}
-
-async fn has_seals(database: &mut Database) -> Result<bool, StoreError> {
-    is_current(
-        "seal",
-        latest(database, "audit_additions WHERE name = 'seals'").await?,
-        SEALS_VERSION,
-    )
-}
-
-pub(super) async fn add(database: &mut Database) -> Result<(), StoreError> {
-    let dialect = database.dialect();
-    database.begin(Transaction::Migration).await?;
-    if dialect == Dialect::Postgres {
-        database.rows(POSTGRES_BEFORE_ADDING, &[]).await?;
-    }
-    let versions = "CREATE TABLE IF NOT EXISTS audit_additions (
-        name TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (name, version))";
-    database.rows(versions, &[]).await?;
-    if !has_seals(database).await? {
-        database.rows(&additions(dialect), &[]).await?;
-    }
-    if dialect == Dialect::Postgres {
-        database.rows(POSTGRES_SHARE_RIGHTS, &[]).await?;
     }
     database.commit().await
 }

@@ -14,17 +14,14 @@ use platform_hosting::{
     AuditRecord, AuditSink, BoxError, StateKey,
     hold::{Hold, HoldQuery, HoldState, HoldStore},
 };
+use platform_store::{Address, StoreError};
 use tokio::{
     sync::{Mutex, MutexGuard, oneshot},
     time::{sleep, timeout},
 };
 
+use crate::{SigningKey, appender::Appender, database::Database, row::NewRow, writer::Queue};
 pub(crate) use table::{check_rights, has_any_open, waiting};
-
-use crate::{
-    SigningKey, StoreError, address::Address, appender::Appender, database::Database, row::NewRow,
-    writer::Queue,
-};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);

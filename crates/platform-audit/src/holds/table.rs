@@ -3,16 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use platform_hosting::hold::{Hold, HoldQuery, HoldState};
-
-use crate::{
-    StoreError,
-    appender::Appender,
-    database::{Database, Parameters, Transaction},
-    filter::Conditions,
-    row::NewRow,
+use platform_store::{
+    Parameters, StoreError, Transaction,
     sql::{Column, written},
-    stretch,
 };
+
+use crate::{appender::Appender, database::Database, filter::Conditions, row::NewRow, stretch};
 
 const COLUMNS: [Column; 8] = [
     Column::Text("id"),

@@ -1,12 +1,10 @@
 //! The last seal of every chain, to be kept where the store's writers cannot reach.
 
+use platform_store::{StoreError, Transaction};
 use serde::Deserialize;
 
 use super::{Seal, StoredSeal};
-use crate::{
-    StoreError,
-    database::{Database, Transaction},
-};
+use crate::database::Database;
 
 const VERSION: u64 = 1;
 

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{Entry, Seal, Signed, SigningKey, sha256};
-use crate::{
+use platform_store::{
     StoreError,
-    database::Database,
     sql::{self, Column, Dialect},
 };
+
+use super::{Entry, Seal, Signed, SigningKey, sha256};
+use crate::database::Database;
 
 const COLUMNS: [Column; 7] = [
     Column::Text("chain"),

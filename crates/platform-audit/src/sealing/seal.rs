@@ -1,13 +1,13 @@
 //! A signed list of records, which also hashes the seal before it.
 
+use platform_store::{
+    StoreError,
+    sql::{Column, Dialect},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Signed, sha256};
-use crate::{
-    StoreError,
-    database::Database,
-    sql::{Column, Dialect},
-};
+use crate::database::Database;
 
 const COLUMNS: [Column; 8] = [
     Column::Text("chain"),

@@ -1,9 +1,8 @@
 //! What can be wrong with a trail, in words. Text from the store is escaped.
 
-use crate::{
-    StoreError,
-    sealing::{Entry, Mark, Seal, Signed, Unsigned},
-};
+use platform_store::StoreError;
+
+use crate::sealing::{Entry, Mark, Seal, Signed, Unsigned};
 
 /// Why a trail is not verified.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Flaw, SEALS_IN_A_PAGE, VerifyError};
+use super::{Flaw, VerifyError};
 use crate::{
     Checkpoint, PublicKey,
     database::Database,
@@ -46,3 +46,5 @@ pub(super) async fn check(
     }
     Ok(())
 }
+
+pub(super) const SEALS_IN_A_PAGE: usize = 256;

@@ -4,36 +4,24 @@ mod flaw;
 mod heads;
 mod links;
 mod records;
+mod verified;
 
 use std::time::SystemTime;
 
-pub use flaw::{Flaw, VerifyError};
+use platform_store::{Transaction, sql};
 
 use crate::{
     Checkpoint, PublicKey,
-    database::{Database, Transaction},
+    database::Database,
     progress::Progress,
     sealing::{Mark, Marks, Signed, StoredSeal},
-    sql,
 };
+pub use flaw::{Flaw, VerifyError};
+use heads::SEALS_IN_A_PAGE;
 use links::Links;
+pub use verified::Verified;
 
-const SEALS_IN_A_PAGE: usize = 256;
 const CHAINS_IN_A_PAGE: usize = 1000;
-
-/// What a sound trail holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Verified {
-    /// Records that were sealed as they were written.
-    pub sealed: u64,
-    /// Records that were sealed later, as they were found.
-    pub adopted: u64,
-    /// The chains that their seals are in.
-    pub chains: u64,
-    /// The latest time that any prune went up to. Records from before it may be gone.
-    pub pruned_before: Option<SystemTime>,
-}
 
 pub(crate) async fn run(
     database: &mut Database,

@@ -9,7 +9,7 @@ use platform_hosting::{
     observe::{Attribute, Operation, OperationKind},
 };
 use platform_mcp::{Backend, BackendStart, ToolCall};
-use platform_postgres_url::PostgresUrl;
+use platform_store::PostgresUrl;
 use serde_json::Value;
 
 use super::{Statement, Trouble, lexer::Dialect, postgres::Postgres, sqlite::Sqlite};

@@ -13,7 +13,7 @@ use std::{
 
 use futures_util::TryStreamExt;
 use platform_hosting::Slot;
-use platform_postgres_url::PostgresUrl;
+use platform_store::PostgresUrl;
 use serde_json::Value;
 use sqlx::{Either, Executor, PgConnection};
 use tokio::time::timeout;

@@ -8,7 +8,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use futures_util::{TryStreamExt, future::join_all};
 use platform_hosting::Slot;
-use platform_postgres_url::PostgresUrl;
+use platform_store::PostgresUrl;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;

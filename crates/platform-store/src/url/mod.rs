@@ -1,4 +1,4 @@
-#![doc = include_str!("../README.md")]
+//! A `postgres://` URL, read as libpq reads it.
 
 #[cfg(unix)]
 mod tunnel;
@@ -6,7 +6,7 @@ mod tunnel;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use platform_hosting::{
+use platform_config::{
     Finding,
     diagnostics::{Diagnostic, Location},
 };

@@ -1,32 +1,32 @@
 //! Where the store is, among the databases that this build has.
 
-use platform_hosting::{Finding, HostStartupError, Section, diagnostics::Diagnostic};
+use platform_config::{
+    Finding,
+    diagnostics::{Diagnostic, Location},
+};
+
 #[cfg(feature = "postgres")]
-use platform_postgres_url::PostgresUrl;
+use crate::PostgresUrl;
 
-use crate::options::{AuditOptions, fault_at};
-
-/// It has no `Debug`, since a URL holds a password.
-#[derive(Clone)]
-pub(crate) enum Address {
+/// A SQLite file or a PostgreSQL database. `Debug` shows no password.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Address {
+    /// An absolute path.
     #[cfg(feature = "sqlite")]
     Sqlite(std::path::PathBuf),
+    /// A server, or a pooler in front of one.
     #[cfg(feature = "postgres")]
     Postgres(PostgresUrl),
 }
 
 impl Address {
-    /// `None` is the log.
-    pub(crate) fn read(section: &Section<AuditOptions>) -> Result<Option<Self>, HostStartupError> {
-        let store = section.store.as_deref().unwrap_or("platform-audit.db");
-        if store == "log" {
-            return Ok(None);
-        }
-        let fault = |problem| fault_at(section, "store", problem);
+    /// Reads `store`, which messages call `setting`. A relative path is taken from `dir`.
+    #[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
+    pub fn parse(store: &str, dir: &std::path::Path, setting: &str) -> Result<Self, Diagnostic> {
         #[cfg(feature = "postgres")]
         if PostgresUrl::is_meant_by(store) {
-            let url = PostgresUrl::parse(store, "audit.store").map_err(fault)?;
-            return Ok(Some(Self::Postgres(url)));
+            return PostgresUrl::parse(store, setting).map(Self::Postgres);
         }
         // A mistyped URL must not become a file that is named after its password.
         #[cfg(feature = "sqlite")]
@@ -34,9 +34,9 @@ impl Address {
             && !store.contains(['@', '='])
             && !store.contains("://")
             && store != ":memory:"
-            && let Ok(path) = std::path::absolute(section.path(store))
+            && let Ok(path) = std::path::absolute(dir.join(store))
         {
-            return Ok(Some(Self::Sqlite(path)));
+            return Ok(Self::Sqlite(path));
         }
         let help = if cfg!(not(feature = "postgres")) {
             "this build has no PostgreSQL; give the path of a SQLite file (with no `@` or `=`), or \"log\""
@@ -45,11 +45,11 @@ impl Address {
         } else {
             "give the path of a SQLite file (with no `@` or `=`), a postgres:// URL, or \"log\""
         };
-        Err(fault(Diagnostic::new("`audit.store` is not a store").help(help)))
+        Err(Diagnostic::new(format!("`{setting}` is not a store")).help(help))
     }
 
-    pub(crate) fn advice(&self, section: &Section<AuditOptions>) -> Vec<Finding> {
-        let at = section.location().child("store");
+    /// What a check has to say of it. It is written at `at`.
+    pub fn findings(&self, at: Location) -> Vec<Finding> {
         match self {
             #[cfg(feature = "postgres")]
             Self::Postgres(url) => url.findings(&at),

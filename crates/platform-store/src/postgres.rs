@@ -6,11 +6,10 @@
 
 use std::time::Duration;
 
-use platform_postgres_url::PostgresUrl;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row};
 use tokio::time::{Instant, timeout};
 
-use super::{CONNECT_TIMEOUT, Parameters, StoreError, Transaction};
+use crate::{Parameters, PostgresUrl, StoreError, Transaction, access::CONNECT_TIMEOUT};
 
 /// A connection that has been idle for this long is tried before a commit is entrusted to it.
 const DOUBTFUL_AFTER: Duration = Duration::from_millis(500);
@@ -35,7 +34,7 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn connect(url: &PostgresUrl) -> Result<Self, StoreError> {
+    pub(crate) async fn connect(url: &PostgresUrl) -> Result<Self, StoreError> {
         let unreachable = |why: &dyn std::fmt::Display| {
             StoreError::new(format!("cannot connect to PostgreSQL: {why}"))
         };
@@ -55,7 +54,7 @@ impl Postgres {
         Ok(postgres)
     }
 
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &mut self,
         sql: &str,
         parameters: Parameters<'_>,
@@ -63,7 +62,7 @@ impl Postgres {
         self.rows(&format!("{WRITE_LIMITS}; {SYNCED}; {sql}"), parameters).await.map(drop)
     }
 
-    pub(super) async fn rows(
+    pub(crate) async fn rows(
         &mut self,
         sql: &str,
         parameters: Parameters<'_>,
@@ -74,7 +73,7 @@ impl Postgres {
         rows.iter().map(|row| row.try_get_unchecked(0).map_err(StoreError::new)).collect()
     }
 
-    pub(super) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
+    pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
         let sql = match transaction {
             // Compiling a statement would take longer than running it.
             Transaction::Snapshot => {
@@ -100,19 +99,19 @@ impl Postgres {
     }
 
     /// In a transaction, since a pooler would hand a session's setting on to its other clients.
-    pub(super) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
+    pub(crate) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
         let sql = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {}", time.as_millis());
         self.rows(&sql, &[]).await.map(drop)
     }
 
-    pub(super) async fn is_alive(&mut self) -> bool {
+    pub(crate) async fn is_alive(&mut self) -> bool {
         self.answered_at.elapsed() < DOUBTFUL_AFTER
             || timeout(PROBE_TIMEOUT, self.rows("SELECT ''", &[]))
                 .await
                 .is_ok_and(|rows| rows.is_ok())
     }
 
-    pub(super) async fn close(self) {
+    pub(crate) async fn close(self) {
         let _ = self.connection.close().await;
     }
 

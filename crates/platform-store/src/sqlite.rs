@@ -13,7 +13,7 @@ use sqlx::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Access, CONNECT_TIMEOUT, Parameters, StoreError, Transaction};
+use crate::{Access, Parameters, StoreError, Transaction, access::CONNECT_TIMEOUT};
 
 /// How long another process may hold the write lock before a write fails.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -43,7 +43,7 @@ fn create_private(path: &Path) -> io::Result<()> {
 }
 
 impl Sqlite {
-    pub(super) async fn connect(path: &Path, access: Access) -> Result<Self, StoreError> {
+    pub(crate) async fn connect(path: &Path, access: Access) -> Result<Self, StoreError> {
         Self::try_connect(path, access).await.map_err(|error| {
             let error = match error {
                 sqlx::Error::Io(error)
@@ -93,7 +93,7 @@ impl Sqlite {
         Ok(Self { connection, path: path.to_owned(), identity, access, unlocked })
     }
 
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &mut self,
         sql: &str,
         parameters: Parameters<'_>,
@@ -107,7 +107,7 @@ impl Sqlite {
         written.map(drop)
     }
 
-    pub(super) async fn rows(
+    pub(crate) async fn rows(
         &mut self,
         sql: &str,
         parameters: Parameters<'_>,
@@ -127,7 +127,7 @@ impl Sqlite {
         rows.map_err(|error| StoreError::of_driver(&error, is_busy(&error)))
     }
 
-    pub(super) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
+    pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
         if let Transaction::Snapshot = transaction {
             return self.rows("BEGIN", &[]).await.map(drop);
         }
@@ -135,7 +135,7 @@ impl Sqlite {
         self.rows("BEGIN IMMEDIATE", &[]).await.map(drop)
     }
 
-    pub(super) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
+    pub(crate) async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
         const STEPS_BETWEEN_CHECKS: i32 = 100_000;
         let began = std::time::Instant::now();
         let mut handle = self.connection.lock_handle().await.map_err(StoreError::new)?;
@@ -143,12 +143,12 @@ impl Sqlite {
         Ok(())
     }
 
-    pub(super) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
+    pub(crate) async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
         self.first_number("PRAGMA secure_delete = on").await.map(drop)
     }
 
     /// It waits only briefly for readers, since writers wait behind it.
-    pub(super) async fn empty_log(&mut self) -> Result<bool, StoreError> {
+    pub(crate) async fn empty_log(&mut self) -> Result<bool, StoreError> {
         self.first_number("PRAGMA busy_timeout = 20").await?;
         let was_blocked = self.first_number("PRAGMA wal_checkpoint(TRUNCATE)").await?;
         self.first_number(&format!("PRAGMA busy_timeout = {}", BUSY_TIMEOUT.as_millis())).await?;
@@ -174,7 +174,7 @@ impl Sqlite {
         )))
     }
 
-    pub(super) async fn close(mut self) {
+    pub(crate) async fn close(mut self) {
         if self.access != Access::Read {
             let _ = self.ensure_unmoved().await;
         }

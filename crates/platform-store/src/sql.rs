@@ -6,39 +6,47 @@ use std::time::{Duration, SystemTime};
 const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
 
 /// A time as a parameter, and as SQLite keeps it.
-pub(crate) fn written(time: SystemTime) -> String {
+pub fn written(time: SystemTime) -> String {
     let time = time.clamp(SystemTime::UNIX_EPOCH, SystemTime::UNIX_EPOCH + END_OF_TIME);
     humantime::format_rfc3339_millis(time).to_string()
 }
 
 /// A parameter for [`Dialect::is_among`].
-pub(crate) fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+pub fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     serde_json::to_string(&Vec::from_iter(items)).expect("text is plain JSON")
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Column {
+/// A column, by its type and its name.
+#[derive(Clone, Copy, Debug)]
+pub enum Column {
+    /// Any text.
     Text(&'static str),
+    /// A moment, to the millisecond.
     Time(&'static str),
+    /// One of 64 bits.
     Integer(&'static str),
 }
 
 impl Column {
-    pub(crate) fn name(self) -> &'static str {
+    /// What the table calls it.
+    pub fn name(self) -> &'static str {
         let (Self::Text(name) | Self::Time(name) | Self::Integer(name)) = self;
         name
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
+/// The SQL of one database.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// That of SQLite.
     Sqlite,
+    /// That of PostgreSQL.
     Postgres,
 }
 
 impl Dialect {
     /// A JSON array of the text of these columns. Different values never have the same text.
-    pub(crate) fn row(self, columns: &[Column]) -> String {
+    pub fn row(self, columns: &[Column]) -> String {
         let values = Vec::from_iter(columns.iter().map(|column| self.text_of(*column))).join(", ");
         match self {
             Self::Sqlite => format!("json_array({values})"),
@@ -63,7 +71,7 @@ impl Dialect {
     }
 
     /// Inserts the rows in `parameter`, which is a JSON array of arrays. A short one ends in nulls.
-    pub(crate) fn insert(self, table: &str, columns: &[Column], parameter: &str) -> String {
+    pub fn insert(self, table: &str, columns: &[Column], parameter: &str) -> String {
         let names = Vec::from_iter(columns.iter().map(|column| format!("\"{}\"", column.name())));
         let mut values = Vec::new();
         for (index, column) in columns.iter().enumerate() {
@@ -83,7 +91,7 @@ impl Dialect {
     }
 
     /// Whether a column's value is in the [`list`] that `parameter` holds.
-    pub(crate) fn is_among(self, column: &str, parameter: &str) -> String {
+    pub fn is_among(self, column: &str, parameter: &str) -> String {
         match self {
             Self::Sqlite => format!("{column} IN (SELECT value FROM json_each({parameter}))"),
             Self::Postgres => {
@@ -93,7 +101,7 @@ impl Dialect {
     }
 
     /// Whether a chain and the number in `column` are among the pairs in the JSON of `parameter`.
-    pub(crate) fn is_at(self, column: &str, parameter: &str) -> String {
+    pub fn is_at(self, column: &str, parameter: &str) -> String {
         let pairs = match self {
             Self::Sqlite => format!("json_each({parameter})"),
             Self::Postgres => format!("json_array_elements({parameter}::json)"),
@@ -104,7 +112,7 @@ impl Dialect {
     }
 
     /// Whether one text holds another. Unlike in `LIKE`, no character is special.
-    pub(crate) fn contains(self, whole: &str, part: &str) -> String {
+    pub fn contains(self, whole: &str, part: &str) -> String {
         let function = if self == Self::Sqlite { "instr" } else { "strpos" };
         format!("{function}({whole}, {part}) > 0")
     }

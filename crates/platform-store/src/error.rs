@@ -1,0 +1,35 @@
+/// Why the store could not be opened, read or written. It never holds the store's URL.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct StoreError {
+    message: String,
+    /// Whether the connection can be used again.
+    pub cause: Cause,
+}
+
+/// After the first two, nothing was stored and the connection is sound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The database itself gave up waiting, so another connection would wait too.
+    Contention,
+    /// A row with that key is there.
+    Duplicate,
+    /// The connection is in doubt.
+    Other,
+}
+
+impl StoreError {
+    /// One that says this, and whose cause is [`Cause::Other`].
+    pub fn new(error: impl std::fmt::Display) -> Self {
+        Self { message: error.to_string(), cause: Cause::Other }
+    }
+
+    pub(crate) fn of_driver(error: &sqlx::Error, is_contention: bool) -> Self {
+        let cause = match error.as_database_error() {
+            _ if is_contention => Cause::Contention,
+            Some(error) if error.is_unique_violation() => Cause::Duplicate,
+            _ => Cause::Other,
+        };
+        Self { message: error.to_string(), cause }
+    }
+}
