@@ -7,11 +7,9 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Span;
 
 use crate::{
-    Approvals, Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool,
+    Approvals, CallError, Review, ToolCatalogue, ToolDefinition, ToolResult, UnexposedTool,
     pipeline::{Dialogue, Ending, Envelope, Request, Target},
-    sdk,
-    server::Server,
-    transport::HttpEndpoint,
+    protocol::{HttpEndpoint, Server, sdk},
 };
 
 /// The way to an [`McpModule`](crate::McpModule) after the host has taken it. Cheap to clone.
@@ -26,21 +24,6 @@ pub(crate) struct Shared {
     pub(crate) review: OnceLock<Review>,
     pub(crate) server: OnceLock<Arc<Server>>,
     pub(crate) endpoint: OnceLock<HttpEndpoint>,
-}
-
-/// Why an in-process request got no result.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum CallError {
-    /// The tool is unknown, is not exposed, or is not for this caller.
-    #[error("unknown tool")]
-    UnknownTool,
-    /// The host has not started.
-    #[error("the host has not started")]
-    NotStarted,
-    /// A permission provider could not answer, or the runtime is shutting down.
-    #[error("temporarily unavailable")]
-    Unavailable,
 }
 
 impl McpHandle {

@@ -4,16 +4,13 @@ use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start
 
 use crate::{
     McpHandle, McpOptions, Review, ToolProducer,
-    checks::{self, Needs},
-    lock,
+    catalogue::{Needs, checks},
     options::Limits,
-    pipeline::{Gate, Pipeline},
-    producer::DynProducer,
-    rules,
-    server::{Introduction, Server},
-    tool::Backends,
-    transport::HttpEndpoint,
-    wire::Intake,
+    pipeline::Pipeline,
+    policy::{Gate, rules},
+    protocol::{HttpEndpoint, Intake, Introduction, Server},
+    review::lock,
+    tool::{Backends, DynProducer},
 };
 
 /// The module that checks its producers' tools and serves the exposed ones at `/mcp`.

@@ -11,10 +11,16 @@ use platform_hosting::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::decision::Decision;
-use crate::{ToolCall, catalogue::Entry, lock, rules::Demand};
+use crate::{
+    ToolCall,
+    catalogue::Entry,
+    policy::{
+        Demand,
+        locked::{self, digest},
+    },
+};
 
 /// Of [`Details`]. The first has no `version`, and none of the members that have a default.
 const VERSION: u32 = 2;
@@ -93,11 +99,6 @@ pub(crate) struct Terms<'a> {
     pub(crate) markers: &'a SecretMarkers,
 }
 
-pub(crate) fn digest(mut value: Value) -> String {
-    value.sort_all_objects();
-    hex::encode(Sha256::digest(value.to_string()))
-}
-
 /// What the store knows a caller by.
 pub(crate) fn key_of(caller: &Principal) -> String {
     digest(json!([caller.issuer(), caller.subject(), caller.tenant()]))
@@ -131,7 +132,7 @@ impl HeldCall {
             stored.caller_key,
             details.attributes,
             details.tool,
-            lock::entry_of(tool),
+            locked::tool(tool),
             details.approvers,
             arguments
         ]);

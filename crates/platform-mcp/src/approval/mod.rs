@@ -2,8 +2,9 @@
 
 mod decision;
 pub(crate) mod defaults;
+mod error;
 mod held;
-mod standing;
+mod relation;
 pub(crate) mod words;
 
 use std::{
@@ -13,16 +14,16 @@ use std::{
 
 use platform_hosting::{
     AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start, Tenancy,
-    diagnostics::causes,
     hold::{HoldQuery, HoldState, Holds},
 };
 
+use crate::policy::Gate;
 use decision::Decision;
+pub use error::ApprovalError;
+use error::unavailable;
 pub use held::{HeldCall, HeldStatus};
-pub(crate) use held::{Terms, Verdict, digest, key_of};
-use standing::{Person, Standing};
-
-use crate::pipeline::Gate;
+pub(crate) use held::{Terms, Verdict, key_of};
+use relation::{Person, Relation};
 
 /// How many are read from the store at once.
 const PAGE: usize = 100;
@@ -54,36 +55,9 @@ pub struct HeldPage {
     pub next: Option<String>,
 }
 
-/// Why a held call was not shown or decided.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ApprovalError {
-    /// There is no such request, or it is none of this person's business.
-    #[error("there is no such request, or it is not one that you may decide")]
-    NotFound,
-    /// Nobody approves their own call.
-    #[error("this is your own call, and somebody else must decide it")]
-    OwnCall,
-    /// It is already decided, or has expired. This is how it stands.
-    #[error("the request is no longer waiting")]
-    NotWaiting(Box<HeldCall>),
-    /// The reason is beyond [`Approvals::MAX_REASON_CHARS`].
-    #[error("the reason is longer than {} characters", Approvals::MAX_REASON_CHARS)]
-    ReasonTooLong,
-    /// The store or a permission provider did not answer, and the log says why. A decision may have
-    /// been stored all the same.
-    #[error("held calls are temporarily unavailable")]
-    Unavailable,
-}
-
-fn unavailable(error: BoxError) -> ApprovalError {
-    tracing::error!(error = causes(&*error), "cannot read or decide a held call");
-    ApprovalError::Unavailable
-}
-
 impl Approvals {
     /// How long the reason for declining may be.
-    pub const MAX_REASON_CHARS: usize = 500;
+    pub const MAX_REASON_CHARS: usize = error::MAX_REASON_CHARS;
 
     pub(crate) fn new(gate: Arc<Gate>, policy: Arc<str>, start: &Start<'_>) -> Self {
         Self { gate, holds: start.holds().cloned(), trail: start.audit_trail().clone(), policy }
@@ -160,7 +134,7 @@ impl Approvals {
                 let held = HeldCall::read(stored).map_err(unavailable)?;
                 let id = held.id().to_owned();
                 let is_wanted = match &mut person {
-                    Some(person) => person.standing(&held).await? == Standing::Decider,
+                    Some(person) => person.relation(&held).await? == Relation::Decider,
                     None => true,
                 };
                 if is_wanted && held.status() == HeldStatus::Waiting {
@@ -181,7 +155,7 @@ impl Approvals {
     /// day after it expires.
     pub async fn get(&self, person: &Principal, id: &str) -> Result<HeldCall, ApprovalError> {
         match self.look_up(person, id).await? {
-            (_, Standing::Stranger) => Err(ApprovalError::NotFound),
+            (_, Relation::Stranger) => Err(ApprovalError::NotFound),
             (held, _) => Ok(held),
         }
     }
@@ -192,8 +166,8 @@ impl Approvals {
         person: &Principal,
         held: &HeldCall,
     ) -> Result<bool, ApprovalError> {
-        let standing = Person::new(&self.gate, person).standing(held).await?;
-        Ok(standing == Standing::Decider
+        let relation = Person::new(&self.gate, person).relation(held).await?;
+        Ok(relation == Relation::Decider
             && matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved))
     }
 
@@ -221,14 +195,14 @@ impl Approvals {
         &self,
         person: &Principal,
         id: &str,
-    ) -> Result<(HeldCall, Standing), ApprovalError> {
+    ) -> Result<(HeldCall, Relation), ApprovalError> {
         let stored = self.holds()?.get(id).await.map_err(unavailable)?;
         let held = HeldCall::read(stored.ok_or(ApprovalError::NotFound)?).map_err(unavailable)?;
-        let standing = Person::new(&self.gate, person).standing(&held).await?;
+        let relation = Person::new(&self.gate, person).relation(&held).await?;
         let is_unproved = held.status() == HeldStatus::Approved
             && held.arguments().is_some()
             && !held.is_proved_for(&held, self.holds()?.decision_key());
-        Ok((if is_unproved { held.voided() } else { held }, standing))
+        Ok((if is_unproved { held.voided() } else { held }, relation))
     }
 
     /// Whether the decision on `held` was made here about `call`, and an approval's maker could still make it.
@@ -254,7 +228,7 @@ impl Approvals {
             .map_err(|error| unavailable(error.into()))?;
         let counts = match approver {
             Some(person) => {
-                Person::new(&self.gate, &person).standing(call).await? == Standing::Decider
+                Person::new(&self.gate, &person).relation(call).await? == Relation::Decider
             }
             None => false,
         };
@@ -287,15 +261,15 @@ impl Approvals {
         id: &str,
         verdict: Verdict,
     ) -> Result<HeldCall, ApprovalError> {
-        let (held, standing) = self.look_up(person, id).await?;
-        if standing != Standing::Decider {
+        let (held, relation) = self.look_up(person, id).await?;
+        if relation != Relation::Decider {
             // It says nothing of the call, which may be another tenant's.
             let attempt = AuditRecord::new(person, "approval.decide", AuditOutcome::DENIED);
             let attempt = attempt.with_approval(held.id()).with_policy(self.policy.clone());
             if self.trail.record(&attempt).await.is_err() {
                 self.trail.record_later(attempt);
             }
-            let is_own = standing == Standing::Caller;
+            let is_own = relation == Relation::Caller;
             return Err(if is_own { ApprovalError::OwnCall } else { ApprovalError::NotFound });
         }
         match self.settle(self.holds()?, &held, person, verdict).await.map_err(unavailable)? {

@@ -12,38 +12,21 @@ use serde_json::Value;
 use super::{
     Asking, Dialogue, Ending, Pipeline,
     dialogue::{self, Reply},
+    ending::MAX_HELD,
+    held_arguments::holdable,
     records::Records,
 };
 use crate::{
-    HeldCall, ToolCall, ToolError,
+    HeldCall, ToolCall,
     approval::{Terms, Verdict, defaults, words},
     catalogue::Entry,
-    rules::{Demand, Refusal},
+    policy::{Demand, Refusal},
 };
 
-/// For each caller, waiting or approved.
-pub(super) const MAX_HELD: usize = 100;
-const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 /// A repeat that loses the race for an approval is held anew, which another repeat may race for too.
 const ATTEMPTS: usize = 3;
 /// How long a call waits behind others of its caller.
 const LONGEST_QUEUE: Duration = Duration::from_secs(15);
-
-/// The text that is kept of a held call's arguments. A person must be able to read them all.
-pub(crate) fn holdable(arguments: &Value) -> Result<String, Ending> {
-    let text = arguments.to_string();
-    let problem = if text.len() > MAX_ARGUMENT_BYTES {
-        format!(
-            "this call needs a person's approval, so they may be at most {MAX_ARGUMENT_BYTES} bytes of JSON, and they are {}",
-            text.len()
-        )
-    } else if text.parse::<Value>().is_err() {
-        "they are nested too deeply to be held for a person's approval".to_owned()
-    } else {
-        return Ok(text);
-    };
-    Err(Ending::InvalidArguments(ToolError::invalid_arguments(problem).message))
-}
 
 fn unavailable(error: BoxError) -> Ending {
     tracing::error!(error = causes(&*error), "cannot hold the call for approval");

@@ -4,8 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Map, Value, json};
 
-/// The key of the question that a grant with `confirm` asks.
-pub(crate) const CONFIRMATION: &str = "confirmation";
+use crate::tool::CONFIRMATION;
 
 /// What a call brings to a question. The default is a client that cannot be asked.
 #[derive(Default)]

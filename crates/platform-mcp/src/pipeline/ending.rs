@@ -5,8 +5,13 @@ use std::{borrow::Cow, time::Duration};
 use platform_hosting::AuditOutcome;
 use platform_permissions::Decision;
 
-use super::{Asking, approve::MAX_HELD};
-use crate::{ToolError, ToolKind, ToolResult, rules::Refusal, tool::Fault, wire::RpcError};
+use super::Asking;
+use crate::{
+    ToolError, ToolKind, ToolResult,
+    policy::{Refusal, Rejection},
+    rpc::RpcError,
+    tool::Fault,
+};
 
 /// The one answer for a tool that is unknown, unexposed or not this caller's.
 pub(crate) struct UnknownTool;
@@ -185,3 +190,24 @@ fn withheld(why: &str) -> String {
          Calling it again would repeat its effect."
     )
 }
+
+impl From<UnknownTool> for RpcError {
+    fn from(UnknownTool: UnknownTool) -> Self {
+        Self::new(Self::INVALID_PARAMS, "Unknown tool")
+    }
+}
+
+impl From<Rejection> for Ending {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Denied(decision) => Self::Denied(decision),
+            Rejection::Refused(refusal) => Self::Refused(refusal),
+            Rejection::Undecided => Self::Undecided,
+            Rejection::InvalidArguments(words) => Self::InvalidArguments(words),
+            Rejection::ValidationBusy => Self::ValidationBusy,
+        }
+    }
+}
+
+/// For each caller, waiting or approved.
+pub(super) const MAX_HELD: usize = 100;

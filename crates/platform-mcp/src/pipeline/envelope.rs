@@ -4,7 +4,7 @@ use platform_hosting::observe::{
     Attribute, Observation, Observers, Operation, OperationKind, TraceContext,
 };
 
-use crate::wire::RequestId;
+use crate::rpc::RequestId;
 
 /// A longer id is left out of a span.
 const MAX_ID_BYTES: usize = 128;

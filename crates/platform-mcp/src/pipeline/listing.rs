@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use platform_hosting::{AuditOutcome, Principal};
-use serde_json::{Map, Value};
 
-use super::{Envelope, Pipeline, Undecided, rate::Admission};
+use super::{Envelope, Pipeline, rate::Admission};
 use crate::{
     ToolDefinition, ToolKind,
-    catalogue::{Entry, Selection},
-    wire::RpcError,
+    catalogue::Entry,
+    policy::{Selection, Typed, Undecided},
+    rpc::RpcError,
 };
 
 /// Why a client gets no list.
@@ -17,14 +17,6 @@ use crate::{
 pub(crate) enum Unlisted {
     RateLimited,
     Undecided,
-}
-
-/// An argument that somebody has begun to type.
-pub(crate) struct Typed {
-    pub(crate) parameter: String,
-    pub(crate) start: String,
-    /// The arguments that they have already chosen, as text.
-    pub(crate) chosen: Map<String, Value>,
 }
 
 impl Pipeline {
@@ -88,5 +80,17 @@ impl Pipeline {
             }
         }
         listed
+    }
+}
+
+impl From<Unlisted> for RpcError {
+    fn from(why: Unlisted) -> Self {
+        let message = match why {
+            Unlisted::RateLimited => {
+                "Rate limit exceeded: too many lists per second. Retry shortly."
+            }
+            Unlisted::Undecided => "Permissions are temporarily unavailable. Retry shortly.",
+        };
+        Self::new(Self::INTERNAL, message)
     }
 }

@@ -4,21 +4,20 @@
 //! Only looking up knows whether it is a tool, a resource or a prompt that is called.
 
 mod approve;
-mod authorise;
-mod complete;
 mod dialogue;
 mod ending;
 mod envelope;
+mod error;
 mod finishing;
-mod gate;
+pub(crate) mod held_arguments;
 mod listing;
 mod rate;
 mod records;
+mod result;
 mod rounds;
 mod run;
 mod running;
 mod target;
-mod validate;
 
 use std::{sync::Arc, time::Duration};
 
@@ -31,22 +30,24 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, Span};
 
 use crate::{
-    Approvals, ToolCall, ToolResult, catalogue::Entry, options::Limits, tool::ProgressSink,
+    Approvals, ToolCall, ToolResult,
+    catalogue::Entry,
+    options::Limits,
+    policy::{Admitted, Gate},
+    tool::ProgressSink,
 };
-pub(crate) use approve::holdable;
-pub(crate) use authorise::Undecided;
-pub(crate) use dialogue::{Asking, CONFIRMATION, Dialogue};
-pub(crate) use ending::{Ending, UnknownTool};
+pub(crate) use dialogue::{Asking, Dialogue};
+pub(crate) use ending::Ending;
 pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
+pub use error::CallError;
 use finishing::Finishing;
-pub(crate) use gate::{Admitted, Gate};
-pub(crate) use listing::{Typed, Unlisted};
+pub(crate) use held_arguments::holdable;
 use rate::{Admission, RateLimit};
 use records::Records;
+pub(crate) use result::held_to_schema;
 use running::{CallSlot, Full, RunningCalls};
 use target::Sought;
 pub(crate) use target::Target;
-pub(crate) use validate::held_to_schema;
 
 /// How long shutdown waits for calls that it has cancelled.
 const LAST_WAIT: Duration = Duration::from_secs(15);

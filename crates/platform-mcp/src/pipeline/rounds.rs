@@ -12,9 +12,9 @@ use serde_json::{Map, Value, json};
 use super::{Asking, Dialogue, Ending, Pipeline, dialogue};
 use crate::{
     HeldCall, ToolCall, ToolError,
-    approval::{digest, key_of},
+    approval::key_of,
     catalogue::Entry,
-    lock,
+    policy::locked::{self, digest},
     tool::{Interview, Unanswered},
 };
 
@@ -61,7 +61,7 @@ impl Pipeline {
         is_held: bool,
     ) -> Result<Round, Ending> {
         let name = tool.definition.qualified_name();
-        let bound = digest(json!([key_of(call.caller()), name, lock::entry_of(tool), arguments]));
+        let bound = digest(json!([key_of(call.caller()), name, locked::tool(tool), arguments]));
         let purpose = format!("questions of {bound}");
         let mut state = match dialogue.state.take_if(|state| state.starts_with(PREFIX) || !is_held)
         {

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
 use super::{Ending, Pipeline, running::CallSlot};
-use crate::{ToolCall, ToolError, ToolResult, catalogue::Entry, rules::Refusal};
+use crate::{ToolCall, ToolError, ToolResult, catalogue::Entry, policy::Refusal};
 
 /// How long a handler has between being told of cancellation and being dropped.
 const GRACE: Duration = Duration::from_secs(1);

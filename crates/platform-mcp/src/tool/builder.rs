@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Authorize, Backend, DynBackend, Explanations, Handler, IntoToolResult, Question, Tool,
+    Authorize, Backend, DynBackend, Explanations, Handler, IntoToolResult, Question,
     ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan,
 };
 
@@ -285,5 +285,76 @@ impl ToolBuilder {
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
         self.handler(move |call, arguments| handler(state.clone(), call, arguments))
+    }
+}
+
+/// A description and a handler, ready to be registered. Registering does not expose it.
+///
+/// A resource or a prompt is one too, of another [kind](ToolKind).
+pub struct Tool {
+    pub(crate) draft: ToolBuilder,
+    pub(crate) input_schema: Value,
+    pub(crate) handler: Handler,
+    pub(crate) explanations: Explanations,
+}
+
+impl Tool {
+    /// Begins a tool. Whatever is wrong with it is reported at startup, beside every other fault.
+    #[track_caller]
+    pub fn builder(name: impl Into<String>, description: impl Into<String>) -> ToolBuilder {
+        ToolBuilder::new(ToolKind::Tool, name.into(), description.into())
+    }
+
+    /// Begins a resource, which `[mcp] exposed_resources` exposes by its name.
+    ///
+    /// The variables of `uri` are the handler's arguments: `{name}` for one segment of a path, and
+    /// `{+name}` for several. Each is percent-decoded once, so it may then hold any text. Each part of
+    /// the handler's result is one of the resource's contents.
+    ///
+    /// It is [read-only](ToolBuilder::read_only), so nothing is recorded before it runs.
+    ///
+    /// ```
+    /// use platform_mcp::{Tool, ToolCall, ToolError};
+    ///
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Which {
+    ///     number: u32,
+    /// }
+    ///
+    /// let ticket = Tool::resource("ticket", "desk://tickets/{number}", "One ticket")
+    ///     .permission("tickets.read")
+    ///     .media_type("text/markdown")
+    ///     .handler(async |_: ToolCall, Which { number }: Which| match number {
+    ///         1 => Ok("# The printer is on fire"),
+    ///         _ => Err(ToolError::not_found("There is no such ticket.")),
+    ///     });
+    /// ```
+    #[track_caller]
+    pub fn resource(
+        name: impl Into<String>,
+        uri: impl Into<String>,
+        description: impl Into<String>,
+    ) -> ToolBuilder {
+        let mut builder = ToolBuilder::new(ToolKind::Resource, name.into(), description.into());
+        builder.uri = Some(uri.into());
+        builder
+    }
+
+    /// Begins a prompt, which `[mcp] exposed_prompts` exposes.
+    ///
+    /// Clients send its arguments as text, which becomes a number or a boolean where the handler takes
+    /// one. Each part of the handler's result is one message, from the user unless it is added
+    /// [as the assistant's](ToolResult::with_assistant).
+    ///
+    /// As a resource is, it is [read-only](ToolBuilder::read_only), so nothing is recorded before it runs.
+    #[track_caller]
+    pub fn prompt(name: impl Into<String>, description: impl Into<String>) -> ToolBuilder {
+        ToolBuilder::new(ToolKind::Prompt, name.into(), description.into())
+    }
+}
+
+impl std::fmt::Debug for Tool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Tool").field(&self.draft.name).finish()
     }
 }

@@ -139,3 +139,6 @@ impl Interview {
         self.0.lock()
     }
 }
+
+/// The key of the question that a grant with `confirm` asks.
+pub(crate) const CONFIRMATION: &str = "confirmation";

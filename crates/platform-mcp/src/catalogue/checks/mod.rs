@@ -1,0 +1,242 @@
+//! Runs the producers and every startup check, and keeps only what is exposed.
+
+mod questions;
+mod resources;
+pub(crate) mod tool;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use platform_hosting::{
+    Finding, HostStartupError, Prepare, Section,
+    diagnostics::{Diagnostic, Location, causes},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    McpOptions, Tool, ToolCatalogue, ToolDefinition, ToolKind, ToolProducerName, UnexposedTool,
+    catalogue::Entry,
+    options::Limits,
+    tool::{DynBackend, DynProducer, called},
+};
+pub(crate) use tool::check_attribute;
+
+const PRODUCER_DEADLINE: Duration = Duration::from_secs(30);
+/// Looking for a spelling reads every tool's name, so only the first unknown names get one.
+const SUGGESTIONS: usize = 25;
+
+/// Who has registered each name of each kind, and where.
+type Registered = BTreeMap<(ToolKind, String), Vec<(ToolProducerName, Location)>>;
+
+pub(crate) struct Built {
+    pub(crate) catalogue: ToolCatalogue,
+    /// Whether every exposed name made it in.
+    pub(crate) is_whole: bool,
+    /// The name of every tool, exposed or not, faulty or not.
+    registered: BTreeSet<(ToolKind, String)>,
+    /// Sorted by kind and name.
+    pub(crate) unexposed: Vec<UnexposedTool>,
+    /// Of each exposed tool.
+    pub(crate) needs: Vec<Needs>,
+}
+
+/// What must be there for a tool to be called.
+pub(crate) struct Needs {
+    pub(crate) tool: ToolDefinition,
+    pub(crate) backends: Vec<Arc<dyn DynBackend>>,
+    /// Where the settings are written whose variables must be set.
+    pub(crate) settings: Vec<Location>,
+}
+
+impl Built {
+    pub(crate) fn is_registered(&self, kind: ToolKind, name: &str) -> bool {
+        self.registered.contains(&(kind, name.to_owned()))
+    }
+
+    pub(crate) fn registered(&self, kind: ToolKind) -> impl Iterator<Item = &str> {
+        self.registered.iter().filter(move |(own, _)| *own == kind).map(|(_, name)| name.as_str())
+    }
+}
+
+pub(crate) async fn build(
+    producers: Vec<Box<dyn DynProducer>>,
+    configured: Option<&(Section<McpOptions>, Limits)>,
+    prepare: &mut Prepare<'_>,
+) -> Built {
+    let options = configured.map(|(options, _)| options);
+    let mut exposed = HashSet::new();
+    for &kind in ToolKind::ALL {
+        let names = options.iter().flat_map(|options| options.exposed_of(kind));
+        exposed.extend(names.map(|name| (kind, name.to_owned())));
+    }
+    let mut registered = Registered::new();
+    let mut entries = Vec::new();
+    let mut resources = Vec::new();
+    let mut unexposed = Vec::new();
+    let mut needs = Vec::new();
+    for (producer, tools) in produce(producers, prepare).await {
+        for mut tool in tools {
+            let backends = tool.draft.backends.drain(..).map(|backend| backend.0).collect();
+            let settings = std::mem::take(&mut tool.draft.settings);
+            let (kind, at) = (tool.draft.kind, tool.draft.location.clone());
+            let name = (kind, tool.draft.name.clone());
+            let is_exposed = exposed.contains(&name);
+            registered.entry(name).or_default().push((producer.clone(), at.child("name")));
+            let Some(entry) = tool::check(tool, prepare) else { continue };
+            if !is_exposed {
+                unexposed.push(UnexposedTool::of(&entry.definition));
+                continue;
+            }
+            needs.push(Needs { tool: entry.definition.clone(), backends, settings });
+            advise_on_state_key(&entry, &at, prepare);
+            let entry = Arc::new(Entry { coercion: coercion(kind, configured), ..entry });
+            if kind == ToolKind::Resource {
+                resources.push((entry.clone(), at.child("uri")));
+            }
+            entries.push(entry);
+        }
+    }
+    check_duplicates(&mut registered, prepare);
+    resources::check_overlaps(&resources, prepare);
+    let catalogue = ToolCatalogue::freeze(entries);
+    unexposed.sort_by_key(|one| (one.kind(), one.name().clone()));
+    let built = Built {
+        is_whole: catalogue.entries().count() == exposed.len(),
+        catalogue,
+        registered: registered.into_keys().collect(),
+        unexposed,
+        needs,
+    };
+    if let Some(options) = options {
+        for &kind in ToolKind::ALL {
+            check_exposed(kind, options, &built, prepare);
+        }
+    }
+    built
+}
+
+/// The arguments of a resource or a prompt can only come as text.
+fn coercion(kind: ToolKind, configured: Option<&(Section<McpOptions>, Limits)>) -> Option<usize> {
+    let (options, limits) = configured?;
+    (options.coerce_arguments.unwrap_or(true) || kind != ToolKind::Tool)
+        .then_some(limits.message_values)
+}
+
+fn advise_on_state_key(exposed: &Entry, at: &Location, prepare: &mut Prepare<'_>) {
+    if exposed.questions.is_empty()
+        || !prepare.authenticates()
+        || prepare.state_key().is_configured()
+    {
+        return;
+    }
+    let random = Diagnostic::new("an answer counts only on the process that asked the question")
+        .at(at.clone())
+        .help("with several replicas, give them one `[host] state_key`");
+    let advice = Finding::advice("random_state_key", random);
+    prepare.report(advice.with_tool(exposed.definition.qualified_name()));
+}
+
+fn check_duplicates(registered: &mut Registered, prepare: &mut Prepare<'_>) {
+    for ((kind, name), sources) in registered.iter_mut().filter(|(_, sources)| sources.len() > 1) {
+        sources.sort_by_cached_key(|(producer, at)| {
+            (producer.clone(), at.file().to_owned(), at.line_and_column())
+        });
+        let places: Vec<_> =
+            sources.iter().map(|(producer, at)| format!("by `{producer}` at {at}")).collect();
+        let label = kind.qualify(name);
+        let clash = Diagnostic::new(format!(
+            "{} is registered more than once: {}",
+            called(&label),
+            places.join(" and ")
+        ));
+        prepare.fault(HostStartupError::duplicate_tool(
+            &label,
+            clash.at(sources[1].1.clone()).help("rename one of them"),
+        ));
+    }
+}
+
+async fn produce(
+    producers: Vec<Box<dyn DynProducer>>,
+    prepare: &mut Prepare<'_>,
+) -> Vec<(ToolProducerName, Vec<Tool>)> {
+    // All start at once, each on its own task: none goes first, and none can take the others down.
+    let deadline = tokio::time::Instant::now() + PRODUCER_DEADLINE;
+    let spawn = |producer: Box<dyn DynProducer>| {
+        (producer.name(), AbortOnDropHandle::new(tokio::spawn(producer.produce())))
+    };
+    let running: Vec<_> = producers.into_iter().map(spawn).collect();
+    let mut produced: Vec<(ToolProducerName, Vec<Tool>)> = Vec::new();
+    for (name, task) in running {
+        if produced.iter().any(|(other, _)| *other == name) {
+            let clash = Diagnostic::new(format!("two producers are called `{name}`"));
+            prepare.fault(HostStartupError::duplicate_producer(
+                name.as_str(),
+                clash.help("rename one, or add it once"),
+            ));
+        }
+        let (tools, failure) = match tokio::time::timeout_at(deadline, task).await {
+            Ok(Ok((tools, result))) => {
+                (tools, result.err().map(|error| format!("failed: {}", causes(&*error))))
+            }
+            Ok(Err(_)) => (Vec::new(), Some("panicked".to_owned())),
+            Err(_) => (
+                Vec::new(),
+                Some(format!("did not finish within {} s", PRODUCER_DEADLINE.as_secs())),
+            ),
+        };
+        if let Some(failure) = failure {
+            let failed = Diagnostic::new(format!("producer `{name}` {failure}")).help(
+                "a producer only describes tools; leave slow or fallible work to their handlers",
+            );
+            prepare.fault(HostStartupError::producer_failed(name.as_str(), failed));
+        }
+        produced.push((name, tools));
+    }
+    produced
+}
+
+fn check_exposed(
+    kind: ToolKind,
+    options: &Section<McpOptions>,
+    built: &Built,
+    prepare: &mut Prepare<'_>,
+) {
+    let (key, noun) = (kind.exposed_by(), kind.as_str());
+    let mut unknown_names = 0;
+    for (index, name) in options.exposed_of(kind).enumerate() {
+        let at = || options.location().child(key).child(index);
+        let label = kind.qualify(name);
+        if let Some(tool) = built.catalogue.get(&label).filter(|tool| tool.kind() == kind) {
+            let permission = tool.permission();
+            if !prepare.can_be_held(permission) {
+                let unreached = Diagnostic::new(format!("{noun} `{name}` is exposed, but no grant gives `{permission}`"))
+                    .at(at())
+                    .help(format!("add `{permission}` to a `[[permissions.grants]]` entry, or to a role that one gives"));
+                prepare.report(Finding::warning("unreachable_tool", unreached).with_tool(&label));
+            }
+        } else if !built.is_registered(kind, name) && !prepare.explains_missing_tool(&label) {
+            let mut unknown = Diagnostic::new(format!(
+                "`{key}` names `{name}`, and no such {noun} is registered"
+            ));
+            unknown_names += 1;
+            if unknown_names <= SUGGESTIONS {
+                unknown = unknown.suggest(name, built.registered(kind));
+            }
+            let (_, bare) = ToolKind::split(name);
+            let help = match ToolKind::ALL.iter().find(|other| built.is_registered(**other, bare)) {
+                Some(other) => format!(
+                    "list the {} as `{bare}`, under `{}`",
+                    other.as_str(),
+                    other.exposed_by()
+                ),
+                None => format!("list each {noun} by its exact name; there is no wildcard"),
+            };
+            prepare
+                .fault(HostStartupError::unknown_exposed_tool(&label, unknown.at(at()).help(help)));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What is exposed: the producers run, their tools are checked, and the rest is frozen.
+
+pub(crate) mod checks;
+mod entry;
+pub(crate) mod frozen;
+mod unexposed;
+
+pub(crate) use checks::{Built, Needs, check_attribute};
+pub(crate) use entry::Entry;
+pub use frozen::ToolCatalogue;
+pub(crate) use frozen::{Frozen, Listed};
+pub use unexposed::UnexposedTool;

@@ -1,0 +1,186 @@
+//! The stages that decide whether a call may run. They record nothing and run no tool, so a host
+//! that has not started can be asked too.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use platform_hosting::{Prepare, Principal, SecretMarkers, sign_in::SignIns};
+use platform_permissions::{Authorizer, Decision};
+use serde_json::Value;
+
+use super::{
+    Demand, Refusal, Selection, View,
+    rejection::Rejection,
+    rules::{Rulebook, Ruling, Viewer},
+    validate::{Unchecked, Validation, input_problems, invalid},
+};
+use crate::{ToolCatalogue, ToolDefinition, ToolKind, catalogue::Entry, options::Limits};
+
+pub(crate) struct Gate {
+    pub(crate) catalogue: ToolCatalogue,
+    pub(crate) rules: Arc<Rulebook>,
+    pub(crate) limits: Limits,
+    pub(crate) authorizer: Authorizer,
+    /// Something but the grants decides, and may look at the tool and the arguments.
+    pub(crate) has_providers: bool,
+    pub(crate) sign_ins: SignIns,
+    pub(crate) markers: SecretMarkers,
+    pub(crate) validation: Validation,
+}
+
+/// A call that may run.
+pub(crate) struct Admitted {
+    pub(crate) arguments: Value,
+    pub(crate) decision: Decision,
+    /// The number of the grant with conditions that admits it.
+    pub(crate) grant: Option<usize>,
+    /// Who must agree first.
+    pub(crate) demand: Option<Demand>,
+}
+
+impl Gate {
+    pub(crate) fn new(
+        catalogue: ToolCatalogue,
+        rules: Rulebook,
+        limits: Limits,
+        prepare: &Prepare<'_>,
+    ) -> Self {
+        Self {
+            catalogue,
+            rules: rules.into(),
+            limits,
+            authorizer: prepare.authorizer().clone(),
+            has_providers: prepare.has_permission_providers(),
+            sign_ins: prepare.sign_ins().clone(),
+            markers: prepare.secret_markers().clone(),
+            validation: Validation::new(),
+        }
+    }
+
+    /// The caller is [authorised](Self::authorise), and the arguments are [valid](Self::validate_arguments).
+    pub(crate) async fn apply_rules(
+        &self,
+        tool: &Arc<Entry>,
+        caller: &Principal,
+        mut decision: Decision,
+        arguments: Value,
+    ) -> Result<Admitted, Rejection> {
+        if self.has_providers {
+            decision = self
+                .ask(caller, tool, Some(&arguments))
+                .await
+                .map_err(|Undecided| Rejection::Undecided)?;
+            if !is_held(&decision) {
+                return Err(Rejection::Refused(Refusal::unexplained(decision.to_string())));
+            }
+        }
+        if !self.rules.concerns(tool, &decision) {
+            return Ok(Admitted { arguments, decision, grant: None, demand: None });
+        }
+        let judge = {
+            let (rules, caller, decision) = (self.rules.clone(), caller.clone(), decision.clone());
+            move |tool: &Entry, arguments: &mut Value| {
+                rules.judge(tool, &caller, &decision, arguments)
+            }
+        };
+        let (arguments, ruling) = self.check_arguments(judge, tool, caller, arguments).await?;
+        match ruling {
+            Ruling::Admitted(grant) => Ok(Admitted { arguments, decision, grant, demand: None }),
+            Ruling::Held(grant, demand) => {
+                Ok(Admitted { arguments, decision, grant: Some(grant), demand: Some(demand) })
+            }
+            Ruling::Refused(refusal) => Err(Rejection::Refused(refusal)),
+        }
+    }
+
+    /// Whether a call of the tool of this name could end in a confirmation.
+    pub(crate) fn may_ask_about(&self, name: &str) -> bool {
+        self.catalogue.entry(name).is_some_and(|tool| self.rules.may_ask_about(tool))
+    }
+
+    /// The tools that this caller may call.
+    pub(crate) async fn tools_of(&self, caller: &Principal) -> Result<Selection, Undecided> {
+        let mut viewer = Viewer::new(&self.rules, caller);
+        let mut views = Vec::with_capacity(self.catalogue.len());
+        let mut by_permission = vec![None; self.catalogue.permission_count()];
+        for (tool, permission) in self.catalogue.with_permissions() {
+            let decision = match &mut by_permission[permission] {
+                Some(decision) if !self.has_providers => decision,
+                slot => slot.insert(self.ask(caller, tool, None).await?),
+            };
+            views.push(if is_held(decision) { viewer.view(tool, decision) } else { View::Hidden });
+        }
+        Ok(self.catalogue.select(views))
+    }
+
+    /// The resources or the prompts that this caller may use.
+    pub(crate) async fn others_of(
+        &self,
+        kind: ToolKind,
+        caller: &Principal,
+    ) -> Result<Vec<ToolDefinition>, Undecided> {
+        let mut viewer = Viewer::new(&self.rules, caller);
+        let mut decisions = HashMap::new();
+        let mut shown = Vec::new();
+        for entry in self.catalogue.others().filter(|entry| entry.definition.kind() == kind) {
+            let permission = entry.definition.permission();
+            if self.has_providers || !decisions.contains_key(permission) {
+                decisions.insert(permission, self.ask(caller, entry, None).await?);
+            }
+            let decision = &decisions[permission];
+            if is_held(decision) {
+                shown.extend(viewer.view(entry, decision).of(&entry.definition));
+            }
+        }
+        Ok(shown)
+    }
+
+    /// The tool's own check and its handler each have the timeout. The rest is for the other stages.
+    pub(crate) fn longest_call_of(&self, tool: &Entry) -> Duration {
+        let runs = if tool.authorize.is_empty() { 1 } else { 2 };
+        self.timeout_of(tool).saturating_mul(runs).saturating_add(Duration::from_secs(5))
+    }
+
+    pub(crate) fn timeout_of(&self, tool: &Entry) -> Duration {
+        tool.timeout.unwrap_or(self.limits.timeout)
+    }
+}
+
+impl Gate {
+    pub(crate) async fn validate_arguments(
+        &self,
+        tool: &Arc<Entry>,
+        caller: &Principal,
+        arguments: Value,
+    ) -> Result<Value, Rejection> {
+        match self.check_arguments(input_problems, tool, caller, arguments).await? {
+            (arguments, None) => Ok(arguments),
+            (_, Some(problem)) => Err(invalid(&problem)),
+        }
+    }
+
+    /// Gives the arguments back, with what `check` says of them.
+    pub(crate) async fn check_arguments<T: Send + 'static>(
+        &self,
+        check: impl Fn(&Entry, &mut Value) -> T + Send + 'static,
+        tool: &Arc<Entry>,
+        caller: &Principal,
+        arguments: Value,
+    ) -> Result<(Value, T), Rejection> {
+        let checked =
+            self.validation.check(check, tool, arguments, caller, self.timeout_of(tool)).await;
+        checked.map_err(|why| match why {
+            Unchecked::TooCostly => {
+                invalid("they take too long to check; send shorter or fewer values")
+            }
+            Unchecked::Busy => Rejection::ValidationBusy,
+        })
+    }
+}
+
+/// A provider could not answer.
+pub(crate) struct Undecided;
+
+/// Whether the caller holds the permission, outright or under conditions.
+pub(super) fn is_held(decision: &Decision) -> bool {
+    decision.is_allowed() || !decision.conditional_grants().is_empty()
+}

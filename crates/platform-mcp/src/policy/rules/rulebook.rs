@@ -1,0 +1,180 @@
+//! The rules once they are compiled.
+
+use std::{collections::HashMap, sync::Arc};
+
+use platform_hosting::{HostStartupError, Principal, Rules, Written, diagnostics::Diagnostic};
+use platform_permissions::{Decision, Grant, Never, Permission};
+use serde_json::Value;
+
+use super::{Proof, condition::Condition};
+use crate::catalogue::Entry;
+
+pub(super) fn invalid_rule(tool: Option<&str>, diagnostic: Diagnostic) -> HostStartupError {
+    HostStartupError::custom("invalid_rule", tool, diagnostic)
+}
+
+/// Each with the name of its parameter.
+pub(crate) type Conditions = Vec<(String, Arc<Condition>)>;
+
+#[derive(Default)]
+pub(crate) struct Rulebook {
+    pub(crate) written: Rules,
+    pub(super) grants: Vec<RuledGrant>,
+    /// The index of each grant by its address, which is how a decision names it.
+    pub(super) by_address: HashMap<usize, usize>,
+    /// Indexes of the grants that need somebody to agree.
+    pub(super) demanding: HashMap<Permission, Vec<usize>>,
+    pub(super) never: Vec<RuledNever>,
+    /// Indexes of `never`, by qualified name.
+    pub(super) never_by_tool: HashMap<String, Vec<usize>>,
+}
+
+pub(super) struct RuledGrant {
+    /// Its place among the grants, from 1.
+    pub(super) number: usize,
+    /// What records call it.
+    pub(super) label: Arc<str>,
+    pub(super) rule: Written<Grant>,
+    pub(super) conditions: Conditions,
+}
+
+pub(super) struct RuledNever {
+    pub(super) rule: Written<Never>,
+    pub(super) conditions: Conditions,
+    pub(super) proof: Proof,
+}
+
+/// Whether the condition on `name` covers `other` too: it is a twin, and the rule does not name it.
+pub(super) fn covers_as_twin(
+    name: &str,
+    conditions: &Conditions,
+    tool: &Entry,
+    other: &str,
+) -> bool {
+    tool.are_twins(name, other) && conditions.iter().all(|(named, _)| named != other)
+}
+
+/// The arguments that the condition on `name` covers beside its own.
+fn twins_of<'a>(
+    name: &'a str,
+    conditions: &'a Conditions,
+    tool: &'a Entry,
+    arguments: &'a Value,
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    arguments.as_object().into_iter().flatten().filter(move |(other, value)| {
+        !value.is_null() && covers_as_twin(name, conditions, tool, other)
+    })
+}
+
+pub(super) fn address(grant: &Grant) -> usize {
+    std::ptr::from_ref(grant).addr()
+}
+
+impl Rulebook {
+    /// Whether any grant has a condition or needs approval, or there is a `never` rule.
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.never.is_empty() || self.grants.iter().any(|grant| !grant.rule.is_outright())
+    }
+
+    /// Whether a call under this decision needs to be [judged](Self::judge) at all.
+    pub(crate) fn concerns(&self, tool: &Entry, decision: &Decision) -> bool {
+        !decision.is_allowed()
+            || !tool.attributes.is_empty()
+            || self.never_about(tool).next().is_some()
+    }
+
+    /// The names in every `{caller.NAME}`.
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = &String> {
+        let of_never = self.never.iter().flat_map(|never| &never.conditions);
+        self.grants
+            .iter()
+            .flat_map(|grant| &grant.conditions)
+            .chain(of_never)
+            .flat_map(|(_, condition)| &condition.placeholders)
+    }
+
+    /// What allowed a call, for its records. `admitting` is the number of a grant that is not outright.
+    pub(crate) fn allowance(&self, decision: &Decision, admitting: Option<usize>) -> Arc<str> {
+        let index = match admitting {
+            Some(number) => self.grants.binary_search_by_key(&number, |grant| grant.number).ok(),
+            None => {
+                decision.grant().and_then(|grant| self.by_address.get(&address(grant)).copied())
+            }
+        };
+        match index {
+            Some(index) => self.grants[index].label.clone(),
+            // Not the provider's reason, which may quote an argument.
+            None => format!("provider `{}`", decision.source()).into(),
+        }
+    }
+
+    pub(crate) fn proof_of(&self, name: &str) -> Option<Proof> {
+        self.never.iter().find(|never| never.rule.name() == name).map(|never| never.proof)
+    }
+
+    pub(super) fn never_about(&self, tool: &Entry) -> impl Iterator<Item = &RuledNever> {
+        self.never_by_tool
+            .get(tool.definition.qualified_name())
+            .into_iter()
+            .flatten()
+            .map(|index| &self.never[*index])
+    }
+
+    /// A grant that startup has not seen is left out, and so admits nothing.
+    pub(super) fn grants_of<'a>(
+        &'a self,
+        decision: &'a Decision,
+    ) -> impl Iterator<Item = &'a RuledGrant> {
+        let known = decision
+            .conditional_grants()
+            .iter()
+            .filter_map(|grant| self.by_address.get(&address(grant)));
+        known.map(|index| &self.grants[*index])
+    }
+}
+
+impl RuledGrant {
+    /// An attribute that it needs, and that the caller lacks.
+    pub(super) fn lacking(&self, caller: &Principal) -> Option<&str> {
+        self.conditions.iter().find_map(|(_, condition)| condition.lacking(caller))
+    }
+
+    /// Call it inside `listed::for_caller`.
+    pub(super) fn admits(&self, tool: &Entry, caller: &Principal, arguments: &Value) -> bool {
+        self.lacking(caller).is_none() && self.unmet(tool, arguments).next().is_none()
+    }
+
+    /// The parameters whose arguments it does not admit. Likewise.
+    pub(super) fn unmet<'a>(
+        &'a self,
+        tool: &'a Entry,
+        arguments: &'a Value,
+    ) -> impl Iterator<Item = &'a String> {
+        self.conditions.iter().flat_map(move |(name, condition)| {
+            let twins = twins_of(name, &self.conditions, tool, arguments)
+                .map(|(twin, value)| (twin, Some(value)));
+            let covered = [(name, arguments.get(name))].into_iter().chain(twins);
+            covered.filter(|(_, value)| !condition.admits(*value)).map(|(name, _)| name)
+        })
+    }
+
+    pub(super) fn condition_on(&self, parameter: &str) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|(name, _)| name == parameter)
+            .map(|(_, condition)| &**condition)
+    }
+}
+
+impl RuledNever {
+    /// Call it inside `listed::for_caller`.
+    pub(super) fn matches(&self, tool: &Entry, caller: &Principal, arguments: &Value) -> bool {
+        let is_met = |(name, condition): &(String, Arc<Condition>)| {
+            condition.lacking(caller).is_some()
+                || condition.matches(arguments.get(name))
+                || twins_of(name, &self.conditions, tool, arguments)
+                    .any(|(_, value)| condition.matches(Some(value)))
+        };
+        self.rule.binds(caller) && self.conditions.iter().all(is_met)
+    }
+}

@@ -1,0 +1,228 @@
+//! Recognises the well-formed common case of `tools/call` and `tools/list`, in one parse.
+//!
+//! Nothing is refused here. A request with anything unusual about it is simply not recognised, and
+//! goes to the SDK, which is the authority on the protocol. The differential test holds the two
+//! routes to the same answers.
+
+use std::{fmt, marker::PhantomData};
+
+use http::{HeaderMap, HeaderName, header};
+use platform_hosting::observe::TraceContext;
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor, value::MapAccessDeserializer},
+};
+use serde_json::{Map, Value};
+
+use super::{
+    Accepts,
+    headers::{REVISION, SESSION},
+};
+use crate::{
+    ToolCatalogue, ToolName,
+    pipeline::{Envelope, Transport, parent_in_meta},
+    protocol::wire::Era,
+    rpc::RequestId,
+    sdk_model,
+};
+
+const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
+const REVISIONS: [(&str, Era); 3] = [
+    ("2026-07-28", Era::Stateless),
+    ("2025-11-25", Era::Handshake),
+    ("2025-06-18", Era::Handshake),
+];
+
+pub(crate) struct Direct {
+    pub(crate) id: RequestId,
+    pub(crate) era: Era,
+    pub(crate) ask: Ask,
+    pub(crate) envelope: Envelope,
+    /// Whether the client says anything of elicitation.
+    pub(crate) can_elicit: bool,
+}
+
+pub(crate) enum Ask {
+    Call { name: String, arguments: Map<String, Value> },
+    List,
+}
+
+/// An unknown or repeated key, a null, and an escape in borrowed text all fail to parse.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Message<'a> {
+    jsonrpc: &'a str,
+    id: RequestId,
+    method: &'a str,
+    #[serde(borrow, default, deserialize_with = "object")]
+    params: Params<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Params<'a> {
+    #[serde(default, deserialize_with = "present")]
+    name: Option<&'a str>,
+    #[serde(default, deserialize_with = "present")]
+    arguments: Option<Map<String, Value>>,
+    #[serde(borrow, default, rename = "_meta")]
+    meta: Meta<'a>,
+}
+
+/// What matters of `_meta`. Keys outside the protocol's own are the client's business.
+#[derive(Default)]
+struct Meta<'a> {
+    revision: Option<&'a str>,
+    capabilities: Option<Value>,
+    traceparent: Option<Value>,
+    tracestate: Option<Value>,
+    /// It asks for progress, or has a key of the protocol's that is not known here.
+    is_unusual: bool,
+}
+
+impl Direct {
+    pub(crate) fn recognise(
+        headers: &HeaderMap,
+        body: &[u8],
+        catalogue: &ToolCatalogue,
+    ) -> Option<Self> {
+        let stated = only(headers, REVISION)?;
+        let (revision, era) = REVISIONS.into_iter().find(|(name, _)| *name == stated)?;
+        if !has_usual_headers(headers) {
+            return None;
+        }
+        let mut parser = serde_json::Deserializer::from_str(str::from_utf8(body).ok()?);
+        let Message { jsonrpc, id, method, params } = object(&mut parser).ok()?;
+        parser.end().ok()?;
+
+        let mirrors = |name: HeaderName, in_body: Option<&str>| match in_body {
+            Some(text) if era == Era::Stateless => only(headers, name) == Some(text),
+            _ => !headers.contains_key(name),
+        };
+        let is_consistent = jsonrpc == "2.0"
+            && params.meta.suits(era, revision)
+            && mirrors(METHOD, Some(method))
+            && mirrors(NAME, params.name);
+        if !is_consistent {
+            return None;
+        }
+        let ask = match (method, params.name, params.arguments) {
+            ("tools/list", None, None) => Ask::List,
+            ("tools/call", Some(name), arguments) if is_plain_tool(name, catalogue) => {
+                Ask::Call { name: name.to_owned(), arguments: arguments.unwrap_or_default() }
+            }
+            _ => return None,
+        };
+        let Meta { traceparent, tracestate, capabilities, .. } = &params.meta;
+        let can_elicit = capabilities.as_ref().is_some_and(|all| all.get("elicitation").is_some());
+        let envelope = Envelope {
+            transport: Some(Transport::Http),
+            revision: Some(revision),
+            id: Some(id.clone()),
+            parent: parent_in_meta(traceparent.as_ref(), tracestate.as_ref())
+                .or_else(|| TraceContext::from_headers(headers)),
+        };
+        Some(Self { id, era, ask, envelope, can_elicit })
+    }
+}
+
+/// The SDK decodes an unusual name in `Mcp-Name`, and checks `Mcp-Param-*` against the arguments. It
+/// also puts a tool's questions.
+fn is_plain_tool(name: &str, catalogue: &ToolCatalogue) -> bool {
+    ToolName::is_valid(name)
+        && catalogue
+            .entry(name)
+            .is_none_or(|tool| !tool.has_header_parameters && tool.questions.is_empty())
+}
+
+fn has_usual_headers(headers: &HeaderMap) -> bool {
+    let sends_json = matches!(
+        only(headers, header::CONTENT_TYPE),
+        Some("application/json" | "application/json; charset=utf-8")
+    );
+    sends_json
+        && Accepts::of(headers) != Accepts::NoJson
+        && (!headers.contains_key(SESSION) || only(headers, SESSION).is_some())
+}
+
+/// The text of a header that is sent exactly once.
+fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    let mut sent = headers.get_all(name).into_iter();
+    let first = sent.next()?;
+    if sent.next().is_some() { None } else { first.to_str().ok() }
+}
+
+impl Meta<'_> {
+    fn suits(&self, era: Era, revision: &str) -> bool {
+        !self.is_unusual
+            && match era {
+                Era::Handshake => self.revision.is_none() && self.capabilities.is_none(),
+                Era::Stateless => {
+                    self.revision == Some(revision)
+                        && self
+                            .capabilities
+                            .as_ref()
+                            .is_some_and(sdk_model::are_client_capabilities)
+                }
+            }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Meta<'a> {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        parser.deserialize_map(Meta::default())
+    }
+}
+
+impl<'de: 'a, 'a> Visitor<'de> for Meta<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
+        while let Some(key) = members.next_key::<&str>()? {
+            match key.strip_prefix("io.modelcontextprotocol/") {
+                Some("protocolVersion") => self.revision = Some(members.next_value()?),
+                Some("clientCapabilities") => self.capabilities = Some(members.next_value()?),
+                None if key == "traceparent" => self.traceparent = Some(members.next_value()?),
+                None if key == "tracestate" => self.tracestate = Some(members.next_value()?),
+                of_the_protocol => {
+                    // Not `IgnoredAny`, which would let pass some text that is not valid JSON.
+                    members.next_value::<Value>()?;
+                    self.is_unusual |= key == "progressToken"
+                        || of_the_protocol.is_some_and(|name| name != "clientInfo");
+                }
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// A value that may be left out, but is not null.
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    parser: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(parser).map(Some)
+}
+
+/// A struct from an object alone. A derived one would take a list of its fields too.
+fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(parser: D) -> Result<T, D::Error> {
+    struct Members<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Members<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<T, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(members))
+        }
+    }
+
+    parser.deserialize_map(Members(PhantomData))
+}

@@ -1,0 +1,51 @@
+//! What a lock file holds. It is the same on every run and machine, and in whatever order things are written.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Review, ToolCatalogue,
+    policy::{
+        grant, in_order,
+        locked::{definition, tool},
+        names, never, sorted,
+    },
+};
+
+/// What a lock of version 1 is compared with: the definitions of the exposed tools, with their permissions.
+pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
+    let entries = catalogue.all().map(|tool| (tool.qualified_name().to_owned(), definition(tool)));
+    json!({ "version": 1, "tools": sorted(entries.collect::<Map<_, _>>().into()) })
+}
+
+/// Also who may call them, what they do, and what is recorded of that.
+pub(super) fn second_format(review: &Review) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Lock<'a> {
+        #[serde(flatten)]
+        rules: Value,
+        tools: Tools<'a>,
+    }
+    let rules = review.rules();
+    let rules = json!({
+        "version": 2,
+        "instructions": review.instructions.as_deref(),
+        "roles": Map::from_iter(rules.roles().map(|(role, permissions)| (role.to_owned(), names(permissions.iter())))),
+        "grants": in_order(rules.grants().map(|one| grant(one))),
+        "never": sorted(Map::from_iter(rules.never().map(|one| (one.name().to_owned(), never(one)))).into()),
+    });
+    Lock { rules, tools: Tools(review.catalogue()) }
+}
+
+/// They are described one at a time, since every startup takes the digest of them all.
+struct Tools<'a>(&'a ToolCatalogue);
+
+impl Serialize for Tools<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let by_name = self.0.entries().map(|tool| (tool.definition.qualified_name(), tool));
+        let by_name = BTreeMap::from_iter(by_name);
+        serializer.collect_map(by_name.into_iter().map(|(name, one)| (name, tool(one))))
+    }
+}

@@ -1,0 +1,9 @@
+//! Questions about a host that has passed its checks, which need no secret, store or network.
+
+mod dry_run;
+pub(crate) mod lock;
+mod questions;
+
+pub use dry_run::DryRun;
+pub use lock::{LockChange, LockError, LockUpdate, hidden_in_lock};
+pub use questions::Review;

@@ -1,0 +1,132 @@
+use std::{collections::BTreeSet, sync::Arc};
+
+use platform_hosting::{AuditOutcome, Principal, Rules};
+use platform_permissions::Callers;
+use serde_json::Value;
+
+use super::DryRun;
+use crate::{
+    CallError, Proof, ToolCatalogue, ToolDefinition, ToolKind,
+    catalogue::Entry,
+    pipeline::{Ending, holdable},
+    policy::{Admitted, Gate, one_of},
+};
+
+/// Who may call what, and what a call would do. No tool runs through it, and nothing is recorded.
+///
+/// It answers for any caller that it is given, so it is for the operator and for tests. Cheap to clone.
+#[derive(Clone)]
+pub struct Review {
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) instructions: Option<Arc<str>>,
+    pub(crate) known_callers: Arc<[Principal]>,
+}
+
+impl Review {
+    /// The exposed tools.
+    pub fn catalogue(&self) -> &ToolCatalogue {
+        &self.gate.catalogue
+    }
+
+    /// The roles, grants and `never` rules.
+    pub fn rules(&self) -> &Rules {
+        &self.gate.rules.written
+    }
+
+    /// What startup found out about the `never` rule of this name.
+    pub fn proof_of(&self, rule: &str) -> Option<Proof> {
+        self.gate.rules.proof_of(rule)
+    }
+
+    /// The callers that are known in advance, such as the holders of API keys, with their groups and attributes.
+    pub fn known_callers(&self) -> &[Principal] {
+        &self.known_callers
+    }
+
+    /// A typical one of `callers`, who has each attribute that anything needs, as the text `{caller.NAME}`.
+    pub fn stand_in(&self, callers: &Callers) -> Principal {
+        let of_tools = self.gate.catalogue.entries().flat_map(|tool| &tool.attributes);
+        let mut caller = one_of(callers, "{caller.subject}");
+        for name in BTreeSet::from_iter(self.gate.rules.placeholders().chain(of_tools)) {
+            if Principal::is_attribute_name(name) {
+                caller = caller.with_attribute(name, format!("{{caller.{name}}}"));
+            }
+        }
+        caller
+    }
+
+    /// What `tools/list` would give this caller, followed by their prompts and resources.
+    pub async fn list(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
+        let tools = self.gate.tools_of(caller).await.map_err(|_| CallError::Unavailable)?;
+        let mut all = Vec::from_iter(tools.definitions());
+        for kind in [ToolKind::Prompt, ToolKind::Resource] {
+            all.extend(
+                self.gate.others_of(kind, caller).await.map_err(|_| CallError::Unavailable)?,
+            );
+        }
+        Ok(all)
+    }
+
+    /// Takes a call of this [qualified name](ToolKind) as far as the rules. Permission providers are asked. A tool's own
+    /// [`authorize`](crate::ToolBuilder::authorize) is not, since it may need the product's data.
+    pub async fn dry_run(&self, caller: &Principal, name: &str, arguments: Value) -> DryRun {
+        let gate = &self.gate;
+        let examined = async {
+            let tool = gate.catalogue.named(name).ok_or(Ending::Unknown)?;
+            let decision = gate.authorise(caller, tool, false).await?;
+            let arguments = gate.validate_arguments(tool, caller, arguments).await?;
+            let admitted = gate.apply_rules(tool, caller, decision, arguments).await?;
+            if admitted.demand.is_some() {
+                holdable(&admitted.arguments)?;
+            }
+            Ok((tool, admitted))
+        };
+        let (tool, admitted) = match examined.await {
+            Ok(admitted) => admitted,
+            Err(ending) => return DryRun::ended(ending),
+        };
+        let reason = self.why_admitted(tool, &admitted);
+        let held =
+            "Approval required: this call is held until a person agrees. The tool did not run.";
+        let refusal = admitted.demand.map(|_| (AuditOutcome::APPROVAL_REQUIRED, held.to_owned()));
+        match tool.plan.as_ref().map(|plan| plan.sends(caller, admitted.arguments)).transpose() {
+            Ok(sends) => DryRun {
+                refusal,
+                is_unknown: false,
+                lacking: None,
+                reason,
+                sends,
+                tool: Some(tool.clone()),
+            },
+            Err(error) => DryRun::ended(Ending::of_error(error)),
+        }
+    }
+
+    fn why_admitted(&self, tool: &Entry, admitted: &Admitted) -> String {
+        let grant = admitted
+            .grant
+            .and_then(|number| Some((number, self.rules().grants().nth(number - 1)?)));
+        let mut reason = match grant {
+            Some((number, grant)) => format!("admitted by grant {number} at {}", grant.location()),
+            None => admitted.decision.to_string(),
+        };
+        match admitted.demand.as_ref().map(|demand| &demand.approvers) {
+            Some(approvers) if approvers.is_empty() => reason += ", once the caller confirms it",
+            Some(approvers) => {
+                let names = Vec::from_iter(approvers.iter().map(|name| format!("`{name}`")));
+                reason += &format!(", once a holder of {} approves it", names.join(" or "));
+            }
+            None => {}
+        }
+        if !tool.authorize.is_empty() {
+            reason += "; the tool's own check was not run, and may still refuse";
+        }
+        reason
+    }
+}
+
+impl std::fmt::Debug for Review {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Review").field(self.catalogue()).finish()
+    }
+}
