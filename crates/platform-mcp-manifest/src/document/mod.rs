@@ -1,6 +1,7 @@
 //! Reads YAML or JSON into a value, and says where in the text each part of it stands.
 
 mod json;
+mod repeated;
 mod value;
 mod yaml;
 
@@ -11,15 +12,9 @@ use platform_mcp::is_exact_number;
 use serde_json::Value;
 
 pub(crate) use json::{editors_options, strict_options};
+pub(crate) use repeated::RepeatedKeys;
 
 const MAX_MIB: u64 = 32;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum RepeatedKeys {
-    Refuse,
-    /// For an API's own description, where a flaw far from the operations in use is no fault.
-    LastWins,
-}
 
 pub(crate) fn is_json(name: &Path) -> bool {
     name.extension()

@@ -1,5 +1,6 @@
 //! The manifest as it is written. These comments are what editors show for each key.
 
+mod offered_as;
 mod offers;
 mod sources;
 
@@ -9,7 +10,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(crate) use offers::{OfferedAs, PromptEntry, ResourceEntry};
+pub(crate) use offered_as::OfferedAs;
+pub(crate) use offers::{PromptEntry, ResourceEntry};
 pub(crate) use sources::*;
 
 /// Tools, resources and prompts for AI clients. A manifest neither exposes nor grants: configuration does.

@@ -6,18 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Annotations, CommandEntry, HttpEntry, McpEntry, ReplyEntry, SqlEntry, ToolEntry};
-
-#[derive(Default)]
-pub(crate) enum OfferedAs {
-    #[default]
-    Tool,
-    Resource {
-        uri: String,
-        media_type: Option<String>,
-    },
-    Prompt,
-}
+use super::{
+    Annotations, CommandEntry, HttpEntry, McpEntry, OfferedAs, ReplyEntry, SqlEntry, ToolEntry,
+};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -7,39 +7,27 @@ mod clients;
 mod credentials;
 mod draft;
 mod imported;
+mod lines;
 mod names;
+mod options;
 mod record;
+mod report;
 mod screen;
 mod servers;
 mod text;
 mod update;
 mod verbs;
 
-use std::path::PathBuf;
-
-use platform_hosting::{SecretMarkers, diagnostics::Diagnostic};
-
-#[cfg(feature = "servers")]
-pub use clients::{ImportedServers, ServerImport};
-pub use imported::{Change, ChangeKind, Imported, ImportedTool, LeftOut};
+use platform_hosting::diagnostics::Diagnostic;
 
 use crate::{document, openapi::Document};
+#[cfg(feature = "servers")]
+pub use clients::{ImportedServers, ServerImport};
 use draft::{Draft, Existing};
-use record::{Record, Selection};
-
-/// Drafts a manifest with one entry for each operation of a Swagger or OpenAPI file.
-///
-/// The draft passes the startup checks as it stands. Nothing is written to disk.
-#[derive(Debug)]
-#[must_use]
-pub struct Import {
-    document: PathBuf,
-    manifest: PathBuf,
-    base_url: Option<String>,
-    selection: Selection,
-    prefix: Option<String>,
-    markers: SecretMarkers,
-}
+pub use imported::Imported;
+pub use options::Import;
+use record::Record;
+pub use report::{Change, ChangeKind, ImportedTool, LeftOut};
 
 /// Why nothing could be drafted.
 #[derive(Debug, thiserror::Error)]
@@ -47,46 +35,6 @@ pub struct Import {
 pub struct ImportError(Diagnostic);
 
 impl Import {
-    /// Imports `document` for a manifest that will be saved at `manifest`, as YAML or as JSON.
-    pub fn new(document: impl Into<PathBuf>, manifest: impl Into<PathBuf>) -> Self {
-        Self {
-            document: document.into(),
-            manifest: manifest.into(),
-            base_url: None,
-            selection: Selection::default(),
-            prefix: None,
-            markers: SecretMarkers::new(),
-        }
-    }
-
-    /// Where the API is, in place of the document's first server.
-    pub fn base_url(self, url: impl Into<String>) -> Self {
-        Self { base_url: Some(url.into()), ..self }
-    }
-
-    /// Takes the operations with this tag. With no tag and no operation, all are taken.
-    pub fn tag(mut self, tag: impl Into<String>) -> Self {
-        self.selection.tags.insert(tag.into());
-        self
-    }
-
-    /// Takes the operation with this operationId, or this method and path.
-    pub fn operation(mut self, operation: impl Into<String>) -> Self {
-        self.selection.operations.insert(operation.into());
-        self
-    }
-
-    /// Begins the name of each tool, permission and variable with this word, so that the same
-    /// operations can be loaded twice, such as for two installations of an API.
-    pub fn prefix(self, prefix: impl Into<String>) -> Self {
-        Self { prefix: Some(prefix.into()), ..self }
-    }
-
-    /// The markers that the manifest will be checked with.
-    pub fn secret_markers(self, markers: SecretMarkers) -> Self {
-        Self { markers, ..self }
-    }
-
     /// Reads the document and drafts the manifest. A draft with no tool is an error.
     pub fn run(self) -> Result<Imported, ImportError> {
         self.draft().map_err(ImportError)
@@ -120,9 +68,4 @@ impl Import {
         self.selection.check(&document)?;
         Ok(document)
     }
-}
-
-/// A document's text goes into comments and onto a terminal, and must stay text in both.
-fn one_line(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || c.is_whitespace(), " ")
 }

@@ -6,7 +6,7 @@ use super::{
     ImportedTool,
     credentials::Setting,
     draft::{Draft, DraftApi},
-    one_line,
+    lines::{member, one_line, scalar, settings_line},
 };
 
 pub(super) fn yaml(draft: &Draft) -> String {
@@ -61,14 +61,6 @@ pub(super) fn api_lines(api: &DraftApi) -> Vec<String> {
     lines
 }
 
-/// Settings of one key, as a line of YAML.
-pub(super) fn settings_line(settings: &[&Setting]) -> String {
-    let members = Map::from_iter(
-        settings.iter().map(|setting| (setting.name.clone(), setting.value.clone())),
-    );
-    one_line(&member(settings[0].key, &members.into()))
-}
-
 pub(super) fn tool_lines(tool: &ImportedTool) -> Vec<String> {
     let remark = if tool.looks_like_a_read { " # a POST that looks like a read" } else { "" };
     let mut lines = vec![
@@ -106,31 +98,4 @@ pub(super) fn tool_value(tool: &ImportedTool) -> Value {
         entry["omit"] = json!(tool.omit);
     }
     entry
-}
-
-pub(super) fn member(name: &str, value: &Value) -> String {
-    format!("{}: {}", scalar(name), inline(value))
-}
-
-/// A value in YAML's flow style.
-pub(super) fn inline(value: &Value) -> String {
-    match value {
-        Value::String(text) => scalar(text),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(inline)).join(", ")),
-        Value::Object(members) => format!(
-            "{{ {} }}",
-            Vec::from_iter(members.iter().map(|(name, value)| member(name, value))).join(", ")
-        ),
-        other => other.to_string(),
-    }
-}
-
-/// Bare if every YAML reader takes it for the same text, and otherwise in JSON's quotes.
-pub(super) fn scalar(text: &str) -> String {
-    let reserved =
-        ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
-    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
-        && !reserved.contains(&text.to_ascii_lowercase().as_str());
-    if bare { text.to_owned() } else { Value::from(text).to_string() }
 }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Document, Operation, Projection,
+    encoding::{FORM, by_content_type, field_encoding},
     fields::Fields,
     parameter,
     upload::{self, Files},
@@ -14,7 +15,6 @@ use crate::{
     request::{Body, Encoding, Format, Style},
 };
 
-pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 
 /// Of the kinds of body that an operation takes, the earliest here is chosen.
@@ -178,25 +178,6 @@ fn by_fields(
     let always = always || format != Format::JsonObject && body["required"] != false;
     projection.body = Body { format, media_type: chosen.concrete_type(), always, required_if_sent };
     Ok(())
-}
-
-/// By an Encoding Object: any word on style counts, and otherwise the media type does.
-pub(super) fn field_encoding(written: &Value) -> Encoding {
-    if ["style", "explode", "allowReserved"].iter().any(|key| written.get(key).is_some()) {
-        parameter::styled(written, Place::Body, false)
-    } else {
-        by_content_type(written)
-    }
-}
-
-fn by_content_type(written: &Value) -> Encoding {
-    let listed = written["contentType"].as_str().unwrap_or_default().split(',').map(str::trim);
-    Encoding::Content(
-        listed
-            .into_iter()
-            .find(|media_type| media_type.contains('/') && !media_type.contains('*'))
-            .map(str::to_owned),
-    )
 }
 
 fn as_one(

@@ -1,11 +1,14 @@
 //! Swagger 2.0 and OpenAPI 3: only the operations that a manifest uses are ever interpreted.
 
 mod body;
+mod encoding;
 mod fields;
 mod files;
 mod keywords;
 mod operation;
+mod operations;
 mod parameter;
+mod project;
 mod projection;
 mod schema;
 mod upload;
@@ -62,70 +65,6 @@ impl Document {
         }
         let others = files::read_referred(path, manifest_folder, &mut root);
         Ok(Self { root, is_swagger, others })
-    }
-
-    pub(crate) fn operations(&self) -> impl Iterator<Item = Operation<'_>> {
-        self.entries().into_iter().flatten()
-    }
-
-    pub(crate) fn unreadable(&self) -> impl Iterator<Item = Unreadable> {
-        self.entries().into_iter().filter_map(Result::err)
-    }
-
-    fn entries(&self) -> Vec<Result<Operation<'_>, Unreadable>> {
-        let paths = match self.follow(&self.root["paths"]) {
-            Ok(paths) => paths.as_object().into_iter().flatten(),
-            Err(why) => return vec![Err(Unreadable { place: "paths".to_owned(), why })],
-        };
-        let mut entries = Vec::new();
-        for (path, written) in paths.filter(|(path, _)| !path.starts_with("x-")) {
-            // What stands beside a path's reference counts too.
-            let items = match self.follow(written) {
-                Ok(_) if written.get("$ref").is_none() => [&Value::Null, written],
-                Ok(referred) => [referred, written],
-                Err(why) => {
-                    entries.push(Err(Unreadable { place: path.clone(), why }));
-                    continue;
-                }
-            };
-            for (method, spec) in items.into_iter().flat_map(methods_of) {
-                entries.push(match self.follow(spec) {
-                    Ok(spec) => Ok(Operation { document: self, method, path, items, spec }),
-                    Err(why) => Err(Unreadable {
-                        place: format!("{} {path}", method.to_ascii_uppercase()),
-                        why,
-                    }),
-                });
-            }
-        }
-        entries
-    }
-
-    /// The operation with this operationId, or this method and path.
-    pub(crate) fn find(&self, wanted: &str) -> Result<Operation<'_>, Diagnostic> {
-        let mut found = self.operations().filter(|operation| operation.answers_to(wanted));
-        match (found.next(), found.next()) {
-            (Some(only), None) => Ok(only),
-            (Some(first), Some(second)) => {
-                Err(Diagnostic::new(format!("more than one operation is called `{wanted}`"))
-                    .help(format!("write \"{}\" or \"{}\"", first.route(), second.route())))
-            }
-            (None, _) => Err(self.lacks(wanted)),
-        }
-    }
-
-    fn lacks(&self, wanted: &str) -> Diagnostic {
-        let names = self
-            .operations()
-            .flat_map(|operation| [operation.id().map(str::to_owned), Some(operation.route())]);
-        let names: Vec<String> = names.flatten().collect();
-        let mut lacking = Diagnostic::new(format!("the API has no operation `{wanted}`"));
-        for Unreadable { place, why } in self.unreadable().take(3) {
-            lacking = lacking.note(format!("it may be under `{place}`, but {why}"));
-        }
-        lacking
-            .suggest(wanted, names.iter().map(String::as_str))
-            .help("give an operationId, or a method and path such as \"GET /pets/{id}\"")
     }
 
     /// Each of the document's ways to authenticate, by its name.

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use platform_hosting::SecretMarkers;
 use serde_json::Value;
 
-use super::{Document, Projection, body, fields, parameter, server_urls};
-use crate::{format::Annotations, media::MediaType, parameters::Place};
+use super::{Document, fields, server_urls};
+use crate::{format::Annotations, media::MediaType};
 
 const MAX_DESCRIPTION: usize = 2000;
 
@@ -164,22 +163,8 @@ impl<'d> Operation<'d> {
         schemas
     }
 
-    /// `supplied` says whether the API's own `headers` or `query` set a parameter. The error says
-    /// why the operation cannot be sent.
-    pub(crate) fn project(
-        &self,
-        markers: &SecretMarkers,
-        supplied: impl Fn(Place, &str) -> bool,
-    ) -> Result<Projection<'d>, String> {
-        let mut projection = Projection::new(self, markers)?;
-        let declared = self.declared()?;
-        parameter::project(self, &declared, &supplied, &mut projection)?;
-        body::project(self, &declared, &mut projection)?;
-        Ok(projection)
-    }
-
     /// The operation's parameters, and those of its path that it does not override.
-    fn declared(&self) -> Result<Vec<&'d Value>, String> {
+    pub(super) fn declared(&self) -> Result<Vec<&'d Value>, String> {
         let mut all: Vec<&Value> = Vec::new();
         for holder in self.items.into_iter().chain([self.spec]) {
             for written in

@@ -3,7 +3,11 @@
 use http::HeaderName;
 use serde_json::{Value, json};
 
-use super::{Document, Operation, Projection, body, fields::Fields};
+use super::{
+    Document, Operation, Projection,
+    encoding::{FORM, field_encoding, styled},
+    fields::Fields,
+};
 use crate::{
     media::MediaType,
     parameters::Place,
@@ -118,7 +122,7 @@ fn whole_query(
     let media_type = MediaType::of(media_type);
     let media = document.follow(media)?;
     let needed = spec["required"] == true;
-    let is_form = media_type.as_str() == body::FORM;
+    let is_form = media_type.as_str() == FORM;
     let Some(Fields { properties, required }) =
         Fields::of(document, &media["schema"])?.filter(|_| is_form)
     else {
@@ -137,28 +141,8 @@ fn whole_query(
         return Ok(());
     };
     for (name, schema) in properties.into_iter().filter(|(name, _)| !supplied(Place::Query, name)) {
-        let encoding = body::field_encoding(&media["encoding"][&name]);
+        let encoding = field_encoding(&media["encoding"][&name]);
         projection.add(&name, Place::Query, needed && required.contains(&name), schema, encoding);
     }
     Ok(())
-}
-
-pub(super) fn styled(spec: &Value, place: Place, is_swagger: bool) -> Encoding {
-    let usual =
-        if matches!(place, Place::Query | Place::Body) { Style::Form } else { Style::Simple };
-    let style = match spec[if is_swagger { "collectionFormat" } else { "style" }].as_str() {
-        Some("ssv" | "spaceDelimited") => Style::Delimited(" "),
-        Some("pipes" | "pipeDelimited") => Style::Delimited("|"),
-        Some("tsv") => Style::Delimited("\t"),
-        Some("deepObject") => Style::DeepObject,
-        Some("label") if place == Place::Path => Style::Label,
-        Some("matrix") if place == Place::Path => Style::Matrix,
-        _ => usual,
-    };
-    let explode = if is_swagger {
-        spec["collectionFormat"] == "multi"
-    } else {
-        spec["explode"].as_bool().unwrap_or(style == Style::Form)
-    };
-    Encoding::Styled { style, explode, allow_reserved: spec["allowReserved"] == true }
 }

@@ -176,7 +176,7 @@ fn check_unused_fixed(
     reader: &mut Reader<'_, '_>,
 ) {
     for (name, described) in apis.iter().filter(|(name, _)| used.contains(*name)) {
-        let keys = described.api.standing.fixed.keys();
+        let keys = described.api.constants.fixed.keys();
         for key in keys.filter(|key| !fixed.iter().any(|parameter| parameter.answers_to(key))) {
             let unused = Diagnostic::new(format!(
                 "no tool has a parameter `{key}` for API `{name}` to fix"

@@ -1,8 +1,10 @@
 //! What the model gets of an action's output: redacted, selected, masked, bounded, and in a block that fits.
 
+mod answer;
 mod bytes;
 mod captured;
 mod json;
+mod output;
 mod parts;
 mod redact;
 mod rows;
@@ -20,7 +22,10 @@ use platform_mcp::{
 use serde_json::{Map, Value};
 
 use crate::{field::Field, format::Errors, mask::Mask, media::MediaType};
+pub(crate) use answer::Answer;
 pub(crate) use captured::Captured;
+pub(crate) use output::{Header, Kind, Output};
+use redact::{REACH, Terms};
 pub(crate) use rows::Rows;
 use select::Selection;
 pub(crate) use settings::{DEFAULT_MAX_BYTES, Settings};
@@ -37,56 +42,6 @@ pub(crate) const HEADERS: &str = "_headers";
 
 /// How the line begins that ends a reply which was cut.
 pub(crate) const NOTICE_OF_CUT: &str = "[The reply was cut: it is longer than";
-
-/// What an action brought back, as it came.
-pub(crate) enum Answer {
-    Body(Output),
-    /// Another server's.
-    Result(ToolResult),
-    Rows(Rows),
-}
-
-impl Answer {
-    /// For the log, if it is a failure.
-    pub(crate) fn failure(&self) -> Option<&str> {
-        match self {
-            Self::Body(Output { kind: Kind::Failure { status, .. }, .. }) => Some(status),
-            Self::Result(result) if result.is_error() => Some("tool error"),
-            _ => None,
-        }
-    }
-}
-
-/// One run of bytes, with what is known of it.
-pub(crate) struct Output {
-    pub(crate) kind: Kind,
-    pub(crate) body: Captured,
-    /// What the body is declared to be.
-    pub(crate) media_type: Option<String>,
-    /// Those to show.
-    pub(crate) headers: Vec<Header>,
-}
-
-impl Output {
-    /// One with no headers.
-    pub(crate) fn of(kind: Kind, body: Captured, media_type: &str) -> Self {
-        Self { kind, body, media_type: Some(media_type.to_owned()), headers: Vec::new() }
-    }
-}
-
-pub(crate) enum Kind {
-    /// The body is the result.
-    Content,
-    /// A success that has no content, in these words.
-    Notice(String),
-    /// The model gets `heading` and then the body. The log gets `status`, which holds no value.
-    Failure { heading: String, status: String },
-}
-
-pub(crate) struct Header {
-    pub(crate) name: String,
-    pub(crate) value: String,
-}
 
 /// One tool's rules for its replies.
 pub(crate) struct Reply {
@@ -120,6 +75,14 @@ impl Reply {
             self.settings.errors = Errors::Status;
         }
         self
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        Terms {
+            redaction: &self.settings.redaction,
+            selects: self.select.is_some(),
+            max_bytes: self.settings.max_bytes,
+        }
     }
 
     pub(crate) fn redacted_fields(&self) -> &[Field] {
@@ -176,31 +139,13 @@ impl Shaping<'_> {
     /// Room for as much as is worth reading.
     pub(crate) fn capture(&self) -> Captured {
         let least = if self.selects() { MAX_SELECTED_FROM } else { 0 };
-        let reach = if self.redacts() { redact::REACH } else { 0 };
+        let reach = if self.redacts() { REACH } else { 0 };
         Captured::new(self.reply.settings.max_bytes.max(least), self.mask.reach().max(reach))
-    }
-
-    /// Whether shaping `answer` is work for a thread of its own.
-    pub(crate) fn may_take_long(&self, answer: &Answer) -> bool {
-        let most = if self.redacts() { MAX_REDACTED_IN_PLACE } else { MAX_SHAPED_IN_PLACE };
-        match answer {
-            Answer::Body(output) => output.body.with_reach().len() > most,
-            Answer::Result(result) => parts::is_larger(result, most),
-            Answer::Rows(rows) => rows.bytes() > most,
-        }
     }
 
     /// The secrets of this call.
     pub(crate) fn into_mask(self) -> Mask {
         self.mask.into_owned()
-    }
-
-    pub(crate) fn shape(&self, answer: Answer) -> Result<ToolResult, ToolError> {
-        match answer {
-            Answer::Body(output) => self.body(output),
-            Answer::Result(result) => parts::shape(self, &result),
-            Answer::Rows(rows) => rows::shape(self, rows),
-        }
     }
 
     /// One text, redacted, masked and cut.
@@ -215,7 +160,7 @@ impl Shaping<'_> {
             return Ok(body);
         }
         let output = Output::of(Kind::Content, body, media_type);
-        Ok(redact::apply(self.reply, &self.mask, output)?.body)
+        Ok(redact::apply(&self.reply.terms(), &self.mask, output)?.body)
     }
 
     fn body(&self, mut output: Output) -> Result<ToolResult, ToolError> {
@@ -224,7 +169,7 @@ impl Shaping<'_> {
             output.body = self.capture();
         }
         if self.redacts() {
-            output = redact::apply(self.reply, &self.mask, output)?;
+            output = redact::apply(&self.reply.terms(), &self.mask, output)?;
         }
         self.result(&output)
     }

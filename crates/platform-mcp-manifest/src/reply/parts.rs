@@ -127,7 +127,7 @@ fn shown_bytes(
     let is_searched =
         shaping.redacts() && !bytes::is_media(declared.map(MediaType::of).as_ref(), &decoded);
     let is_utf16 = matches!(decoded[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    if is_searched && (is_utf16 || redact::is_in(shaping.reply, &shaping.mask, &text)) {
+    if is_searched && (is_utf16 || redact::is_in(&shaping.reply.terms(), &shaping.mask, &text)) {
         return Err("may hold something to redact and is not text".to_owned());
     }
     Ok(decoded.len())

@@ -4,7 +4,8 @@ use platform_mcp::ToolError;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Encoding, Filled,
+    Encoding,
+    filled::Filled,
     multipart::{self, Part},
 };
 use crate::{media::MediaType, template::as_text};

@@ -1,6 +1,7 @@
 //! Builds an HTTP request in which a caller's text stays text. Nothing here sends one.
 
 mod body;
+mod filled;
 mod multipart;
 mod slot;
 mod style;
@@ -10,25 +11,25 @@ use platform_hosting::Principal;
 use platform_mcp::ToolError;
 use serde_json::{Map, Value};
 
-pub(crate) use body::{Body, Content, Format};
-pub(crate) use slot::{Encoding, Slashes, Slot};
-pub(crate) use style::Style;
-use style::encode;
-
 use crate::{
     parameters::{Parameter, Place},
     template::{CORRELATION, Template, as_items, value_of},
 };
+pub(crate) use body::{Body, Content, Format};
+use filled::Filled;
+pub(crate) use slot::{Encoding, Slashes, Slot};
+pub(crate) use style::Style;
+use style::encode;
 
 /// What every request to one API carries, whatever its caller says.
 #[derive(Default)]
-pub(crate) struct Standing {
+pub(crate) struct ApiConstants {
     pub(crate) headers: Vec<(HeaderName, Template)>,
     pub(crate) query: Vec<(String, Template)>,
     pub(crate) fixed: Map<String, Value>,
 }
 
-impl Standing {
+impl ApiConstants {
     /// Whether a header or a query parameter of this name is among it.
     pub(crate) fn sets(&self, place: Place, name: &str) -> bool {
         match place {
@@ -62,12 +63,6 @@ pub(crate) struct Outgoing {
     pub(crate) content: Option<Content>,
 }
 
-#[derive(Clone, Copy)]
-struct Filled<'a> {
-    slot: &'a Slot,
-    value: &'a Value,
-}
-
 impl Blueprint {
     /// Whether its method is one that reads. Unlike [`Method::is_safe`], this leaves out TRACE.
     pub(crate) fn reads(&self) -> bool {
@@ -77,7 +72,7 @@ impl Blueprint {
 
     pub(crate) fn fill(
         &self,
-        standing: &Standing,
+        constants: &ApiConstants,
         caller: &Principal,
         correlation: &str,
         values: &Map<String, Value>,
@@ -88,14 +83,14 @@ impl Blueprint {
             slots.filter_map(|slot| Some(Filled { slot, value: values.get(&slot.key)? })),
         );
         for &one in &filled {
-            self.check_names(one, standing)?;
+            self.check_names(one, constants)?;
         }
         let at =
             |place| Vec::from_iter(filled.iter().copied().filter(|one| one.slot.place == place));
         Ok(Outgoing {
             method: self.method.clone(),
-            target: self.path(values)? + &self.query(&at(Place::Query), standing, caller),
-            headers: headers(&at(Place::Header), standing, caller, correlation)?,
+            target: self.path(values)? + &self.query(&at(Place::Query), constants, caller),
+            headers: headers(&at(Place::Header), constants, caller, correlation)?,
             content: self.content(&at(Place::Body))?,
         })
     }
@@ -114,32 +109,32 @@ impl Blueprint {
     fn check_names(
         &self,
         Filled { slot, value }: Filled<'_>,
-        standing: &Standing,
+        constants: &ApiConstants,
     ) -> Result<(), ToolError> {
         let is_whole_json = match slot.place {
             Place::Body => self.body.format == Format::Json,
             _ => slot.encoding == Encoding::WholeQuery { json: true },
         };
-        if is_whole_json && names_any(value, &standing.fixed) {
+        if is_whole_json && names_any(value, &constants.fixed) {
             return Err(slot.refusal("has a member that is set by the server"));
         }
-        if slot.place == Place::Query && standing.sets(Place::Query, &slot.name) {
+        if slot.place == Place::Query && constants.sets(Place::Query, &slot.name) {
             return Err(slot.refusal("is set by the server"));
         }
         let is_in_form = slot.place == Place::Body
             && matches!(self.body.format, Format::Form | Format::Multipart);
         if (is_in_form || slot.place == Place::Query)
             && slot.spreads()
-            && value
-                .as_object()
-                .is_some_and(|members| members.keys().any(|key| self.is_taken(key, slot, standing)))
+            && value.as_object().is_some_and(|members| {
+                members.keys().any(|key| self.is_taken(key, slot, constants))
+            })
         {
             return Err(slot.refusal("has a key that is the name of another parameter"));
         }
         Ok(())
     }
 
-    fn is_taken(&self, key: &str, spread: &Slot, standing: &Standing) -> bool {
+    fn is_taken(&self, key: &str, spread: &Slot, constants: &ApiConstants) -> bool {
         // Many servers read `owner[]` and `owner.id` as `owner`.
         let stem = key.split(['[', '.']).next().unwrap_or(key);
         [key, stem].into_iter().any(|key| {
@@ -147,9 +142,9 @@ impl Blueprint {
                 .slots
                 .iter()
                 .filter(|other| other.key != spread.key && other.place != Place::Path);
-            let mut names = others.map(|other| &other.name).chain(standing.fixed.keys());
-            standing.sets(Place::Query, key)
-                || standing.sets(Place::Header, key)
+            let mut names = others.map(|other| &other.name).chain(constants.fixed.keys());
+            constants.sets(Place::Query, key)
+                || constants.sets(Place::Header, key)
                 || self.query.split('&').any(|pair| pair.split('=').next() == Some(key))
                 || names.any(|name| name.eq_ignore_ascii_case(key))
         })
@@ -165,12 +160,12 @@ impl Blueprint {
     }
 
     /// With its `?`, unless it is empty.
-    fn query(&self, filled: &[Filled<'_>], standing: &Standing, caller: &Principal) -> String {
+    fn query(&self, filled: &[Filled<'_>], constants: &ApiConstants, caller: &Principal) -> String {
         let mut pairs = Vec::from_iter((!self.query.is_empty()).then(|| self.query.clone()));
         for Filled { slot, value } in filled {
             pairs.extend(slot.in_query(value));
         }
-        for (name, value) in &standing.query {
+        for (name, value) in &constants.query {
             pairs.push(format!("{}={}", encode(name), encode(&value.for_caller(caller))));
         }
         if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
@@ -193,7 +188,7 @@ impl Blueprint {
 
 fn headers(
     filled: &[Filled<'_>],
-    standing: &Standing,
+    constants: &ApiConstants,
     caller: &Principal,
     correlation: &str,
 ) -> Result<HeaderMap, ToolError> {
@@ -204,7 +199,7 @@ fn headers(
         headers.insert(HeaderName::try_from(&slot.name)?, value);
     }
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
-    for (name, value) in &standing.headers {
+    for (name, value) in &constants.headers {
         headers.insert(name, configured_header(value, caller, correlation)?);
     }
     Ok(headers)

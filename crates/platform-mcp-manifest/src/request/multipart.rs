@@ -3,7 +3,7 @@
 use platform_mcp::ToolError;
 use serde_json::Value;
 
-use super::{Encoding, Filled, Slot, style::Pair};
+use super::{Encoding, Slot, filled::Filled, style::Pair};
 use crate::template::{as_items, as_text};
 
 const MAX_FILE_NAME: usize = 255;

@@ -8,7 +8,7 @@ use http::{
 use platform_mcp::ToolError;
 use platform_outbound::{Response, SendError};
 
-use super::{Http, exchange::is_redirect};
+use super::{exchange::is_redirect, planned::Http};
 use crate::{
     action::{NoOutput, Pretended},
     media::{MediaType, charset},

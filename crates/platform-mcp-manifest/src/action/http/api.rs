@@ -22,7 +22,7 @@ use crate::{
     parameters::Place,
     reader::{Reader, Secrecy},
     reply::Settings,
-    request::Standing,
+    request::ApiConstants,
     template::{Piece, Template},
     written::without_secrets,
 };
@@ -31,7 +31,7 @@ pub(crate) struct Api {
     pub(super) name: String,
     /// With no user, password or trailing slash.
     pub(super) base_url: String,
-    pub(crate) standing: Standing,
+    pub(crate) constants: ApiConstants,
     pub(super) client: Client,
     pub(super) tokens: Option<Tokens>,
 }
@@ -62,7 +62,7 @@ impl DescribedApi {
         at: &Location,
         reader: &mut Reader<'_, '_>,
     ) -> Self {
-        let mut standing = Standing {
+        let mut constants = ApiConstants {
             headers: headers(&entry.headers, &at.child("headers"), reader),
             query: Vec::new(),
             fixed: reader.fixed(&entry.fixed, &at.child("fixed")),
@@ -74,9 +74,9 @@ impl DescribedApi {
                 Secrecy::Credential,
                 &at.child("query").child(name),
             );
-            standing.query.push((name.clone(), value));
+            constants.query.push((name.clone(), value));
         }
-        let base_url = base_url(&entry.base_url, &mut standing, at.child("base_url"), reader)
+        let base_url = base_url(&entry.base_url, &mut constants, at.child("base_url"), reader)
             .unwrap_or_else(|| {
                 // Startup fails before this could be used, and a dry run shows the variable.
                 without_secrets(
@@ -92,7 +92,7 @@ impl DescribedApi {
                 .help("begin it with https://");
             reader.report(Finding::fault("unused_tls", doubt));
         }
-        if entry.auth.is_some() && standing.sets(Place::Header, AUTHORIZATION.as_str()) {
+        if entry.auth.is_some() && constants.sets(Place::Header, AUTHORIZATION.as_str()) {
             let message =
                 "the API has `auth`, and also an `Authorization` header or a user in its URL";
             reader.fault(at.child("auth").key(), message, "keep one of the two");
@@ -102,7 +102,7 @@ impl DescribedApi {
             .as_ref()
             .and_then(|auth| credentials::tokens(auth, &tls, &at.child("auth"), reader));
         let api =
-            Api { name: name.to_owned(), base_url, standing, client: Client::new(tls), tokens };
+            Api { name: name.to_owned(), base_url, constants, client: Client::new(tls), tokens };
         let description = match &entry.openapi {
             Some(written) => description(written, documents, at.child("openapi"), reader),
             None => Description::None,
@@ -113,10 +113,10 @@ impl DescribedApi {
     }
 }
 
-/// A user and a password in it become a header of `standing`.
+/// A user and a password in it become a header of `constants`.
 fn base_url(
     written: &str,
-    standing: &mut Standing,
+    constants: &mut ApiConstants,
     at: Location,
     reader: &mut Reader<'_, '_>,
 ) -> Option<String> {
@@ -136,7 +136,7 @@ fn base_url(
         return None;
     };
     if let Some(basic) = basic {
-        standing
+        constants
             .headers
             .insert(0, (AUTHORIZATION, Template(vec![Piece::Text(format!("Basic {basic}"))])));
         url.set_username("").and(url.set_password(None)).ok()?;

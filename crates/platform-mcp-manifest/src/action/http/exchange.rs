@@ -31,9 +31,9 @@ impl<'a> Exchange<'a> {
         if let Some((media_type, bytes)) = content.map(|content| content.into_wire()) {
             // An API's own `Content-Type` counts, unless it would call an upload JSON or lose a boundary.
             let is_json = |written: &str| MediaType::of(written).is_json();
-            let standing = headers.get(CONTENT_TYPE).and_then(|own| own.to_str().ok());
-            let is_overruled = standing.is_some_and(|own| is_json(own) && !is_json(&media_type));
-            if standing.is_none() || is_overruled || media_type.starts_with("multipart/") {
+            let constants = headers.get(CONTENT_TYPE).and_then(|own| own.to_str().ok());
+            let is_overruled = constants.is_some_and(|own| is_json(own) && !is_json(&media_type));
+            if constants.is_none() || is_overruled || media_type.starts_with("multipart/") {
                 headers.insert(CONTENT_TYPE, HeaderValue::try_from(media_type)?);
             }
             body = bytes.into();

@@ -7,8 +7,9 @@ mod doubts;
 mod exchange;
 mod observed;
 mod plan;
+mod planned;
 
-use std::{convert::Infallible, sync::Arc};
+use std::convert::Infallible;
 
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
@@ -17,25 +18,17 @@ use platform_mcp::{ToolCall, ToolError};
 use platform_outbound::Token;
 use serde_json::{Map, Value, json};
 
+use super::{Action, Call, NoOutput, Pretended, Target};
+use crate::{
+    reply::{Answer, Shaping},
+    request::Outgoing,
+    template::Template,
+};
 use api::Api;
 pub(crate) use api::{DescribedApi, Documents};
 use exchange::Exchange;
 pub(crate) use plan::{Apis, plan};
-
-use super::{Action, Call, NoOutput, Pretended, Target};
-use crate::{
-    reply::{Answer, Shaping},
-    request::{Blueprint, Outgoing},
-    template::Template,
-};
-
-struct Http {
-    api: Arc<Api>,
-    blueprint: Blueprint,
-    shown_headers: Vec<String>,
-    /// Neither its method nor its author says that it only reads.
-    writes: bool,
-}
+use planned::Http;
 
 impl Action for Http {
     fn target(&self) -> Target<'_> {
@@ -69,12 +62,12 @@ impl Action for Http {
     }
 
     fn placeholders(&self) -> Vec<&str> {
-        let standing = &self.api.standing;
-        let templates = standing
+        let constants = &self.api.constants;
+        let templates = constants
             .headers
             .iter()
             .map(|(_, value)| value)
-            .chain(standing.query.iter().map(|(_, value)| value));
+            .chain(constants.query.iter().map(|(_, value)| value));
         templates.flat_map(Template::placeholders).collect()
     }
 
@@ -123,7 +116,7 @@ impl Action for Http {
 impl Http {
     fn outgoing(&self, call: &Call<'_>) -> Result<Outgoing, ToolError> {
         let correlation = call.running.map_or("{call.correlation}", ToolCall::correlation);
-        self.blueprint.fill(&self.api.standing, call.caller, correlation, &call.values)
+        self.blueprint.fill(&self.api.constants, call.caller, correlation, &call.values)
     }
 
     async fn token(&self, caller: &Principal) -> Result<Option<Token>, NoOutput> {

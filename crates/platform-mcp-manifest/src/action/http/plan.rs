@@ -6,9 +6,10 @@ use http::Method;
 use platform_hosting::diagnostics::{Diagnostic, Location};
 
 use super::{
-    DescribedApi, Http,
+    DescribedApi,
     api::{Description, header_name},
     by_hand, doubts,
+    planned::Http,
 };
 use crate::{
     action::{Inherited, Planned, source},
@@ -57,7 +58,7 @@ fn written_by_hand(
         .map(str::to_owned)
         .chain(entry.query.iter().chain(&entry.body).cloned());
     let inherited =
-        Inherited { fixed: api.map(|api| &api.api.standing.fixed), used: used.collect() };
+        Inherited { fixed: api.map(|api| &api.api.constants.fixed), used: used.collect() };
     let planned = Planned::by_hand(tool, &inherited, at, reader);
     let blueprint =
         by_hand::blueprint(entry, &planned.parameters, &at.child("http"), &mut reader.problems);
@@ -112,9 +113,10 @@ fn from_operation(
         .map_err(|problem| reader.problems.push(problem.at(here.clone())))
         .ok()?;
     let projected = operation
-        .project(reader.declare.secret_markers(), |place, name| api.standing.sets(place, name));
+        .project(reader.declare.secret_markers(), |place, name| api.constants.sets(place, name));
     let offered = projected.and_then(|mut projection| {
-        let schema = projection.offer(tool, Some(&api.standing.fixed), at, &mut reader.problems)?;
+        let schema =
+            projection.offer(tool, Some(&api.constants.fixed), at, &mut reader.problems)?;
         Ok((projection, schema))
     });
     let (projection, schema) = match offered {

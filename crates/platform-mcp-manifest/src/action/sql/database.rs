@@ -12,7 +12,12 @@ use platform_mcp::{Backend, BackendStart, ToolCall};
 use platform_store::PostgresUrl;
 use serde_json::Value;
 
-use super::{Statement, Trouble, lexer::Dialect, postgres::Postgres, sqlite::Sqlite};
+use super::{
+    Statement, Trouble,
+    lexer::Dialect,
+    postgres::{Described, Postgres},
+    sqlite::Sqlite,
+};
 use crate::{
     format::DatabaseEntry,
     reader::Reader,
@@ -38,7 +43,13 @@ pub(super) struct Database {
     engine: Option<Engine>,
     /// One for each connection. A caller leaves a quarter of them to others.
     slots: Slots,
-    statements: Mutex<Vec<Arc<Statement>>>,
+    queries: Mutex<Vec<Arc<Query>>>,
+}
+
+/// A statement on one database.
+pub(super) struct Query {
+    pub(super) statement: Arc<Statement>,
+    described: Described,
 }
 
 enum Engine {
@@ -63,7 +74,7 @@ impl DescribedDatabase {
             name: name.to_owned(),
             engine: url.and_then(|url| engine(name, &url, at.child("url"), reader)),
             slots: Slots::new(connections, connections - connections / 4),
-            statements: Mutex::default(),
+            queries: Mutex::default(),
         };
         let reply =
             Settings::default().with(&entry.reply, &at.child("reply"), &mut reader.problems);
@@ -102,14 +113,17 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
 
 impl Database {
     /// It is prepared at the start, if its tool is exposed.
-    pub(super) fn add(&self, statement: Arc<Statement>) {
-        self.statements.lock().push(statement);
+    pub(super) fn add(&self, statement: Statement) -> Arc<Query> {
+        let query =
+            Arc::new(Query { statement: Arc::new(statement), described: Described::default() });
+        self.queries.lock().push(query.clone());
+        query
     }
 
     /// Runs a statement in a transaction of its own. Dropping the future stops it and rolls it back.
     pub(super) async fn run(
         &self,
-        statement: &Arc<Statement>,
+        Query { statement, described }: &Query,
         values: Vec<Value>,
         rows: Rows,
         call: &ToolCall,
@@ -122,7 +136,7 @@ impl Database {
         let slot = self.slots.take(call.caller(), 1).await;
         let ended = match self.engine() {
             Engine::Postgres(postgres) => {
-                postgres.run(statement, &values, rows, slot, call.deadline()).await
+                postgres.run(statement, described, &values, rows, slot, call.deadline()).await
             }
             Engine::Sqlite(sqlite) => sqlite.run(statement.clone(), values, rows, slot).await,
         };
@@ -139,12 +153,13 @@ impl Database {
 impl Backend for Database {
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError> {
         let database = &self.name;
-        let mut statements = std::mem::take(&mut *self.statements.lock());
-        statements.retain(|statement| start.tools().any(|tool| tool.as_str() == statement.tool));
+        let mut queries = std::mem::take(&mut *self.queries.lock());
+        queries.retain(|query| start.tools().any(|tool| tool.as_str() == query.statement.tool));
         let mut faults = Vec::new();
-        for statement in statements {
+        for query in queries {
+            let Query { statement, described } = &*query;
             let prepared = match self.engine() {
-                Engine::Postgres(postgres) => postgres.prepare(&statement).await,
+                Engine::Postgres(postgres) => postgres.prepare(statement, described).await,
                 Engine::Sqlite(sqlite) => sqlite.prepare(statement.clone()).await,
             };
             let why = match prepared {

@@ -17,22 +17,21 @@ use platform_hosting::diagnostics::Diagnostic;
 use platform_mcp::{ToolBuilder, ToolError};
 use serde_json::{Map, Value, json};
 
-use database::Database;
-pub(crate) use database::{Databases, DescribedDatabase};
-pub(crate) use plan::plan;
-use statement::Statement;
-use trouble::Trouble;
-
 use super::{Action, Call, NoOutput, Pretended, Target};
 use crate::{
     field::Field,
     reply::{Answer, Rows, Shaping},
     template::value_of,
 };
+use database::{Database, Query};
+pub(crate) use database::{Databases, DescribedDatabase};
+pub(crate) use plan::plan;
+use statement::Statement;
+use trouble::Trouble;
 
 struct Sql {
     database: Arc<Database>,
-    statement: Arc<Statement>,
+    query: Arc<Query>,
 }
 
 impl Action for Sql {
@@ -41,24 +40,24 @@ impl Action for Sql {
     }
 
     fn only_reads(&self) -> bool {
-        self.statement.read_only
+        self.query.statement.read_only
     }
 
     fn describe(&self, call: Call<'_>) -> Result<Value, ToolError> {
-        let names = self.statement.names.iter().cloned();
+        let names = self.query.statement.names.iter().cloned();
         Ok(json!({
             "database": self.database.name,
-            "statement": self.statement.numbered(),
+            "statement": self.query.statement.numbered(),
             "parameters": Map::from_iter(names.zip(self.values(call))),
         }))
     }
 
     fn placeholders(&self) -> Vec<&str> {
-        self.statement.names.iter().map(String::as_str).collect()
+        self.query.statement.names.iter().map(String::as_str).collect()
     }
 
     fn aliases_of(&self, fields: &[Field]) -> Result<Vec<Field>, Diagnostic> {
-        aliases::of(&self.statement.lexed.terms, self.statement.dialect, fields)
+        aliases::of(&self.query.statement.lexed.terms, self.query.statement.dialect, fields)
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
@@ -73,7 +72,7 @@ impl Action for Sql {
         }
         let json = reply.json.as_ref().unwrap_or(&Value::Null);
         let listed = json.as_array().or(json["rows"].as_array());
-        let mut rows = Rows::new(self.statement.max_rows, shaping);
+        let mut rows = Rows::new(self.query.statement.max_rows, shaping);
         rows.affected = json["affected"].as_u64();
         rows.has_rows = listed.is_some();
         if !rows.has_rows && rows.affected.is_none() {
@@ -83,7 +82,7 @@ impl Action for Sql {
         for row in listed.into_iter().flatten() {
             let Ok(()) = rows.push(|| Ok::<_, Infallible>(Some(row.to_string())));
         }
-        match self.statement.allow(rows.affected.unwrap_or(0)) {
+        match self.query.statement.allow(rows.affected.unwrap_or(0)) {
             Ok(()) => Ok(Answer::Rows(rows)),
             Err(trouble) => Err(trouble.to_tool_error(&self.database.name)),
         }
@@ -96,8 +95,8 @@ impl Action for Sql {
     ) -> BoxFuture<'a, Result<Answer, NoOutput>> {
         Box::pin(async move {
             let running = call.running.expect("only a real call runs");
-            let rows = Rows::new(self.statement.max_rows, shaping);
-            match self.database.run(&self.statement, self.values(call), rows, running).await {
+            let rows = Rows::new(self.query.statement.max_rows, shaping);
+            match self.database.run(&self.query, self.values(call), rows, running).await {
                 Ok(rows) => Ok(Answer::Rows(rows)),
                 Err(Trouble::Failed { code, message }) => {
                     Ok(trouble::failure(&code, &message, shaping))
@@ -115,7 +114,7 @@ impl Action for Sql {
 impl Sql {
     /// One for each of the statement's names. What is absent is null.
     fn values(&self, mut call: Call<'_>) -> Vec<Value> {
-        let each = self.statement.names.iter().map(|name| {
+        let each = self.query.statement.names.iter().map(|name| {
             // An argument that is called `caller.tenant` must not pass for the caller's.
             if name.starts_with("caller.") {
                 value_of(name, call.caller).into()

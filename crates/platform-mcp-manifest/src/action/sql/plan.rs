@@ -1,6 +1,6 @@
 //! From a tool's `sql` to its action.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use platform_hosting::{
     Finding,
@@ -66,7 +66,7 @@ pub(crate) fn plan(
         .parameters
         .iter()
         .filter(|parameter| parameter.schema["contentEncoding"] == "base64");
-    let statement = Arc::new(Statement {
+    let query = described.database.add(Statement {
         tool: tool.name.clone(),
         dialect,
         lexed,
@@ -75,10 +75,8 @@ pub(crate) fn plan(
         read_only,
         max_rows: entry.max_rows.unwrap_or(DEFAULT_MAX_ROWS),
         max_affected: entry.max_affected,
-        prepared: Default::default(),
     });
-    described.database.add(statement.clone());
-    let action = Sql { database: described.database.clone(), statement };
+    let action = Sql { database: described.database.clone(), query };
     Planned { action: Some(Box::new(action)), reply: described.reply.clone(), ..planned }
 }
 

@@ -1,15 +1,11 @@
 //! One tool's statement, with its limits.
 
-use std::sync::Arc;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
     Trouble,
     lexer::{Dialect, Lexed},
-    postgres::Prepared,
 };
 use crate::template::Piece;
 
@@ -24,8 +20,6 @@ pub(super) struct Statement {
     pub(super) read_only: bool,
     pub(super) max_rows: usize,
     pub(super) max_affected: Option<u64>,
-    /// What PostgreSQL has made of it.
-    pub(super) prepared: Mutex<Option<Arc<Prepared>>>,
 }
 
 /// Where a placeholder stands.

@@ -3,6 +3,7 @@
 mod arguments;
 mod entry;
 mod file;
+mod options;
 mod tools;
 mod variables;
 
@@ -12,30 +13,23 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use platform_hosting::{SecretMarkers, diagnostics::Diagnostic};
+use platform_hosting::diagnostics::Diagnostic;
 use platform_upstream::Pin;
 use serde_json::{Map, Value, json};
 
-use super::{ImportError, ImportedTool, LeftOut, names::identifier, one_line, text};
+use super::{
+    ImportError, ImportedTool, LeftOut,
+    lines::{self, one_line},
+    names::identifier,
+};
 use crate::document;
 use entry::Drafted;
+pub use options::ServerImport;
+use options::{Pinned, unique};
 use variables::Variables;
 
 /// Programs that start together slow each other down, and could miss their deadline.
 const STARTED_AT_ONCE: usize = 4;
-
-/// Starts each server in a file of Claude Desktop, Claude Code, Cursor or VS Code, pins it, and
-/// drafts its tools.
-///
-/// A credential in the file becomes a variable. Nothing is written to disk.
-#[derive(Debug)]
-#[must_use]
-pub struct ServerImport {
-    file: PathBuf,
-    manifest: PathBuf,
-    prefix: Option<String>,
-    markers: SecretMarkers,
-}
 
 /// A drafted manifest, and the pins that it names.
 #[derive(Debug)]
@@ -74,33 +68,7 @@ impl ImportedServers {
     }
 }
 
-/// A server that has answered.
-struct Pinned {
-    drafted: Drafted,
-    pin: Pin,
-}
-
 impl ServerImport {
-    /// Imports a client's `file` for a manifest that will be saved at `manifest`, as YAML or as JSON.
-    pub fn new(file: impl Into<PathBuf>, manifest: impl Into<PathBuf>) -> Self {
-        Self {
-            file: file.into(),
-            manifest: manifest.into(),
-            prefix: None,
-            markers: SecretMarkers::new(),
-        }
-    }
-
-    /// Begins the name of each server, tool and permission with this word.
-    pub fn prefix(self, prefix: impl Into<String>) -> Self {
-        Self { prefix: Some(prefix.into()), ..self }
-    }
-
-    /// The markers that the manifest will be checked with.
-    pub fn secret_markers(self, markers: SecretMarkers) -> Self {
-        Self { markers, ..self }
-    }
-
     /// Runs the programs that the file names. A draft with no tool is an error.
     pub async fn run(self) -> Result<ImportedServers, ImportError> {
         let listed = file::servers(&self.file).map_err(ImportError)?;
@@ -186,17 +154,6 @@ async fn pin(
     pinned
 }
 
-/// `wanted`, or else that with the first number which makes it new.
-fn unique(wanted: String, taken: &mut BTreeSet<String>) -> String {
-    let mut name = wanted.clone();
-    let mut number = 1;
-    while !taken.insert(name.clone()) {
-        number += 1;
-        name = format!("{wanted}_{number}");
-    }
-    name
-}
-
 fn yaml(
     permissions: &Map<String, Value>,
     servers: &Map<String, Value>,
@@ -205,15 +162,15 @@ fn yaml(
 ) -> String {
     let members = |entry: &Value| {
         let members = entry.as_object().into_iter().flatten();
-        Vec::from_iter(members.map(|(key, value)| text::member(key, value)))
+        Vec::from_iter(members.map(|(key, value)| lines::member(key, value)))
     };
     let mut lines = vec!["version: 1\n\npermissions:".to_owned()];
     lines.extend(
-        permissions.iter().map(|(name, allows)| format!("  {}", text::member(name, allows))),
+        permissions.iter().map(|(name, allows)| format!("  {}", lines::member(name, allows))),
     );
     lines.push("\nservers:".to_owned());
     for (name, entry) in servers {
-        lines.push(format!("  {}:\n    {}", text::scalar(name), members(entry).join("\n    ")));
+        lines.push(format!("  {}:\n    {}", lines::scalar(name), members(entry).join("\n    ")));
     }
     lines.push("\ntools:".to_owned());
     lines.extend(

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use platform_hosting::{SecretMarkers, diagnostics::Location};
 use serde_json::{Map, Value, json};
 
-use super::{ImportedTool, LeftOut, Pinned, ServerImport, unique};
+use super::{
+    ImportedTool, LeftOut, ServerImport,
+    options::{Pinned, unique},
+};
 use crate::{
     action::mcp::parameters_of,
     format::ToolEntry,

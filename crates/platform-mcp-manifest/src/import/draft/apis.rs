@@ -1,24 +1,17 @@
 //! The entries of `apis` in a draft: where each is, and the credentials that it needs.
 
-use serde_json::{Map, Value};
+use serde_json::Map;
 
-use super::{Drafter, listed};
+use super::{Drafter, listed, target::Target};
 use crate::{
     import::{
         credentials::{Needs, Setting},
+        lines,
         names::{self, identifier},
-        servers, text,
+        servers,
     },
     openapi::Operation,
 };
-
-/// An entry of `apis` that tools are drafted for.
-pub(super) struct Target {
-    pub(super) name: String,
-    pub(super) base_url: String,
-    /// The entry, if the manifest has it already.
-    pub(super) written: Option<Value>,
-}
 
 impl Drafter<'_> {
     pub(super) fn main_api(&mut self) -> Target {
@@ -123,7 +116,7 @@ impl Drafter<'_> {
             .filter(|(setting, _)| !is_set(setting))
         {
             if suggested.iter().any(|other| setting.clashes_with(other.key, &other.name)) {
-                let line = text::settings_line(&[&setting]);
+                let line = lines::settings_line(&[&setting]);
                 rivals.push(format!("Some operations, such as {route}, take another credential in its place. Give their tools a second entry of `apis`, with: {line}"));
             } else {
                 suggested.push(setting);
@@ -135,7 +128,7 @@ impl Drafter<'_> {
                 self.draft.advice.push(format!(
                     "The API takes a credential. Add under `apis.{}`: {}",
                     api.name,
-                    text::settings_line(&together)
+                    lines::settings_line(&together)
                 ));
             }
         }

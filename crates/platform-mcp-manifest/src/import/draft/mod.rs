@@ -1,6 +1,7 @@
 //! From operations to the entries that a manifest needs for them.
 
 mod apis;
+mod target;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -21,7 +22,7 @@ use crate::{
     openapi::{Document, Operation, Unreadable},
     parameters::Place,
 };
-use apis::Target;
+use target::Target;
 
 /// How many names a piece of advice gives.
 const NAMED: usize = 10;

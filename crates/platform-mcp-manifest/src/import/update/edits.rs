@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use platform_hosting::diagnostics::{Diagnostic, Source};
 use serde_json::{Value, json};
 
-use super::{json, yaml};
 use crate::{
-    document::{self, RepeatedKeys},
+    document,
     import::{Change, ChangeKind, Draft, Record, text},
     template::as_text,
 };
@@ -18,7 +16,7 @@ pub(super) struct Edits {
     /// The indexes of the tools to set aside, in order.
     pub(super) gone: Vec<usize>,
     /// Those of the tools that are gone, and that other entries refer to by a YAML anchor.
-    stuck: Vec<usize>,
+    pub(super) stuck: Vec<usize>,
 }
 
 /// New text for one value.
@@ -37,56 +35,7 @@ impl Replacement {
 }
 
 impl Edits {
-    /// The text of the manifest at `path` after these edits, with the entries of `draft` added.
-    pub(super) fn apply(
-        &mut self,
-        path: &Path,
-        source: &Source,
-        manifest: &Value,
-        draft: &Draft,
-    ) -> Result<String, Diagnostic> {
-        let mut edited = self.attempt(path, source, manifest, draft);
-        if edited.is_none() {
-            for index in std::mem::take(&mut self.gone) {
-                self.gone.push(index);
-                if self.attempt(path, source, manifest, draft).is_none() {
-                    self.stuck.extend(self.gone.pop());
-                }
-            }
-            edited = self.attempt(path, source, manifest, draft);
-        }
-        let edited = edited.ok_or_else(|| {
-            Diagnostic::new(format!("{} cannot be edited as it is laid out, and is unchanged", path.display()))
-                .help("begin `permissions`, `apis` and `tools` on lines of their own, or import to another file and copy from that")
-        })?;
-        // Reading dropped these, and an update must not touch every line.
-        let saved = std::fs::read_to_string(path).unwrap_or_default();
-        let mark = if saved.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-        Ok(mark.to_owned()
-            + &edited.replace('\n', if saved.contains("\r\n") { "\r\n" } else { "\n" }))
-    }
-
-    fn attempt(
-        &self,
-        path: &Path,
-        source: &Source,
-        manifest: &Value,
-        draft: &Draft,
-    ) -> Option<String> {
-        let edited = if document::is_json(path) {
-            json::edited(source, self, draft)
-        } else {
-            yaml::edited(source, manifest, self, draft)
-        }?;
-        let read = document::parse(
-            &document::embedded(&path.display().to_string(), &edited),
-            RepeatedKeys::Refuse,
-        )
-        .ok()?;
-        (comparable(read) == comparable(self.expected(manifest.clone(), draft)?)).then_some(edited)
-    }
-
-    fn expected(&self, mut manifest: Value, draft: &Draft) -> Option<Value> {
+    pub(super) fn expected(&self, mut manifest: Value, draft: &Draft) -> Option<Value> {
         for replacement in &self.replacements {
             *manifest.pointer_mut(&replacement.pointer())? = replacement.text.as_str().into();
         }
@@ -160,7 +109,7 @@ pub(super) fn additions(draft: &Draft) -> impl Iterator<Item = (&'static str, St
 }
 
 /// The order of tools means nothing, and none is the same as an empty list.
-fn comparable(mut manifest: Value) -> Value {
+pub(super) fn comparable(mut manifest: Value) -> Value {
     let mut tools = manifest["tools"].as_array().cloned().unwrap_or_default();
     tools.sort_by_cached_key(|tool| tool["name"].to_string());
     if let Value::Object(sections) = &mut manifest {

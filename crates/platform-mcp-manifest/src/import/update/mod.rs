@@ -1,5 +1,6 @@
 //! Brings an edited manifest up to a changed document.
 
+mod apply;
 mod edits;
 mod json;
 mod yaml;
@@ -13,9 +14,10 @@ use serde_json::Value;
 use super::{
     Change, ChangeKind, Import, Imported,
     draft::{Draft, Existing, set_by},
+    lines,
     record::{Record, Snapshot},
     screen::screen,
-    servers, text,
+    servers,
 };
 use crate::{
     document::{self, RepeatedKeys},
@@ -260,7 +262,7 @@ impl<'d> Update<'_, 'd> {
             Ok(screened) if screened.omit.is_empty() => return,
             Ok(screened) => format!(
                 "it could ask for a secret; add {} to its `omit`",
-                text::inline(&screened.omit.into())
+                lines::inline(&screened.omit.into())
             ),
             Err(why) => why,
         };

@@ -6,7 +6,7 @@ use platform_hosting::diagnostics::{Location, Source};
 use serde_json::Value;
 
 use super::edits::{Edits, Replacement, additions};
-use crate::import::{Draft, text};
+use crate::import::{Draft, lines, text};
 
 /// A line keeps its index through every edit: what is added after it becomes part of it.
 struct Lines<'a> {
@@ -35,7 +35,7 @@ pub(super) fn edited(
         Vec::from_iter(
             additions(draft)
                 .filter(|(key, ..)| *key == section)
-                .map(|(_, name, value)| text::member(&name, &value)),
+                .map(|(_, name, value)| lines::member(&name, &value)),
         )
     };
     let sections = [
@@ -52,7 +52,7 @@ pub(super) fn edited(
         Section {
             key: "tools",
             as_block: draft.tools.iter().flat_map(text::tool_lines).collect(),
-            inline: draft.tools.iter().map(|tool| text::inline(&text::tool_value(tool))).collect(),
+            inline: draft.tools.iter().map(|tool| lines::inline(&text::tool_value(tool))).collect(),
         },
     ];
     for section in sections.iter().filter(|section| !section.inline.is_empty()) {
@@ -102,7 +102,8 @@ impl Lines<'_> {
         let spelt =
             spellings.iter().find(|spelt| self.written[line][byte..].starts_with(*spelt))?;
         self.edited[line].get(byte..byte + spelt.len())?;
-        self.edited[line].replace_range(byte..byte + spelt.len(), &text::scalar(&replacement.text));
+        self.edited[line]
+            .replace_range(byte..byte + spelt.len(), &lines::scalar(&replacement.text));
         Some(())
     }
 

@@ -8,7 +8,7 @@ use jsonc_parser::{
 };
 use serde_json::Value;
 
-use super::{Search, labels, pattern::TooSlow};
+use super::{labels, pattern::TooSlow, search::Search};
 use crate::{field, mask::MASK};
 
 /// `tree` is what `text` was parsed to.

@@ -12,6 +12,7 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
+use parking_lot::Mutex;
 use platform_hosting::Slot;
 use platform_store::PostgresUrl;
 use serde_json::Value;
@@ -21,12 +22,15 @@ use tokio::time::timeout;
 use super::{Statement, Trouble};
 use crate::reply::Rows;
 use pool::{Lease, Pool};
-pub(super) use prepare::Prepared;
+use prepare::Prepared;
 
 /// For a statement that no call waits for.
 const AT_STARTUP: Duration = Duration::from_secs(5);
 /// The server's own timeout comes this much after the call's, which therefore decides the outcome.
 const AFTER_DEADLINE: Duration = Duration::from_millis(200);
+
+/// What the server last said of one statement.
+pub(super) type Described = Mutex<Option<Arc<Prepared>>>;
 
 pub(super) struct Postgres {
     pool: Pool,
@@ -37,10 +41,14 @@ impl Postgres {
         Self { pool: Pool::new(url) }
     }
 
-    pub(super) async fn prepare(&self, statement: &Statement) -> Result<(), Trouble> {
+    pub(super) async fn prepare(
+        &self,
+        statement: &Statement,
+        described: &Described,
+    ) -> Result<(), Trouble> {
         let preparing = async {
             let mut lease = self.pool.begin(None, true, AT_STARTUP).await?;
-            let prepared = prepared(statement, lease.connection()).await;
+            let prepared = prepared(statement, described, lease.connection()).await;
             lease.roll_back().await;
             prepared.map(drop)
         };
@@ -56,6 +64,7 @@ impl Postgres {
     pub(super) async fn run(
         &self,
         statement: &Statement,
+        described: &Described,
         values: &[Value],
         mut rows: Rows,
         slot: Slot,
@@ -66,12 +75,12 @@ impl Postgres {
             self.pool.begin(Some(slot), statement.read_only, left + AFTER_DEADLINE).await?;
         // Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
         lease.is_spent = !statement.lexed.reads() && !statement.lexed.writes();
-        match self.execute(statement, values, &mut rows, &mut lease).await {
+        match self.execute(statement, described, values, &mut rows, &mut lease).await {
             Ok(()) if statement.read_only => lease.end_read().await,
             Ok(()) => lease.commit().await?,
             Err(trouble) => {
                 if may_be_stale(&trouble) {
-                    *statement.prepared.lock() = None;
+                    *described.lock() = None;
                 }
                 lease.roll_back().await;
                 return Err(trouble);
@@ -83,11 +92,12 @@ impl Postgres {
     async fn execute(
         &self,
         statement: &Statement,
+        described: &Described,
         values: &[Value],
         rows: &mut Rows,
         lease: &mut Lease<'_>,
     ) -> Result<(), Trouble> {
-        let prepared = prepared(statement, lease.connection()).await?;
+        let prepared = prepared(statement, described, lease.connection()).await?;
         let mut query =
             sqlx::query(prepared.text(rows.room())).persistent(self.pool.keeps_statements());
         for text in prepared.arguments(statement, values)? {
@@ -114,9 +124,10 @@ impl Postgres {
 /// What is known of it already, or else what the server says now.
 async fn prepared(
     statement: &Statement,
+    described: &Described,
     connection: &mut PgConnection,
 ) -> Result<Arc<Prepared>, Trouble> {
-    let known = || statement.prepared.lock();
+    let known = || described.lock();
     if let Some(prepared) = known().clone().filter(|prepared| prepared.is_fresh()) {
         return Ok(prepared);
     }

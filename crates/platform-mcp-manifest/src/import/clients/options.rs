@@ -1,0 +1,60 @@
+//! What is to be imported, and what was found of one server.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use platform_hosting::SecretMarkers;
+use platform_upstream::Pin;
+
+use super::entry::Drafted;
+
+/// Starts each server in a file of Claude Desktop, Claude Code, Cursor or VS Code, pins it, and
+/// drafts its tools.
+///
+/// A credential in the file becomes a variable. Nothing is written to disk.
+#[derive(Debug)]
+#[must_use]
+pub struct ServerImport {
+    pub(super) file: PathBuf,
+    pub(super) manifest: PathBuf,
+    pub(super) prefix: Option<String>,
+    pub(super) markers: SecretMarkers,
+}
+
+/// A server that has answered.
+pub(super) struct Pinned {
+    pub(super) drafted: Drafted,
+    pub(super) pin: Pin,
+}
+
+impl ServerImport {
+    /// Imports a client's `file` for a manifest that will be saved at `manifest`, as YAML or as JSON.
+    pub fn new(file: impl Into<PathBuf>, manifest: impl Into<PathBuf>) -> Self {
+        Self {
+            file: file.into(),
+            manifest: manifest.into(),
+            prefix: None,
+            markers: SecretMarkers::new(),
+        }
+    }
+
+    /// Begins the name of each server, tool and permission with this word.
+    pub fn prefix(self, prefix: impl Into<String>) -> Self {
+        Self { prefix: Some(prefix.into()), ..self }
+    }
+
+    /// The markers that the manifest will be checked with.
+    pub fn secret_markers(self, markers: SecretMarkers) -> Self {
+        Self { markers, ..self }
+    }
+}
+
+/// `wanted`, or else that with the first number which makes it new.
+pub(super) fn unique(wanted: String, taken: &mut BTreeSet<String>) -> String {
+    let mut name = wanted.clone();
+    let mut number = 1;
+    while !taken.insert(name.clone()) {
+        number += 1;
+        name = format!("{wanted}_{number}");
+    }
+    name
+}
