@@ -1,38 +1,16 @@
 //! What is around every page, and the parts that several pages have.
 
+use http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use crate::{
-    console::Viewer,
+    context::Viewer,
+    layout,
     response::{self, Problem, Response},
+    tab::Tab,
     text::{name, prose, shown},
     visit::Visit,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Tab {
-    Approvals,
-    Access,
-    Trail,
-}
-
-impl Tab {
-    pub(crate) fn page(self) -> &'static str {
-        match self {
-            Self::Approvals => "approvals",
-            Self::Access => "access",
-            Self::Trail => "trail",
-        }
-    }
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Approvals => "Approvals",
-            Self::Access => "Access",
-            Self::Trail => "Trail",
-        }
-    }
-}
 
 pub(crate) fn frame(
     visit: &Visit,
@@ -112,5 +90,14 @@ pub(crate) fn back(viewer: &Viewer<'_>, page: &str, label: &str) -> Markup {
 pub(crate) fn field(label: &str, name: &str, value: Option<&str>, example: &str) -> Markup {
     html! {
         label { (label) input name=(name) value=[value] placeholder=(example) autocomplete="off" autocapitalize="none" spellcheck="false"; }
+    }
+}
+
+impl Viewer<'_> {
+    pub(crate) fn show(&self, tab: Tab, title: &str, content: Markup) -> Response {
+        response::page(
+            StatusCode::OK,
+            layout::frame(self.visit, Some(self), Some(tab), title, content),
+        )
     }
 }

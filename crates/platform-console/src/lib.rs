@@ -2,14 +2,18 @@
 
 mod access;
 mod approvals;
-mod console;
+mod context;
 mod layout;
 mod link;
 mod module;
+mod names;
 mod response;
+mod routes;
+mod searches;
 mod session;
 mod sign_in;
 mod sign_outs;
+mod tab;
 mod text;
 mod trail;
 mod visit;

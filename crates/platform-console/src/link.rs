@@ -3,7 +3,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 
-use crate::module::PATH;
+use crate::names::PATH;
 
 /// The link that signs a person in as `local`, on a host with no authenticator. Cheap to clone.
 #[derive(Clone, Default)]

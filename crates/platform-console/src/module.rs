@@ -12,12 +12,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    OneTimeLink, console::Console, session::Sessions, sign_outs::SignOuts, trail::Searches,
+    OneTimeLink,
+    context::Console,
+    names::{ACCESS, PATH, TRAIL},
+    searches::Searches,
+    session::Sessions,
+    sign_outs::SignOuts,
 };
 
-pub(crate) const PATH: &str = "/console";
-pub(crate) const ACCESS: &str = "console.access";
-pub(crate) const TRAIL: &str = "console.trail";
 const SECTION: &str = "console";
 
 /// Turns the console on, at /console. It may be empty.

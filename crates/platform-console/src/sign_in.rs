@@ -12,10 +12,10 @@ use platform_hosting::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    console::Console,
+    context::Console,
     layout,
     link::random_text,
-    module::PATH,
+    names::PATH,
     response::{self, Answer, Problem},
     session::{FLOW, SESSION},
     text::{prose, shown},

@@ -9,7 +9,10 @@ use platform_hosting::{
 };
 use platform_mcp::ToolDefinition;
 
-use super::{Access, Numbered, conditions, demand, rules, some_of};
+use super::{
+    rules,
+    view::{Access, Numbered, conditions, demand, some_of},
+};
 use crate::{
     layout::{self, field},
     response::Problem,

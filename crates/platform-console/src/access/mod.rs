@@ -3,44 +3,14 @@
 mod callers;
 mod rules;
 mod tools;
+mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use platform_hosting::{
-    Principal, Tenancy,
-    permissions::{Approval, Callers, Grant, Permission},
-};
-use platform_mcp::{Review, conditions_in_words};
 
-use crate::{
-    console::Viewer,
-    layout::{self, Tab},
-    response::Answer,
-    text::{prose, shown},
-    visit::{Fields, page_with},
-};
-
-const PAGE: usize = 50;
-
-/// The rules, as far as the viewer may see them.
-///
-/// A grant belongs to no tenant, and its names and values may be any tenant's. So somebody who is
-/// confined to one sees only the grants that cover themselves, or a known caller of that tenant.
-struct Access<'a> {
-    viewer: &'a Viewer<'a>,
-    review: &'a Review,
-    grants: Vec<Numbered<'a>>,
-    by_permission: BTreeMap<&'a Permission, Vec<Numbered<'a>>>,
-    known: Vec<&'a Principal>,
-    is_confined: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Numbered<'a> {
-    number: usize,
-    grant: &'a Grant,
-}
+use crate::{context::Viewer, layout, response::Answer, tab::Tab, text::prose, visit::page_with};
+use view::Access;
 
 pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
     let access = Access::new(viewer);
@@ -62,51 +32,6 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
 }
 
 impl<'a> Access<'a> {
-    fn new(viewer: &'a Viewer<'a>) -> Self {
-        let review = &viewer.console.review;
-        let known = review
-            .known_callers()
-            .iter()
-            .filter(|caller| viewer.tenancy.includes(caller.tenant()))
-            .collect();
-        let is_confined = match viewer.tenancy {
-            Tenancy::All => false,
-            Tenancy::Without => viewer.console.has_tenants,
-            _ => true,
-        };
-        let mut access = Self {
-            viewer,
-            review,
-            grants: Vec::new(),
-            by_permission: BTreeMap::new(),
-            known,
-            is_confined,
-        };
-        for (number, grant) in (1..).zip(review.rules().grants()) {
-            if access.may_name(grant.callers()) {
-                access.grants.push(Numbered { number, grant });
-                for permission in BTreeSet::from_iter(grant.permissions()) {
-                    access
-                        .by_permission
-                        .entry(permission)
-                        .or_default()
-                        .push(Numbered { number, grant });
-                }
-            }
-        }
-        access
-    }
-
-    fn may_name(&self, callers: &Callers) -> bool {
-        !self.is_confined
-            || callers.covers(&self.viewer.person)
-            || self.known.iter().any(|caller| callers.covers(caller))
-    }
-
-    fn giving(&self, permission: &Permission) -> &[Numbered<'a>] {
-        self.by_permission.get(permission).map_or(&[], Vec::as_slice)
-    }
-
     fn overview(&self, current: &str, content: Markup) -> Markup {
         let holders = BTreeSet::from_iter(self.grants.iter().map(|one| one.grant.callers()));
         let views = [
@@ -124,93 +49,6 @@ impl<'a> Access<'a> {
                 }
             }
             (content)
-        }
-    }
-
-    /// Whether the search box is empty, or one of `texts` has what is in it.
-    fn is_sought(&self, texts: &[&str]) -> bool {
-        let sought = self.viewer.visit.query.get("q").unwrap_or_default().trim().to_lowercase();
-        texts.iter().any(|text| text.to_lowercase().contains(&sought))
-    }
-
-    fn search_box(&self, view: &str, label: &str) -> Markup {
-        html! {
-            form.search role="search" action=(self.viewer.link("access")) {
-                input type="hidden" name="view" value=(view);
-                input type="search" name="q" value=[self.viewer.visit.query.get("q")] aria-label=(label) placeholder=(label);
-                button { "Search" }
-            }
-        }
-    }
-
-    /// The page of `all` that is asked for, and links to the others.
-    fn paged<'t, T>(&self, all: &'t [T]) -> (&'t [T], Markup) {
-        let query = &self.viewer.visit.query;
-        let last = all.len().div_ceil(PAGE).max(1);
-        let number =
-            query.get("page").and_then(|text| text.parse().ok()).unwrap_or(1).clamp(1, last);
-        let range = (number - 1) * PAGE..all.len().min(number * PAGE);
-        let link = |number: usize| {
-            self.viewer.link(&query.with("page", &number.to_string()).after("access"))
-        };
-        let links = html! {
-            @if last > 1 {
-                nav.pages aria-label="More rows" {
-                    span.quiet { (range.start + 1) "–" (range.end) " of " (all.len()) }
-                    @if number > 1 { a.button href=(link(number - 1)) rel="prev" { "Previous" } }
-                    @if number < last { a.button href=(link(number + 1)) rel="next" { "Next" } }
-                }
-            }
-        };
-        (&all[range], links)
-    }
-
-    /// A link to what these callers may do.
-    fn callers(&self, callers: &Callers) -> Markup {
-        let mut fields = Fields::default().with("issuer", callers.issuer());
-        let mut parts = Vec::new();
-        for (kind, name) in
-            [("subject", callers.subject()), ("group", callers.group()), ("scope", callers.scope())]
-        {
-            if let Some(name) = name {
-                fields = fields.with(kind, name);
-                parts.push((kind, name));
-            }
-        }
-        html! {
-            a.who href=(self.viewer.link(&fields.after("access"))) {
-                @if parts.is_empty() { span.quiet { "all of " } (shown(callers.issuer())) } @else { span.quiet { (shown(callers.issuer())) } }
-                @for (kind, name) in parts { span.quiet { " " (kind) " " } (shown(name)) }
-            }
-        }
-    }
-
-    fn tool(&self, name: &str) -> Markup {
-        html! { a.tool href=(self.viewer.link(&page_with("access", "tool", name))) { (name) } }
-    }
-}
-
-fn conditions(grant: &Grant) -> Markup {
-    html! { span.quiet[grant.conditions().is_empty()] { (prose(&conditions_in_words(grant.conditions()))) } }
-}
-
-fn demand(grant: &Grant) -> Markup {
-    match grant.approval().map(Approval::permission) {
-        None => html! { span.badge.good { "runs at once" } },
-        Some(None) => html! { span.badge.held { "caller confirms" } },
-        Some(Some(permission)) => {
-            html! { span.badge.held { "needs approval" } " " code { (permission) } }
-        }
-    }
-}
-
-/// The first `most` of them, and how many more there are.
-fn some_of(all: impl ExactSizeIterator<Item = Markup>, most: usize) -> Markup {
-    let more = all.len().saturating_sub(most);
-    html! {
-        ul.inline {
-            @for one in all.take(most) { li { (one) } }
-            @if more > 0 { li.quiet { "and " (more) " more" } }
         }
     }
 }

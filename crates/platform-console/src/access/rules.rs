@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use platform_hosting::permissions::Never;
 use platform_mcp::{Proof, ToolDefinition, conditions_in_words};
 
-use super::{Access, some_of};
+use super::view::{Access, some_of};
 use crate::{
     layout,
     text::{prose, shown},

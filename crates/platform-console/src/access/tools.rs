@@ -6,7 +6,10 @@ use http::StatusCode;
 use maud::{Markup, html};
 use platform_mcp::ToolDefinition;
 
-use super::{Access, Numbered, conditions, demand, rules, some_of};
+use super::{
+    rules,
+    view::{Access, Numbered, conditions, demand, some_of},
+};
 use crate::{layout, response::Problem, text::shown};
 
 const NAMED_CALLERS: usize = 3;

@@ -5,7 +5,7 @@ use platform_mcp::{Approvals, HeldCall, HeldStatus};
 use serde_json::Value;
 
 use crate::{
-    console::Viewer,
+    context::Viewer,
     text::{countdown, lines, moment, name, prose, shown},
 };
 

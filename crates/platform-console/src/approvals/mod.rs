@@ -9,9 +9,10 @@ use platform_mcp::{ApprovalError, HeldCall};
 use serde_json::json;
 
 use crate::{
-    console::Viewer,
-    layout::{self, Tab},
+    context::Viewer,
+    layout,
     response::{self, Answer, Problem},
+    tab::Tab,
     visit::{Fields, page_with},
 };
 use card::card;

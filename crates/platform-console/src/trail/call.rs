@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use maud::{Markup, html};
 use platform_hosting::{AuditQuery, AuditRecord};
 
-use super::{arguments, caller, latest, outcome, what};
+use super::cells::{arguments, caller, latest, outcome, what};
 use crate::{
-    console::Viewer,
+    context::Viewer,
     layout,
     response::Problem,
     text::{moment, prose, shown},

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use maud::{Markup, html};
 use platform_hosting::{AuditOutcome, AuditQuery, Tenancy};
 
-use crate::{console::Viewer, layout::field, visit::Fields};
+use crate::{context::Viewer, layout::field, visit::Fields};
 
 /// Each one becomes a part of the store's query.
 const MAX_REPEATS: usize = 16;

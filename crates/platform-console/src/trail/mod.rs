@@ -1,49 +1,26 @@
 //! The page that reads the audit trail.
 
 mod call;
+mod cells;
 mod chart;
 mod filters;
-mod searches;
 
 use http::StatusCode;
 use maud::{Markup, html};
-use platform_hosting::{AuditQuery, AuditRecord, Tenancy, diagnostics::causes};
-use serde_json::Value;
+use platform_hosting::{AuditQuery, AuditRecord};
 
 use crate::{
-    console::Viewer,
-    layout::{self, Tab},
+    context::Viewer,
+    layout,
     response::{Answer, Problem},
-    text::{clock, name, shown},
+    tab::Tab,
+    text::{clock, shown},
     visit::page_with,
 };
-use chart::Family;
-pub(crate) use searches::Searches;
+use cells::{arguments, caller, latest, outcome, what};
 
 const PAGE: usize = 50;
 const CHARTED: usize = 10_000;
-
-/// A person gets only the records of their tenancy, whatever they ask.
-async fn latest(
-    viewer: &Viewer<'_>,
-    mut query: AuditQuery,
-    count: usize,
-) -> Result<Vec<AuditRecord>, Problem> {
-    let search = viewer.console.search.as_ref().ok_or_else(|| {
-        let remedy = "Its records are in the server's log. To read them here, set `[audit] store` to a file or a PostgreSQL URL.";
-        Problem::new(StatusCode::NOT_FOUND, "This server keeps no trail of its own", remedy)
-    })?;
-    if viewer.tenancy != Tenancy::All {
-        query.tenant = viewer.tenancy.clone();
-    }
-    let mut records = search.latest(&viewer.person, query, count).await.map_err(|error| {
-        tracing::error!(error = causes(&*error), "cannot search the audit trail");
-        let remedy = "The store is away, or the search took too long. Try again with a shorter span of time.";
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The trail could not be searched", remedy)
-    })?;
-    records.retain(|record| viewer.tenancy.includes(record.tenant()));
-    Ok(records)
-}
 
 pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
     let fields = &viewer.visit.query;
@@ -116,36 +93,6 @@ fn row(viewer: &Viewer<'_>, record: &AuditRecord) -> Markup {
                 @if let Some(approver) = record.approver() { small { "approved by " (shown(approver)) } }
             }
             td.end.quiet { @if let Some(ms) = record.duration_ms() { (ms) " ms" } }
-        }
-    }
-}
-
-fn outcome(record: &AuditRecord) -> Markup {
-    let tone = Family::of(record.outcome()).map_or("plain", Family::tone);
-    html! { span.badge.(tone) { (shown(record.outcome().as_str())) } }
-}
-
-fn caller(record: &AuditRecord) -> Markup {
-    html! {
-        (name(record.issuer(), record.subject()))
-        @if let Some(tenant) = record.tenant() { " " span.tag title="Tenant" { (shown(tenant)) } }
-    }
-}
-
-fn what(record: &AuditRecord) -> Markup {
-    html! {
-        @if record.action() != "tool.call" || record.target().is_none() { span.quiet { (shown(record.action())) " " } }
-        @if let Some(target) = record.target() { strong { (shown(target)) } }
-    }
-}
-
-fn arguments(record: &AuditRecord) -> Markup {
-    html! {
-        @for (name, value) in record.arguments().into_iter().flatten() {
-            code { (shown(name)) "=" @match value {
-                Value::String(text) => (shown(text)),
-                other => (shown(&other.to_string())),
-            } } " "
         }
     }
 }

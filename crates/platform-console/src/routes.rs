@@ -1,23 +1,16 @@
 //! Which page answers a request, and for whom.
 
 use http::{Method, Request, StatusCode};
-use maud::Markup;
-use platform_hosting::{
-    Principal, Tenancy,
-    permissions::{Authorizer, Permission, PermissionRequest},
-    sign_in::{CodeFlow, SignIns},
-    web::{Body, Site},
-};
-use platform_mcp::{Approvals, McpHandle, Review};
+use platform_hosting::web::{Body, Site};
 
 use crate::{
-    OneTimeLink, access, approvals,
-    layout::{self, Tab},
-    module::{ACCESS, TRAIL},
+    access, approvals,
+    context::{Console, Viewer},
+    layout,
+    names::{ACCESS, TRAIL},
     response::{self, Answer, Problem, Response},
-    session::Sessions,
     sign_in,
-    sign_outs::SignOuts,
+    tab::Tab,
     trail,
     visit::{Visit, page_with},
 };
@@ -35,32 +28,6 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
-const PROVIDER_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
-
-pub(crate) struct Console {
-    pub(crate) mcp: McpHandle,
-    pub(crate) review: Review,
-    pub(crate) authorizer: Authorizer,
-    pub(crate) search: Option<trail::Searches>,
-    pub(crate) client: Option<CodeFlow>,
-    /// Whether any caller may have one.
-    pub(crate) has_tenants: bool,
-    pub(crate) link: OneTimeLink,
-    pub(crate) sessions: Sessions,
-    pub(crate) sign_ins: SignIns,
-    pub(crate) sign_outs: SignOuts,
-}
-
-/// A visit by somebody who has signed in.
-pub(crate) struct Viewer<'a> {
-    pub(crate) console: &'a Console,
-    pub(crate) visit: &'a Visit,
-    pub(crate) person: Principal,
-    /// Whose requests, records and grants they see.
-    pub(crate) tenancy: Tenancy,
-    /// The pages that they may use.
-    pub(crate) tabs: Vec<Tab>,
-}
 
 impl Console {
     pub(crate) async fn answer(&self, site: Site, request: Request<Body>) -> Response {
@@ -112,31 +79,6 @@ impl Console {
         let answered = viewer.route(path.trim_end_matches('/'), is_post.then_some(body)).await;
         Ok(answered.unwrap_or_else(|problem| layout::problem(visit, Some(&viewer), &problem)))
     }
-
-    async fn tabs_of(&self, person: &Principal) -> Result<Vec<Tab>, Problem> {
-        let mut tabs = Vec::new();
-        if self.approvals()?.may_concern(person).await? {
-            tabs.push(Tab::Approvals);
-        }
-        for (tab, name) in [(Tab::Access, ACCESS), (Tab::Trail, TRAIL)] {
-            let permission = Permission::new(name).expect("it was declared");
-            let request = PermissionRequest::new(person, &permission);
-            let undecided = |error: &dyn std::fmt::Display| {
-                tracing::error!(%person, %permission, %error, "cannot authorise");
-                Problem::unavailable("Your permissions cannot be checked")
-            };
-            let ended =
-                tokio::time::timeout(PROVIDER_TIMEOUT, self.authorizer.decide(&request)).await;
-            let decision =
-                ended.map_err(|late| undecided(&late))?.map_err(|error| undecided(&error))?;
-            tabs.extend(decision.is_allowed().then_some(tab));
-        }
-        Ok(tabs)
-    }
-
-    pub(crate) fn approvals(&self) -> Result<Approvals, Problem> {
-        self.mcp.approvals().map_err(|_| Problem::unavailable("The server is starting"))
-    }
 }
 
 impl Viewer<'_> {
@@ -161,26 +103,5 @@ impl Viewer<'_> {
             }
             _ => Err(Problem::no_page()),
         }
-    }
-
-    fn need(&self, tab: Tab, permission: &str) -> Result<(), Problem> {
-        if self.tabs.contains(&tab) {
-            return Ok(());
-        }
-        let remedy = format!(
-            "It needs the permission `{permission}`. An operator can grant that to you in the configuration."
-        );
-        Err(Problem::new(StatusCode::FORBIDDEN, "This page is not open to you", remedy))
-    }
-
-    pub(crate) fn link(&self, page: &str) -> String {
-        self.visit.link(page)
-    }
-
-    pub(crate) fn show(&self, tab: Tab, title: &str, content: Markup) -> Response {
-        response::page(
-            StatusCode::OK,
-            layout::frame(self.visit, Some(self), Some(tab), title, content),
-        )
     }
 }
