@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 
-use crate::caller::Impersonation;
+use crate::{caller::Impersonation, commands::SchemaOf, output::Format};
 
 /// Offers tools to AI clients over the Model Context Protocol
 #[derive(Parser)]
@@ -110,20 +110,4 @@ pub(crate) enum Command {
         /// The shell that will load it
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub(crate) enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum SchemaOf {
-    Config,
-    #[cfg(feature = "manifest")]
-    Manifest,
-    #[value(alias = "tests")]
-    Test,
 }

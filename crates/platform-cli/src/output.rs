@@ -6,6 +6,7 @@ use std::{
     process::ExitCode,
 };
 
+use clap::ValueEnum;
 use platform_hosting::{Finding, StartupFailure};
 
 pub(crate) enum Failure {
@@ -76,4 +77,11 @@ pub(crate) fn for_terminal(text: &str) -> String {
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
 }

@@ -9,8 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Outcome, counted, for_terminal, print},
+    output::{Format, Outcome, counted, for_terminal, print},
 };
 
 /// The callers whom some grants name alike.
@@ -23,7 +22,7 @@ struct Holders<'a> {
     listed_bytes: usize,
 }
 
-pub(super) async fn run(cli: Cli, format: Format) -> Outcome {
+pub(crate) async fn run(cli: Cli, format: Format) -> Outcome {
     let (review, _) = super::reviewed(cli).await?;
     let mut by_callers: BTreeMap<&Callers, Vec<(usize, &Grant)>> = BTreeMap::new();
     for (number, grant) in (1..).zip(review.rules().grants()) {

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, for_terminal, print, tell},
+    output::{Failure, Format, Outcome, for_terminal, print, tell},
 };
 
 const PAGE: usize = 100;
@@ -58,7 +57,7 @@ impl From<ApprovalError> for Failure {
     }
 }
 
-pub(super) async fn run(mut cli: Cli, command: Command) -> Outcome {
+pub(crate) async fn run(mut cli: Cli, command: Command) -> Outcome {
     let config = cli.config()?;
     // Whatever else the configuration has or lacks, the store knows what is waiting.
     #[cfg(feature = "audit")]

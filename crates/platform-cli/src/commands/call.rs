@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, for_terminal, print},
+    output::{Failure, Format, Outcome, for_terminal, print},
 };
 
-pub(super) async fn run(mut cli: Cli, name: &str, arguments: Value, format: Format) -> Outcome {
+pub(crate) async fn run(mut cli: Cli, name: &str, arguments: Value, format: Format) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.only_backends_of([name]);
     let (host, mcp) = cli.into_host(config);
@@ -44,7 +43,7 @@ pub(super) async fn run(mut cli: Cli, name: &str, arguments: Value, format: Form
     })
 }
 
-pub(super) fn arguments(json: Option<String>) -> Result<Value, Failure> {
+pub(crate) fn arguments(json: Option<String>) -> Result<Value, Failure> {
     object(json).map_err(|why| {
         Failure::Usage(format!(
             "the arguments must be a JSON object, such as '{{\"limit\": 5}}': {why}"

@@ -4,13 +4,12 @@ use serde_json::json;
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, counted, print, tell_findings},
+    output::{Failure, Format, Outcome, counted, print, tell_findings},
 };
 
 type Checked = Result<(PreparedHost, McpHandle), StartupFailure>;
 
-pub(super) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcome {
+pub(crate) async fn run(cli: Cli, format: Format, deny_warnings: bool) -> Outcome {
     let checked = check(cli).await;
     if format == Format::Json {
         as_json(&checked, deny_warnings)

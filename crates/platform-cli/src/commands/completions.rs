@@ -5,7 +5,7 @@ use crate::{
     output::{Outcome, print},
 };
 
-pub(super) fn run(cli: &Cli, shell: Shell) -> Outcome {
+pub(crate) fn run(cli: &Cli, shell: Shell) -> Outcome {
     // The generator panics if it cannot write, as into a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut cli.parser(), &cli.name, &mut script);

@@ -4,12 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
     caller::Described,
-    output::{Failure, Outcome, for_terminal, print, tell},
+    output::{Failure, Format, Outcome, for_terminal, print, tell},
 };
 
-pub(super) async fn run(
+pub(crate) async fn run(
     cli: Cli,
     name: &str,
     arguments: Value,

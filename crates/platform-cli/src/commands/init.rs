@@ -2,6 +2,7 @@ use std::{fs, io::Write, path::PathBuf};
 
 use crate::{
     Cli,
+    cli::CONFIG_FILE,
     output::{Outcome, print},
 };
 
@@ -17,7 +18,7 @@ fn for_this_build(template: &str) -> String {
     String::from_iter(kept).replace("\n\n\n", "\n\n")
 }
 
-pub(super) fn run(cli: &Cli, dir: Option<PathBuf>) -> Outcome {
+pub(crate) fn run(cli: &Cli, dir: Option<PathBuf>) -> Outcome {
     let config = dir.unwrap_or_default().join(cli.config_path());
     let [with_manifest, code_only] = [WITH_MANIFEST, CODE_ONLY].map(for_this_build);
     let files = match &cli.built_in_config {
@@ -44,7 +45,7 @@ pub(super) fn run(cli: &Cli, dir: Option<PathBuf>) -> Outcome {
         written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         print(format_args!("Wrote {}", path.display()))?;
     }
-    let found_unaided = config.as_os_str() == crate::CONFIG_FILE && cli.built_in_config.is_none();
+    let found_unaided = config.as_os_str() == CONFIG_FILE && cli.built_in_config.is_none();
     let flag =
         if found_unaided { String::new() } else { format!(" --config {}", config.display()) };
     print(format_args!("\nNext:\n  {0} tools{flag}\n  {0} serve{flag}", cli.name))

@@ -7,7 +7,7 @@ use crate::{
     output::{Outcome, for_terminal, print},
 };
 
-pub(super) async fn run(mut cli: Cli) -> Outcome {
+pub(crate) async fn run(mut cli: Cli) -> Outcome {
     let config = cli.config()?;
     cli.mcp = cli.mcp.relocking();
     let (review, _) = super::reviewed(cli).await?;

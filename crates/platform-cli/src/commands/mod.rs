@@ -1,69 +1,33 @@
 //! One module for each command.
 
-mod access;
+pub(crate) mod access;
 pub(crate) mod approvals;
 #[cfg(feature = "audit")]
 pub(crate) mod audit;
-mod call;
-mod check;
-mod completions;
-mod dry_run;
+pub(crate) mod call;
+pub(crate) mod check;
+pub(crate) mod completions;
+pub(crate) mod dry_run;
 #[cfg(feature = "manifest")]
 pub(crate) mod import;
-mod init;
+pub(crate) mod init;
 #[cfg(feature = "identity")]
 pub(crate) mod key;
-mod lock;
+pub(crate) mod lock;
 #[cfg(feature = "servers")]
-mod pin;
-mod schema;
-mod serve;
-mod test;
-mod tools;
+pub(crate) mod pin;
+pub(crate) mod schema;
+pub(crate) mod serve;
+pub(crate) mod test;
+pub(crate) mod tools;
 
 use platform_mcp::{McpHandle, McpOptions, Review, ToolCatalogue, ToolKind};
 
 use crate::{
     Cli,
-    arguments::Command,
-    output::{Failure, Outcome, counted, tell_findings},
+    output::{Failure, counted, tell_findings},
 };
-
-pub(crate) async fn run(cli: Cli, command: Command) -> Outcome {
-    match command {
-        Command::Init { dir } => init::run(&cli, dir),
-        Command::Check { format, deny_warnings } => check::run(cli, format, deny_warnings).await,
-        Command::Serve { stdio, listen } => serve::run(cli, stdio, listen).await,
-        Command::Tools { all, caller, format } => {
-            tools::run(cli, all, caller.described(), format).await
-        }
-        Command::Access { format } => access::run(cli, format).await,
-        Command::Test { files, format } => test::run(cli, &files, format).await,
-        Command::Call { name, json, dry_run, caller, format } => {
-            match (dry_run, caller.described()) {
-                (true, caller) => {
-                    dry_run::run(cli, &name, call::arguments(json)?, caller, format).await
-                }
-                (false, None) => call::run(cli, &name, call::arguments(json)?, format).await,
-                (false, Some(_)) => Err(Failure::Usage(
-                    "`--as` needs `--dry-run`: nobody acts under another's name".to_owned(),
-                )),
-            }
-        }
-        #[cfg(feature = "manifest")]
-        Command::Import(arguments) => import::run(&cli, arguments).await,
-        #[cfg(feature = "servers")]
-        Command::Pin { server } => pin::run(cli, server).await,
-        Command::Approvals(command) => approvals::run(cli, command).await,
-        Command::Lock => lock::run(cli).await,
-        #[cfg(feature = "identity")]
-        Command::Key(command) => key::run(&cli, command),
-        #[cfg(feature = "audit")]
-        Command::Audit(command) => audit::run(&cli, command).await,
-        Command::Schema { file } => schema::run(cli, file),
-        Command::Completions { shell } => completions::run(&cli, shell),
-    }
-}
+pub(crate) use schema::SchemaOf;
 
 /// Runs the checks, and starts nothing.
 async fn reviewed(cli: Cli) -> Result<(Review, McpHandle), Failure> {

@@ -8,7 +8,7 @@ use crate::{
     output::{Failure, Outcome, counted, for_terminal, print, tell, tell_findings},
 };
 
-pub(super) async fn run(cli: Cli, only: Option<String>) -> Outcome {
+pub(crate) async fn run(cli: Cli, only: Option<String>) -> Outcome {
     let config = cli.config()?;
     let servers = cli.servers.clone();
     // Faults matter only if they are in the way. A pin that is missing or stale is one that is not.

@@ -1,12 +1,12 @@
+use clap::ValueEnum;
 use platform_hosting::Config;
 
 use crate::{
     Cli,
-    arguments::SchemaOf,
     output::{Outcome, print},
 };
 
-pub(super) fn run(cli: Cli, file: SchemaOf) -> Outcome {
+pub(crate) fn run(cli: Cli, file: SchemaOf) -> Outcome {
     let schema = match file {
         SchemaOf::Config => cli.into_host(Config::parse("")?).0.into_json_schema(),
         #[cfg(feature = "manifest")]
@@ -14,4 +14,13 @@ pub(super) fn run(cli: Cli, file: SchemaOf) -> Outcome {
         SchemaOf::Test => super::test::schema(),
     };
     print(format_args!("{schema:#}"))
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum SchemaOf {
+    Config,
+    #[cfg(feature = "manifest")]
+    Manifest,
+    #[value(alias = "tests")]
+    Test,
 }

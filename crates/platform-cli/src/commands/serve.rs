@@ -7,7 +7,7 @@ use crate::{
     output::{Outcome, print, tell, tell_findings},
 };
 
-pub(super) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
+pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
     let name = cli.name.clone();
     let mut config = cli.config()?;
     if let Some(address) = listen {

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
     caller::Described,
-    output::{Outcome, counted, for_terminal, print, tell},
+    output::{Format, Outcome, counted, for_terminal, print, tell},
 };
 
 struct Row<'a> {
@@ -26,7 +25,7 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(super) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: Format) -> Outcome {
+pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: Format) -> Outcome {
     let (review, mcp) = super::reviewed(cli).await?;
     if let Some(caller) = caller {
         return of_one_caller(&review, &caller.principal(&review), format).await;

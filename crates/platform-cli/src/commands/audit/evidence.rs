@@ -9,7 +9,7 @@ use std::{
 use platform_audit::{AuditStore, Checkpoint, PublicKey, SigningKey, Verified, VerifyError};
 use platform_hosting::diagnostics::{Outline, Source};
 
-use super::records;
+use super::words::records;
 use crate::{
     output::{Failure, Outcome, counted, print},
     progress::Progress,

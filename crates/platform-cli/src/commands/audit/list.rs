@@ -5,10 +5,8 @@ use platform_audit::{AuditFilter, AuditStore};
 use platform_hosting::{AuditOutcome, AuditRecord, Principal};
 use serde_json::{Value, json};
 
-use crate::{
-    arguments::Format,
-    output::{Outcome, for_terminal, print, tell},
-};
+use super::words::date;
+use crate::output::{Format, Outcome, for_terminal, print, tell};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -57,10 +55,10 @@ fn moment(text: &str) -> Result<SystemTime, &'static str> {
         Ok(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))
     };
     let remedy = |()| "write it like 2026-01-31, 2026-01-31T12:00:00Z, 30m, 1h or 7d";
-    super::date(text).or_else(ago).map_err(remedy)
+    date(text).or_else(ago).map_err(remedy)
 }
 
-pub(super) async fn run(store: &mut AuditStore, arguments: Arguments) -> Outcome {
+pub(crate) async fn run(store: &mut AuditStore, arguments: Arguments) -> Outcome {
     // The set is open, so another name is no error. But an empty list must not pass for "no denials".
     let known = Vec::from_iter(AuditOutcome::KNOWN.iter().map(AuditOutcome::as_str));
     for outcome in arguments.outcome.iter().filter(|name| !known.contains(&name.as_str())) {

@@ -1,18 +1,19 @@
 mod evidence;
 mod list;
 mod prune;
+mod words;
 
 use std::{path::PathBuf, time::SystemTime};
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use platform_audit::{AuditStore, StoreError};
 use platform_hosting::Principal;
 
 use crate::{
     Cli,
-    output::{Failure, Outcome, counted, print},
+    output::{Failure, Outcome, print},
     progress::Progress,
 };
+use words::{date, records};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -56,26 +57,13 @@ pub(crate) enum OnStore {
     },
 }
 
-fn date(text: &str) -> Result<SystemTime, &'static str> {
-    if text == "now" {
-        return Ok(SystemTime::now());
-    }
-    let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
-    let time = text.parse::<Timestamp>().or_else(in_utc).ok().and_then(|time| time.try_into().ok());
-    time.ok_or("write it like 2026-01-31 or 2026-01-31T12:00:00Z")
-}
-
-fn records(count: u64) -> String {
-    counted(count as usize, "record")
-}
-
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::Error(error.to_string())
     }
 }
 
-pub(super) async fn run(cli: &Cli, command: Command) -> Outcome {
+pub(crate) async fn run(cli: &Cli, command: Command) -> Outcome {
     match command {
         Command::Keygen { file } => evidence::keygen(&file),
         Command::Migrate => {

@@ -3,13 +3,13 @@ use std::time::SystemTime;
 use platform_audit::AuditStore;
 use platform_hosting::Principal;
 
-use super::records;
+use super::words::records;
 use crate::{
     output::{Outcome, print},
     progress::Progress,
 };
 
-pub(super) async fn run(store: &mut AuditStore, before: SystemTime, dry_run: bool) -> Outcome {
+pub(crate) async fn run(store: &mut AuditStore, before: SystemTime, dry_run: bool) -> Outcome {
     if dry_run {
         return print(format_args!("Would drop {}", records(store.count_before(before).await?)));
     }

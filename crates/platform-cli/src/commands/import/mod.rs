@@ -1,13 +1,11 @@
+mod arguments;
+mod report;
 #[cfg(feature = "servers")]
 mod servers;
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
-use platform_mcp_manifest::{ChangeKind, Import, Imported, ImportedTool, LeftOut};
-use serde_json::json;
+use platform_mcp_manifest::{ChangeKind, Import, Imported};
 
 use crate::{
     Cli,
@@ -15,41 +13,10 @@ use crate::{
     output::{Failure, Outcome, counted, print},
     progress::Progress,
 };
+pub(crate) use arguments::Arguments;
+use report::{next_steps, print_left_out, refuse_to_overwrite};
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    /// A Swagger 2.0 or OpenAPI 3 file, in JSON or YAML
-    #[cfg_attr(feature = "servers", arg(required_unless_present = "servers"))]
-    #[cfg_attr(not(feature = "servers"), arg(required = true))]
-    file: Option<PathBuf>,
-    /// Start the servers in this file of Claude Desktop, Cursor or VS Code, and pin them
-    #[cfg(feature = "servers")]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "base_url", "tag", "operation", "update"])]
-    servers: Option<PathBuf>,
-    /// The manifest to write: JSON if its name ends in .json, and otherwise YAML
-    #[arg(long, value_name = "MANIFEST")]
-    out: PathBuf,
-    /// Where the API is, in place of the document's first server
-    #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
-    /// Take the operations with this tag; may be repeated
-    #[arg(long, value_name = "T")]
-    tag: Vec<String>,
-    /// Take this operation, by operationId or as "METHOD /path"; may be repeated
-    #[arg(long, value_name = "ID")]
-    operation: Vec<String>,
-    /// Begin each name with this word, to load the same operations twice
-    #[arg(long, value_name = "WORD")]
-    prefix: Option<String>,
-    /// Bring the manifest that is there up to the document, and keep every edit
-    #[arg(long, conflicts_with_all = ["force", "base_url"])]
-    update: bool,
-    /// Overwrite the manifest if it is there, edits and all
-    #[arg(long)]
-    force: bool,
-}
-
-pub(super) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
+pub(crate) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
     #[cfg(feature = "servers")]
     if let Some(file) = &arguments.servers {
         return servers::run(cli, file, &arguments).await;
@@ -87,25 +54,6 @@ pub(super) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
         print(format_args!("\n{advice}"))?;
     }
     if arguments.update { Ok(()) } else { next_steps(cli, imported.tools(), out.clone()) }
-}
-
-fn refuse_to_overwrite(file: &Path, out: &Path) -> Outcome {
-    if out.canonicalize().is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out)) {
-        return Err(Failure::Usage(
-            "`--out` names the document itself; choose another file".to_owned(),
-        ));
-    }
-    Ok(())
-}
-
-fn print_left_out(all: &[LeftOut], how_many: &str) -> Outcome {
-    if !all.is_empty() {
-        print(format_args!("\nLeft out {how_many}:"))?;
-    }
-    for left in all {
-        print(format_args!("  {}: {}", left.operation(), left.reason()))?;
-    }
-    Ok(())
 }
 
 fn configured(cli: &Cli, file: &Path, arguments: &Arguments) -> Result<Import, Failure> {
@@ -150,32 +98,4 @@ fn print_changes(imported: &Imported, out: &Path) -> Outcome {
         }
     }
     Ok(())
-}
-
-fn next_steps(cli: &Cli, tools: &[ImportedTool], out: PathBuf) -> Outcome {
-    let mut tools = Vec::from_iter(tools);
-    tools.sort_by_key(|tool| !tool.permission().ends_with(".read"));
-    tools.truncate(3);
-    let names = Vec::from_iter(tools.iter().map(|tool| tool.name()));
-    let permissions = BTreeSet::from_iter(tools.iter().map(|tool| tool.permission()));
-    let folder = cli.config_path().parent().unwrap_or("".as_ref());
-    let from_config = out
-        .strip_prefix(folder)
-        .map_or_else(|_| std::path::absolute(&out).unwrap_or(out.clone()), PathBuf::from);
-    let (config, file, names) =
-        (cli.config_path(), json!(from_config.display().to_string()), json!(names));
-    // A second `[manifest]` or `[mcp]` would not be valid TOML.
-    let steps = if config.exists() {
-        format!(
-            "Under [manifest], add {file} to `files`.\nUnder [mcp], add the tools to offer to `exposed`, such as {names}.\nThen append a grant:"
-        )
-    } else {
-        format!("[manifest]\nfiles = [{file}]\n\n[mcp]\nexposed = {names}")
-    };
-    print(format_args!(
-        "\nNothing is exposed yet. To expose tools and grant their permissions, in {}:\n\n{steps}\n\n\
-         [[permissions.grants]]\nissuer = \"local\" # or \"anonymous\" for HTTP on loopback\npermissions = {}",
-        config.display(),
-        json!(permissions),
-    ))
 }

@@ -2,7 +2,10 @@ use std::path::Path;
 
 use platform_mcp_manifest::ServerImport;
 
-use super::{Arguments, next_steps, print_left_out, refuse_to_overwrite};
+use super::{
+    arguments::Arguments,
+    report::{next_steps, print_left_out, refuse_to_overwrite},
+};
 use crate::{
     Cli,
     files::write,
@@ -10,7 +13,7 @@ use crate::{
     progress::Progress,
 };
 
-pub(super) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcome {
+pub(crate) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcome {
     let out = &arguments.out;
     let refuse_existing = |path: &Path| match path.symlink_metadata() {
         Ok(_) if !arguments.force => {

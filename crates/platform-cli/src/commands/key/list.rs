@@ -7,14 +7,13 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, for_terminal, print, tell},
+    output::{Failure, Format, Outcome, for_terminal, print, tell},
 };
 
 /// Enough of a hash to find its entry by.
 const SHOWN_DIGITS: usize = 12;
 
-pub(super) fn run(cli: &Cli, format: Format) -> Outcome {
+pub(crate) fn run(cli: &Cli, format: Format) -> Outcome {
     let config = cli.config()?;
     let markers = config.secret_markers();
     let list = KeyList::of(&config)?;

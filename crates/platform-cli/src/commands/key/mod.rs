@@ -4,7 +4,10 @@ mod revoke;
 
 use std::path::PathBuf;
 
-use crate::{Cli, arguments::Format, output::Outcome};
+use crate::{
+    Cli,
+    output::{Format, Outcome},
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -30,7 +33,7 @@ pub(crate) enum Command {
     },
 }
 
-pub(super) fn run(cli: &Cli, command: Command) -> Outcome {
+pub(crate) fn run(cli: &Cli, command: Command) -> Outcome {
     match command {
         Command::New { holder, append, format } => new::run(cli, &holder, append, format),
         Command::List { format } => list::run(cli, format),

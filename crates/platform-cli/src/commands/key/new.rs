@@ -5,8 +5,7 @@ use serde_json::json;
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, print},
+    output::{Failure, Format, Outcome, print},
 };
 
 #[derive(clap::Args)]
@@ -83,7 +82,7 @@ impl Holder {
     }
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     cli: &Cli,
     holder: &Holder,
     append: Option<Option<PathBuf>>,

@@ -6,7 +6,7 @@ use crate::{
     output::{Outcome, counted, for_terminal, print},
 };
 
-pub(super) fn run(cli: &Cli, written: &str) -> Outcome {
+pub(crate) fn run(cli: &Cli, written: &str) -> Outcome {
     let config = cli.config()?;
     let keys = KeyList::of(&config)?.keys;
     let is_known = |subject: &str| keys.iter().any(|key| key.holder.subject() == subject);

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Cli,
-    arguments::Format,
-    output::{Failure, Outcome, for_terminal, print, tell},
+    output::{Failure, Format, Outcome, for_terminal, print, tell},
 };
 use compare::{Mismatch, first_mismatch};
 use format::Case;
@@ -25,7 +24,7 @@ struct Tried {
     mismatch: Option<Mismatch>,
 }
 
-pub(super) async fn run(cli: Cli, files: &[PathBuf], format: Format) -> Outcome {
+pub(crate) async fn run(cli: Cli, files: &[PathBuf], format: Format) -> Outcome {
     let mut problems = Vec::new();
     let cases = Vec::from_iter(files.iter().flat_map(|file| format::read(file, &mut problems)));
     if !problems.is_empty() {
