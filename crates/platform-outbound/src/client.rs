@@ -4,10 +4,10 @@ use std::{net::IpAddr, sync::OnceLock, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, header::ACCEPT_ENCODING};
-use platform_hosting::{diagnostics::causes, web::is_loopback};
+use platform_hosting::web::is_loopback;
 use url::{Host, Url};
 
-use crate::{Response, Tls, response::ACCEPTED_CODINGS};
+use crate::{Response, SendError, Tls, response::ACCEPTED_CODINGS};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -82,34 +82,6 @@ impl Client {
         }
         let client = builder.build()?;
         Ok(cached.get_or_init(|| client))
-    }
-}
-
-/// Why there is no whole answer. Its text has every cause, and not the URL, which may hold secrets.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct SendError {
-    cause: String,
-    may_have_arrived: bool,
-}
-
-impl SendError {
-    /// False if it is certain that the server got nothing of the request.
-    pub fn may_have_arrived(&self) -> bool {
-        self.may_have_arrived
-    }
-
-    pub(crate) fn in_answer(cause: String) -> Self {
-        Self { cause, may_have_arrived: true }
-    }
-
-    fn of(error: reqwest::Error) -> Self {
-        let may_have_arrived = !error.is_connect() && !error.is_builder();
-        let mut cause = causes(&error.without_url());
-        if ["UnknownIssuer", "CaUsedAsEndEntity"].iter().any(|distrust| cause.contains(distrust)) {
-            cause += "; to trust it, name it or its authority in `ca`";
-        }
-        Self { cause, may_have_arrived }
     }
 }
 

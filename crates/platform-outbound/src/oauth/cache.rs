@@ -9,12 +9,10 @@ use futures_util::{
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Token, TokenError};
+use super::{Token, TokenError, token::Key};
 
 const MAX_TOKENS: usize = 10_000;
 
-/// The digest of the caller's token that was exchanged, or zeros for the service's own token.
-pub(super) type Key = [u8; 32];
 type Fetch = Shared<BoxFuture<'static, Result<Token, TokenError>>>;
 
 #[derive(Default)]
@@ -88,6 +86,7 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
+    use crate::oauth::token::Key;
     use std::time::Duration;
 
     use super::*;

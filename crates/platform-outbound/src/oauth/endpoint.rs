@@ -11,7 +11,10 @@ use http::{
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::{CallersToken, Key, Token, TokenError};
+use super::{
+    Token, TokenError,
+    token::{CallersToken, Key},
+};
 use crate::{Client, Tls, is_secure_url};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
