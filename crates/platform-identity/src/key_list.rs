@@ -6,11 +6,7 @@ use platform_hosting::{
     Config, HostStartupError, Principal, StartupFailure, diagnostics::Diagnostic,
 };
 
-use crate::{
-    ApiKeysFile,
-    api_key::Holders,
-    module::{IdentityOptions, configured_keys},
-};
+use crate::{ApiKeysFile, api_key::Holders, module::configured_keys, options::IdentityOptions};
 
 /// One entry, without its key.
 #[derive(Clone, Debug)]

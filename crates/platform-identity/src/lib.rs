@@ -9,6 +9,7 @@ mod key_options;
 mod keys_file;
 mod mistakes;
 mod module;
+mod options;
 mod sign_in;
 mod token;
 

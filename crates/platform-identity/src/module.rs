@@ -1,6 +1,4 @@
-//! The `[identity]` section.
-
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use platform_hosting::{
     AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Finding, Module,
@@ -8,8 +6,6 @@ use platform_hosting::{
     diagnostics::{Diagnostic, Location, Outline, Source},
 };
 use platform_outbound::{Tls, is_secure_url};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -17,71 +13,13 @@ use crate::{
     api_key::{ApiKeys, Holders},
     discovery::KeySource,
     key_cache::KeyCache,
-    key_options::{ApiKeyOptions, add_keys},
+    key_options::add_keys,
     keys_file::Follower,
     mistakes::{Report, check_attributes, fault},
+    options::{Audience, IdentityOptions, IssuerOptions},
     sign_in::{CodeFlows, ConsoleKeys},
     token::{AccessTokens, Issuer, hint_throttle},
 };
-
-/// Who may call over HTTP. With any entry here, nobody is anonymous.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct IdentityOptions {
-    /// Each is written under its own `[[identity.api_keys]]` heading, as `key new` prints it.
-    #[serde(default)]
-    pub(crate) api_keys: Vec<ApiKeyOptions>,
-    /// A TOML file of further `[[api_keys]]`. A change to it counts within 5 s, with no restart.
-    pub(crate) api_keys_file: Option<PathBuf>,
-    /// OAuth authorization servers, each under its own `[[identity.issuers]]` heading.
-    #[serde(default)]
-    issuers: Vec<IssuerOptions>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct IssuerOptions {
-    /// What grants and the audit trail call this issuer.
-    #[schemars(length(min = 1))]
-    name: String,
-    /// The `iss` of its tokens, exactly.
-    url: String,
-    /// Where its keys are. By default they are discovered from `url`.
-    jwks_url: Option<String>,
-    /// A PEM file of the certificates to trust when keys are fetched, in place of the system's.
-    ca: Option<PathBuf>,
-    /// What a token's audience must hold: one text, or any of a list. The default is `public_url`
-    /// followed by `/mcp`.
-    #[serde(default)]
-    #[schemars(schema_with = "Audience::schema")]
-    audience: Option<Audience>,
-    /// The claim that holds the audience. The default is "aud".
-    #[schemars(length(min = 1))]
-    audience_claim: Option<String>,
-    /// The scopes that clients are told to ask for. By default, those that this issuer's grants name.
-    scopes: Option<Vec<String>>,
-    /// The claim that names the caller. The default is "sub".
-    subject_claim: Option<String>,
-    /// The claim that lists the caller's groups. The default is "groups".
-    groups_claim: Option<String>,
-    /// For each `{caller.NAME}`, the claim that holds it, such as `tenant = "org_id"`.
-    #[serde(default)]
-    attributes: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Audience {
-    One(String),
-    Any(Vec<String>),
-}
-
-impl Audience {
-    /// Not the derived `anyOf`, of which a fault could only say that nothing fits.
-    fn schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": ["string", "array", "null"], "items": { "type": "string" } })
-    }
-}
 
 /// The module that authenticates HTTP callers by the keys and issuers under `[identity]`.
 #[derive(Default)]

@@ -21,7 +21,7 @@ use crate::{
     api_key::Holders,
     key_options::{ApiKeyOptions, add_keys},
     mistakes::Report,
-    module::IdentityOptions,
+    options::IdentityOptions,
 };
 pub(crate) use follow::Follower;
 
