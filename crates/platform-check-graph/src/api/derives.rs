@@ -5,7 +5,12 @@ use quote::ToTokens;
 use syn::{Attribute, LitStr, Meta, spanned::Spanned};
 
 use super::{
-    Crate, attributes, macros::is_sdk, mentions::Mention, resolve::Meaning, surface::Surface,
+    attributes,
+    macros::is_sdk,
+    mentions::Mention,
+    resolve::Meaning,
+    subject::Crate,
+    surface::{Hidden, Surface},
     tree::Definition,
 };
 
@@ -40,14 +45,6 @@ const PROSE: [&str; 10] = [
     "description",
     "doc",
 ];
-
-/// What a type's private fields hold, which a derive could expose.
-#[derive(Default)]
-pub(super) struct Hidden {
-    /// Something that the API may not name.
-    pub(super) forbidden: bool,
-    pub(super) own_types: Vec<Mention>,
-}
 
 impl Surface<'_, '_, '_> {
     /// The attributes of a reachable item.

@@ -4,12 +4,14 @@ use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Item, Macro, spanned::Spanned};
 
 use super::{
-    Crate, attributes,
+    attributes,
     mentions::Mention,
+    name::Name,
     resolve::{Guess, Meaning, Want},
+    subject::Crate,
     surface::Surface,
     tokens::{has_impl, has_module_or_export, has_word, paths_in},
-    tree::{Definition, Name, Namespace, Target},
+    tree::{Definition, Namespace, Target},
 };
 
 /// These declare statics with the visibility that is written, and nothing else.

@@ -10,8 +10,9 @@ use syn::{
 };
 
 use super::{
+    name::Name,
     resolve::{Guess, Meaning, Resolver, Want},
-    tree::{Name, Namespace, Tree},
+    tree::{Namespace, Tree},
 };
 
 pub(super) const PROJECTION: &str = "a projection through a private type or trait";

@@ -9,15 +9,16 @@ mod derives;
 mod foreign;
 mod macros;
 mod mentions;
+mod name;
 mod resolve;
+mod subject;
 mod surface;
 mod tokens;
 mod tree;
 
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
 
 use cargo_metadata::{DependencyKind, Package, TargetKind};
-use proc_macro2::Span;
 
 use crate::{
     finding::{Finding, Rule},
@@ -25,29 +26,7 @@ use crate::{
     workspace::{Edge, Workspace, same_name},
 };
 use allowed::Allowed;
-use foreign::Foreign;
-
-/// What naming a dependency in a public API amounts to.
-#[derive(Clone, Debug, PartialEq)]
-enum Crate {
-    /// The standard library, or a crate that is checked in its turn.
-    Own,
-    /// The SDK, or a crate that depends on it and so could re-export it.
-    Sdk(String),
-    Foreign(String),
-}
-
-/// One member under analysis, and what is found in it.
-struct Subject<'w> {
-    workspace: &'w Workspace,
-    package: &'w Package,
-    allowed: Allowed,
-    /// By the name that source code uses.
-    crates: HashMap<String, Vec<Crate>>,
-    /// Each time that its API names a crate which it may not.
-    foreign: Vec<Foreign<'w>>,
-    findings: Vec<Finding>,
-}
+use subject::{Crate, Subject};
 
 pub(crate) fn check(workspace: &Workspace) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -140,35 +119,4 @@ fn crates(workspace: &Workspace, package: &Package) -> HashMap<String, Vec<Crate
         }
     }
     crates
-}
-
-impl Subject<'_> {
-    fn report(&mut self, finding: Finding, file: &Path, span: Span) {
-        self.findings.push(finding.in_file(self.workspace.relative(file), Some(span.start().line)));
-    }
-
-    /// Notes that the public `item` names `written`, which is from the crate `name`.
-    fn names_foreign(
-        &mut self,
-        name: String,
-        written: String,
-        item: &str,
-        file: &Path,
-        span: Span,
-    ) {
-        if !self.allowed.may_name(&name) {
-            self.foreign.push(Foreign {
-                name,
-                file: self.workspace.relative(file),
-                line: span.start().line,
-                item: item.to_owned(),
-                written,
-                member: self.package,
-            });
-        }
-    }
-
-    fn trusts(&mut self, path: &syn::Path) -> bool {
-        path.segments.last().is_some_and(|last| self.allowed.trusts(&last.ident.to_string()))
-    }
 }

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Crate,
-    tree::{Binding, Name, Namespace, ROOT, Target, Tree, Visibility},
+    name::Name,
+    subject::Crate,
+    tree::{Binding, Namespace, ROOT, Target, Tree, Visibility},
 };
 
 const PRELUDE: &str = "bool char str u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 Option Some None \

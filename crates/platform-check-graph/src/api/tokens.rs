@@ -1,9 +1,9 @@
 //! What can be told from a macro's tokens without expanding it.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use syn::ext::IdentExt;
+use syn::{Macro, ext::IdentExt};
 
-use super::tree::Name;
+use super::name::Name;
 
 /// Calls `visit` with the tokens up to each position, and those from it on, in every group.
 pub(super) fn each_position(
@@ -100,4 +100,8 @@ pub(super) fn paths_in(tokens: TokenStream) -> Vec<(Name, Span)> {
     }
     paths.extend(nested);
     paths
+}
+
+pub(super) fn is_called(invocation: &Macro, name: &str) -> bool {
+    invocation.path.segments.last().is_some_and(|last| last.ident == name)
 }

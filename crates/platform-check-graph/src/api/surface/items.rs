@@ -6,13 +6,12 @@ use syn::{
     visit::Visit,
 };
 
-use super::Surface;
+use super::{Hidden, Surface};
 use crate::api::{
-    Crate,
     attributes::{self, is_test_only},
-    derives::Hidden,
     mentions::{Mention, Mentions},
     resolve::Meaning,
+    subject::Crate,
     tree::Definition,
 };
 

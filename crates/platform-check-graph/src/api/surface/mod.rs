@@ -7,9 +7,9 @@ use std::{collections::HashSet, path::Path};
 use syn::{Item, ItemImpl, visit::Visit};
 
 use super::{
-    Crate, Subject,
     mentions::{Mention, Mentions, PROJECTION},
     resolve::{Meaning, Resolver},
+    subject::{Crate, Subject},
     tree::{Definition, ROOT, Target, Tree, Visibility},
 };
 use crate::finding::{Finding, Rule};
@@ -189,4 +189,12 @@ impl<'t> Surface<'t, '_, '_> {
             self.subject.report(Finding { item: Some(item.to_owned()), ..finding }, file, span);
         }
     }
+}
+
+/// What a type's private fields hold, which a derive could expose.
+#[derive(Default)]
+pub(super) struct Hidden {
+    /// Something that the API may not name.
+    pub(super) forbidden: bool,
+    pub(super) own_types: Vec<Mention>,
 }

@@ -3,9 +3,12 @@
 use proc_macro2::TokenTree;
 use syn::{Block, ExprMacro, Macro, Stmt, StmtMacro, parse_quote, visit::Visit};
 
-use super::{Definition, Name, Position, Reader, items::is_called};
+use super::{Definition, Position, Reader};
 use crate::{
-    api::tokens::{each_position, is},
+    api::{
+        name::Name,
+        tokens::{each_position, is, is_called},
+    },
     finding::Finding,
 };
 

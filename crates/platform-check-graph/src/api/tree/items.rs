@@ -6,14 +6,13 @@ use syn::{
 };
 
 use super::{
-    Binding, Definition, Name, Namespace, Position, ROOT, Reader, Scope, Target, Visibility,
+    Binding, Definition, Namespace, Position, ROOT, Reader, Scope, Target, Visibility,
     bodies::Bodies,
 };
-use crate::{api::attributes, finding::Finding};
-
-pub(super) fn is_called(invocation: &Macro, name: &str) -> bool {
-    invocation.path.segments.last().is_some_and(|last| last.ident == name)
-}
+use crate::{
+    api::{attributes, name::Name, tokens::is_called},
+    finding::Finding,
+};
 
 impl Reader<'_, '_> {
     pub(super) fn items<'i>(&mut self, items: impl IntoIterator<Item = &'i Item>, at: &Position) {

@@ -7,9 +7,9 @@ mod items;
 use std::{collections::HashMap, path::Path, rc::Rc};
 
 use proc_macro2::Span;
-use syn::{Item, ext::IdentExt};
+use syn::Item;
 
-use super::Subject;
+use super::{name::Name, subject::Subject};
 
 pub(super) const ROOT: usize = 0;
 
@@ -25,20 +25,6 @@ pub(super) enum Visibility {
     /// This scope and those inside it.
     Within(usize),
     Public,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Name {
-    /// Written with a leading `::`.
-    pub(super) global: bool,
-    pub(super) segments: Vec<String>,
-}
-
-impl From<&syn::Path> for Name {
-    fn from(path: &syn::Path) -> Self {
-        let segments = path.segments.iter().map(|segment| segment.ident.unraw().to_string());
-        Self { global: path.leading_colon.is_some(), segments: segments.collect() }
-    }
 }
 
 #[derive(Clone)]
