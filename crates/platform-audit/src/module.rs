@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{BoxError, Declare, HostStartupError, Module, Section, Start, Stop};
-use platform_store::{Address, Cause};
+use platform_store::Address;
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// The module that keeps the audit trail in the store under `[audit]`, and reports it to readiness.
+/// It lasts as long as the process, so a change of that section needs a restart.
 #[derive(Default)]
 pub struct AuditModule {
     declared: Option<Result<Declared, HostStartupError>>,
@@ -42,16 +43,9 @@ impl Declared {
         Ok(Self { address, key, retention, queue, backlog, store })
     }
 
-    async fn open(&self, start: &mut Start<'_>) -> Result<Database, BoxError> {
-        let remedy = "run `platform audit migrate` as the owner of the tables";
+    async fn open(&self) -> Result<Database, BoxError> {
         let mut database = Database::open_or_create(&self.address).await?;
         database.bring_up_to_date().await?;
-        if start.holds().is_some()
-            && let Err(error) = holds::check_rights(&mut database).await
-            && error.cause != Cause::Contention
-        {
-            return Err(format!("calls cannot be held for approval: {error}; {remedy}").into());
-        }
         if self.key.is_none() && prune::is_sealed(&mut database).await {
             tracing::warn!(
                 "the audit trail is sealed and this server has no `signing_key`, so its records will fail `audit verify`"
@@ -122,12 +116,14 @@ impl Module for AuditModule {
         }
     }
 
-    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
+    async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
         let Some(declared) = self.declared.take().transpose()? else { return Ok(()) };
-        let mut database = declared.open(start).await?;
+        let mut database = declared.open().await?;
         let Declared { address, key, retention, queue, backlog, store } = declared;
         // An earlier configuration may have left some behind.
-        let has_holds = start.holds().is_some() || holds::has_any_open(&mut database).await;
+        if holds::has_any_open(&mut database).await {
+            store.mark_in_use();
+        }
         let retention = retention.map(|period| Retention {
             period,
             address: address.clone(),
@@ -139,9 +135,7 @@ impl Module for AuditModule {
         }
         let writer = Writer::start(backlog, address, database, key).await?;
         self.spawn(|stop| writer.run(stop));
-        if has_holds {
-            self.spawn(|stop| store.keep_tidy(stop));
-        }
+        self.spawn(|stop| store.keep_tidy(stop));
         if let Some(retention) = retention {
             self.spawn(|stop| retention.run(stop));
         }

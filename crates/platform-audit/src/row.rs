@@ -12,8 +12,8 @@ use crate::{
     sealing::{Entry, sha256},
 };
 
-/// The fields of a record, and then where its seal is. Format 1 has only the first nine.
-pub(crate) const COLUMNS: [Column; 18] = [
+/// In the order in which they were added. Format 1 has only the first nine.
+pub(crate) const COLUMNS: [Column; 19] = [
     Column::Text("id"),
     Column::Time("time"),
     Column::Text("correlation"),
@@ -32,12 +32,21 @@ pub(crate) const COLUMNS: [Column; 18] = [
     Column::Text("approver"),
     Column::Text("chain"),
     Column::Integer("seal"),
+    Column::Text("reason"),
 ];
-const FIELDS: usize = 16;
+/// These two say where a record's seal is. All other columns are its fields.
+const CHAIN: usize = 16;
+const SEAL: usize = 17;
 
 /// The columns that this store has.
 pub(crate) fn columns(database: &Database) -> &'static [Column] {
-    if database.has_additions() { &COLUMNS } else { &COLUMNS[..9] }
+    if database.is_up_to_date() {
+        &COLUMNS
+    } else if database.has_additions() {
+        &COLUMNS[..=SEAL]
+    } else {
+        &COLUMNS[..9]
+    }
 }
 
 /// The text of each column, from the first on.
@@ -70,12 +79,12 @@ impl Row {
 
     /// The chain that it says its seal is in.
     pub(crate) fn chain(&self) -> Option<&str> {
-        self.get(FIELDS)
+        self.get(CHAIN)
     }
 
     /// The number of that seal.
     pub(crate) fn seal(&self) -> Option<i64> {
-        self.get(FIELDS + 1)?.parse().ok()
+        self.get(SEAL)?.parse().ok()
     }
 
     /// What a seal says of it.
@@ -87,12 +96,16 @@ impl Row {
     /// A null adds nothing, so a field that a later release adds leaves old digests as they are.
     pub(crate) fn digest(&self) -> String {
         let mut text = String::with_capacity(512);
-        for (column, value) in COLUMNS[..FIELDS].iter().zip(&self.0) {
-            if let Some(value) = value {
-                text.extend([column.name(), ":", &value.len().to_string(), ":", value, "\n"]);
-            }
+        for (column, value) in self.fields() {
+            text.extend([column.name(), ":", &value.len().to_string(), ":", value, "\n"]);
         }
         sha256(&text)
+    }
+
+    /// Those that are not null.
+    fn fields(&self) -> impl Iterator<Item = (Column, &str)> {
+        let indexes = (0..CHAIN).chain(SEAL + 1..COLUMNS.len());
+        indexes.filter_map(|index| Some((COLUMNS[index], self.get(index)?)))
     }
 
     pub(crate) fn into_record(self) -> Result<AuditRecord, StoreError> {
@@ -104,13 +117,12 @@ impl Row {
 
     fn decode(self) -> serde_json::Result<AuditRecord> {
         let mut fields = Map::new();
-        for (column, value) in COLUMNS[..FIELDS].iter().zip(self.0) {
-            let Some(text) = value else { continue };
+        for (column, text) in self.fields() {
             let value = match column {
-                Column::Integer(_) | Column::Text("arguments") => serde_json::from_str(&text)?,
+                Column::Integer(_) | Column::Text("arguments") => serde_json::from_str(text)?,
                 // What follows a space only says that the time is finer than a millisecond.
                 Column::Time(_) => text.split_inclusive('Z').next().into(),
-                Column::Text(_) => Value::String(text),
+                Column::Text(_) => Value::from(text),
             };
             fields.insert(column.name().to_owned(), value);
         }
@@ -121,15 +133,16 @@ impl Row {
 /// A record that is ready to be stored. Its caller makes it, so that the one writer has less to do.
 pub(crate) struct NewRow {
     pub(crate) entry: Entry,
-    /// A JSON array.
-    fields: String,
+    /// JSON arrays of the columns before the place of its seal, and of those after it.
+    before: String,
+    after: String,
 }
 
 impl NewRow {
     pub(crate) fn of(record: &AuditRecord) -> Self {
         // PostgreSQL cannot hold NUL, and one such subject would fail everybody's commit.
         let text = |text: &str| text.replace('\0', "\u{fffd}");
-        let fields: [Option<String>; FIELDS] = [
+        let fields: [Option<String>; COLUMNS.len()] = [
             Some(text(record.id())),
             Some(sql::written(record.time())),
             Some(text(record.correlation())),
@@ -146,16 +159,28 @@ impl NewRow {
             record.policy().map(text),
             record.approval().map(text),
             record.approver().map(text),
+            None,
+            None,
+            record.reason().map(text),
         ];
-        let json = serde_json::to_string(&fields).expect("text is plain JSON");
-        Self { entry: Row(fields.into()).entry(), fields: json }
+        let json =
+            |part: &[Option<String>]| serde_json::to_string(part).expect("text is plain JSON");
+        let (before, after) = (json(&fields[..CHAIN]), json(&fields[SEAL + 1..]));
+        Self { entry: Row(fields.into()).entry(), before, after }
     }
 
     /// Adds it to a list of rows for [`Dialect::insert`](sql::Dialect::insert). `place` is the JSON
-    /// of the last two columns.
+    /// of the two columns that say where its seal is.
     pub(crate) fn push_to(&self, rows: &mut String, place: &str) {
         let separator = if rows.is_empty() { "" } else { "," };
-        rows.extend([separator, &self.fields[..self.fields.len() - 1], ",", place, "]"]);
+        rows.extend([
+            separator,
+            &self.before[..self.before.len() - 1],
+            ",",
+            place,
+            ",",
+            &self.after[1..],
+        ]);
     }
 }
 
@@ -176,10 +201,13 @@ mod tests {
             .with_grant("grant 1")
             .with_policy("cd")
             .with_approval("ef")
-            .with_approver("corp:bo");
-        let stored = Row::parse(&NewRow::of(&record).fields).unwrap().into_record().unwrap();
+            .with_approver("corp:bo")
+            .with_reason("never: no refunds");
+        let mut row = String::new();
+        NewRow::of(&record).push_to(&mut row, "null,null");
+        let stored = Row::parse(&row).unwrap().into_record().unwrap();
         assert_eq!(serde_json::json!(stored), serde_json::json!(record));
-        assert_eq!(serde_json::json!(record).as_object().unwrap().len(), FIELDS);
+        assert_eq!(serde_json::json!(record).as_object().unwrap().len(), COLUMNS.len() - 2);
     }
 
     #[test]

@@ -125,7 +125,7 @@ impl Writer {
         }
         in_time(async {
             let database = Database::open_to_write(&self.address).await?;
-            if !database.has_additions() {
+            if !database.is_up_to_date() {
                 let replaced = "the store is now of an older format; run `platform audit migrate`";
                 return Err(StoreError::new(replaced));
             }

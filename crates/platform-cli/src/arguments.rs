@@ -31,7 +31,7 @@ pub(crate) enum Command {
         #[arg(long)]
         deny_warnings: bool,
     },
-    /// Serve the exposed tools
+    /// Serve the exposed tools. SIGHUP reloads the configuration
     Serve {
         /// Serve one client on standard input and output, and not HTTP
         #[arg(long, conflicts_with = "listen")]
@@ -39,6 +39,9 @@ pub(crate) enum Command {
         /// The address to listen on, in place of `[host] listen`
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
+        /// Also reload when a file that was read changes
+        #[arg(long)]
+        watch: bool,
     },
     /// List the exposed tools, resources and prompts
     Tools {

@@ -95,8 +95,8 @@ impl Described {
 
     pub(crate) fn principal(&self, review: &Review) -> Principal {
         let subject = self.subject.as_ref().unwrap_or(&self.issuer);
-        let known = review
-            .known_callers()
+        let known = review.known_callers();
+        let known = known
             .iter()
             .filter(|known| known.issuer() == self.issuer && known.subject() == subject);
         // Of several keys with one subject, the same one every time.

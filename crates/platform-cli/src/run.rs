@@ -36,7 +36,11 @@ impl Cli {
             Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         self.config_file = config;
         output::exit(
-            dispatch(self, command.unwrap_or(Command::Serve { stdio: false, listen: None })).await,
+            dispatch(
+                self,
+                command.unwrap_or(Command::Serve { stdio: false, listen: None, watch: false }),
+            )
+            .await,
         )
     }
 
@@ -54,7 +58,7 @@ async fn dispatch(cli: Cli, command: Command) -> Outcome {
     match command {
         Command::Init { dir } => init::run(&cli, dir),
         Command::Check { format, deny_warnings } => check::run(cli, format, deny_warnings).await,
-        Command::Serve { stdio, listen } => serve::run(cli, stdio, listen).await,
+        Command::Serve { stdio, listen, watch } => serve::run(cli, stdio, listen, watch).await,
         Command::Tools { all, caller, format } => {
             tools::run(cli, all, caller.described(), format).await
         }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::{
-    Findings, HostStartupError, LogFormat, SecretMarkers, Section, StartupFailure,
+    FilesRead, Findings, HostStartupError, LogFormat, SecretMarkers, Section, StartupFailure,
     decode::Filling,
     diagnostics::{Diagnostic, Location, Source},
     outline,
-    variables::{Unexpanded, Variables, read_secret, unreadable},
+    variables::{Unexpanded, Variables, unreadable},
 };
 
 const MAX_MIB: u64 = 4;
@@ -24,12 +24,20 @@ pub struct Config {
     dir: PathBuf,
     variables: Variables,
     listen: Option<String>,
+    /// `None` for text that the product gave.
+    file: Option<PathBuf>,
+    /// Each key that is left out, after its section.
+    left_out: Vec<(String, String)>,
 }
 
 impl Config {
     /// Reads a TOML file of at most 4 MiB. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, StartupFailure> {
-        let path = path.as_ref();
+        Self::load_noting(path.as_ref(), FilesRead::default())
+    }
+
+    fn load_noting(path: &Path, files: FilesRead) -> Result<Self, StartupFailure> {
+        files.note(path);
         let source = Source::read(path, MAX_MIB, outline::outline).map_err(|error| {
             let unreadable = Diagnostic::new(format!("cannot read {}: {error}", path.display()));
             HostStartupError::invalid_configuration(match error.kind() {
@@ -39,7 +47,38 @@ impl Config {
                 _ => unreadable,
             })
         })?;
-        Ok(Self::from_source(source)?.relative_to(path.parent().unwrap_or(path)))
+        let mut config = Self::from_source(source)?.relative_to(path.parent().unwrap_or(path));
+        config.file = Some(path.to_owned());
+        config.variables.files = files;
+        Ok(config)
+    }
+
+    /// The configuration as its file has it now, with all that the product has set on this one.
+    /// Text that was parsed stays the same. Every file that is then read is noted in `files`.
+    pub fn read_again(&self, files: FilesRead) -> Result<Self, StartupFailure> {
+        let mut next = self.clone();
+        next.variables.files = files.clone();
+        let Some(path) = &self.file else { return Ok(next) };
+        let read = Self::load_noting(path, files)?;
+        if is_cut_short(read.source.text(), self.source.text()) {
+            let cut = Diagnostic::new(format!(
+                "{} is empty, or breaks off inside a line that it had before",
+                path.display()
+            ))
+            .help("write all of it; if this is all, end it with a line break");
+            return Err(HostStartupError::invalid_configuration(cut).into());
+        }
+        next.source = read.source;
+        next.sections = read.sections;
+        for (section, key) in std::mem::take(&mut next.left_out) {
+            next = next.without(&section, &key);
+        }
+        Ok(next)
+    }
+
+    /// The files that it, and the modules that it was given to, have read.
+    pub fn files_read(&self) -> &FilesRead {
+        &self.variables.files
     }
 
     /// Parses TOML text. Paths in it are relative to the working directory.
@@ -72,6 +111,8 @@ impl Config {
             dir: PathBuf::new(),
             variables: Variables::default(),
             listen: None,
+            file: None,
+            left_out: Vec::new(),
         })
     }
 
@@ -84,7 +125,7 @@ impl Config {
     /// Gives `${name}` a value, here and in manifests, whatever the environment holds.
     #[must_use]
     pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.variables.0.insert(name.into(), value.into());
+        self.variables.set.insert(name.into(), value.into());
         self
     }
 
@@ -100,6 +141,7 @@ impl Config {
         if let Some(Value::Object(keys)) = self.sections.get_mut(section) {
             keys.shift_remove(key);
         }
+        self.left_out.push((section.to_owned(), key.to_owned()));
         self
     }
 
@@ -143,7 +185,7 @@ impl Config {
 
     /// A key of `[host]` that is needed before the host reads that section, and reports its faults.
     fn of_the_host<T: DeserializeOwned + Default>(&self, key: &str) -> T {
-        let mut host = self.expanded("host", &Value::Null, &mut Findings::default());
+        let mut host = self.values_of("host");
         let value = host.get_mut(key).map(Value::take).unwrap_or_default();
         serde_json::from_value(value).unwrap_or_default()
     }
@@ -185,7 +227,9 @@ impl Config {
         at: &Location,
         findings: &mut Findings,
     ) -> Option<String> {
-        let read = read_secret(path)
+        let read = self
+            .variables
+            .read_secret(path)
             .map_err(|error| Unexpanded::Unset(vec![unreadable(path, &error, at)]));
         findings.expanded(read, at, invalid_manifest)
     }
@@ -213,11 +257,13 @@ impl Config {
         Filling { variables: &self.variables, dir: &self.dir, findings }.section(written, location)
     }
 
-    /// What is written in the section that `schema` describes, with its variables expanded.
-    fn expanded(&self, name: &str, schema: &Value, findings: &mut Findings) -> Value {
-        let mut value = self.sections.get(name).cloned().unwrap_or(json!({}));
+    /// All that is written in a section, with its variables expanded, so it may hold secrets.
+    /// It is null if there is no such section.
+    pub fn values_of(&self, name: &str) -> Value {
+        let mut value = self.sections.get(name).cloned().unwrap_or_default();
+        let findings = &mut Findings::default();
         let mut filling = Filling { variables: &self.variables, dir: &self.dir, findings };
-        filling.expand_all(&mut value, schema, &self.source.root().child(name));
+        filling.expand_all(&mut value, &Value::Null, &self.source.root().child(name));
         value
     }
 
@@ -225,6 +271,12 @@ impl Config {
     pub fn listen_override(&self) -> Option<&str> {
         self.listen.as_deref()
     }
+}
+
+/// What is left of a file whose writer has stopped may be valid, and lack a rule.
+fn is_cut_short(now: &str, before: &str) -> bool {
+    let Some(lost) = before.strip_prefix(now).filter(|lost| !lost.is_empty()) else { return false };
+    now.is_empty() || !now.ends_with('\n') && !lost.starts_with('\n')
 }
 
 fn invalid_manifest(problem: Diagnostic) -> HostStartupError {

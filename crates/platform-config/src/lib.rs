@@ -4,6 +4,7 @@ mod config;
 mod decode;
 pub mod diagnostics;
 mod fault;
+mod files_read;
 mod findings;
 mod log_format;
 mod outline;
@@ -13,6 +14,7 @@ mod variables;
 
 pub use config::Config;
 pub use fault::{Finding, HostStartupError, Severity, StartupFailure, report_of};
+pub use files_read::{FileStamps, FilesRead};
 pub use findings::Findings;
 pub use log_format::LogFormat;
 pub use secrets::{SecretMarkers, ValueShape};

@@ -2,13 +2,19 @@
 
 use std::{collections::BTreeMap, io, path::Path};
 
-use crate::diagnostics::{Diagnostic, Location, Outline, Source};
+use crate::{
+    FilesRead,
+    diagnostics::{Diagnostic, Location, Outline, Source},
+};
 
 const MAX_FILE_MIB: u64 = 1;
 
 /// The environment, and values that a product sets over it.
 #[derive(Clone, Default)]
-pub(crate) struct Variables(pub(super) BTreeMap<String, String>);
+pub(crate) struct Variables {
+    pub(crate) set: BTreeMap<String, String>,
+    pub(crate) files: FilesRead,
+}
 
 pub(crate) enum Unexpanded {
     Unset(Vec<Diagnostic>),
@@ -50,6 +56,13 @@ impl Variables {
         if unset.is_empty() { Ok(expanded + rest) } else { Err(Unexpanded::Unset(unset)) }
     }
 
+    /// A file's text, without the line break that editors and `echo` end it with.
+    pub(crate) fn read_secret(&self, path: &Path) -> io::Result<String> {
+        self.files.note(path);
+        let source = Source::read(path, MAX_FILE_MIB, |_| Outline::default())?;
+        Ok(source.text().strip_suffix('\n').unwrap_or(source.text()).to_owned())
+    }
+
     /// The name and the value of what stands between `${` and `}`.
     fn value<'t>(
         &self,
@@ -64,7 +77,7 @@ impl Variables {
         let is_name = !name.is_empty()
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let found = match name.strip_prefix("file:").filter(|path| !path.is_empty()) {
-            Some(path) => match read_secret(&dir.join(path)) {
+            Some(path) => match self.read_secret(&dir.join(path)) {
                 // A default must not hide a file that is there and cannot be read.
                 Err(error) if error.kind() != io::ErrorKind::NotFound => {
                     return Err(Unexpanded::Unset(vec![unreadable(&dir.join(path), &error, at)]));
@@ -72,7 +85,7 @@ impl Variables {
                 read => read.map_err(|error| unreadable(&dir.join(path), &error, at)),
             },
             None if is_name => self
-                .0
+                .set
                 .get(name)
                 .cloned()
                 .or_else(|| std::env::var(name).ok())
@@ -92,12 +105,6 @@ impl Variables {
 /// Whether `text` is one variable and nothing else.
 pub(super) fn is_only_a_variable(text: &str) -> bool {
     text.starts_with("${") && text.find('}') == Some(text.len() - 1)
-}
-
-/// A file's text, without the line break that editors and `echo` end it with.
-pub(crate) fn read_secret(path: &Path) -> io::Result<String> {
-    let source = Source::read(path, MAX_FILE_MIB, |_| Outline::default())?;
-    Ok(source.text().strip_suffix('\n').unwrap_or(source.text()).to_owned())
 }
 
 pub(crate) fn unreadable(path: &Path, error: &io::Error, at: &Location) -> Diagnostic {

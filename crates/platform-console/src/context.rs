@@ -1,12 +1,14 @@
 //! All that a page has to work with. It is built whole, once for each generation.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use platform_hosting::{
-    Principal, Tenancy,
+    KnownCallers, Principal, Tenancy,
     permissions::{Authorizer, Permission, PermissionRequest},
     sign_in::{CodeFlow, SignIns},
 };
-use platform_mcp::{Approvals, McpHandle, Review};
+use platform_mcp::{Approvals, Review};
 
 use crate::{
     OneTimeLink,
@@ -22,13 +24,12 @@ use crate::{
 const PROVIDER_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub(crate) struct Console {
-    pub(crate) mcp: McpHandle,
+    pub(crate) approvals: Approvals,
     pub(crate) review: Review,
     pub(crate) authorizer: Authorizer,
-    pub(crate) search: Option<Searches>,
+    pub(crate) search: Option<Arc<Searches>>,
     pub(crate) client: Option<CodeFlow>,
-    /// Whether any caller may have one.
-    pub(crate) has_tenants: bool,
+    pub(crate) callers: KnownCallers,
     pub(crate) link: OneTimeLink,
     pub(crate) sessions: Sessions,
     pub(crate) sign_ins: SignIns,
@@ -49,7 +50,7 @@ pub(crate) struct Viewer<'a> {
 impl Console {
     pub(crate) async fn tabs_of(&self, person: &Principal) -> Result<Vec<Tab>, Problem> {
         let mut tabs = Vec::new();
-        if self.approvals()?.may_concern(person).await? {
+        if self.approvals.may_concern(person).await? {
             tabs.push(Tab::Approvals);
         }
         for (tab, name) in [(Tab::Access, ACCESS), (Tab::Trail, TRAIL)] {
@@ -66,10 +67,6 @@ impl Console {
             tabs.extend(decision.is_allowed().then_some(tab));
         }
         Ok(tabs)
-    }
-
-    pub(crate) fn approvals(&self) -> Result<Approvals, Problem> {
-        self.mcp.approvals().map_err(|_| Problem::unavailable("The server is starting"))
     }
 }
 

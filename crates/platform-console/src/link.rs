@@ -11,11 +11,13 @@ pub struct OneTimeLink(Arc<Mutex<State>>);
 
 #[derive(Default)]
 enum State {
-    /// There is no console, or the host has not started.
     #[default]
+    NotStarted,
+    /// There is no console.
     Off,
-    /// People sign in some other way, or the link is used.
+    /// People sign in some other way.
     Absent,
+    Used,
     Unused(String),
 }
 
@@ -31,14 +33,29 @@ impl OneTimeLink {
     /// link itself, which only the operator may see. `None` if there is no console.
     pub fn url(&self, host_url: &str) -> Option<String> {
         match &*self.state() {
-            State::Off => None,
-            State::Absent => Some(format!("{host_url}{PATH}")),
+            State::NotStarted | State::Off => None,
+            State::Absent | State::Used => Some(format!("{host_url}{PATH}")),
             State::Unused(token) => Some(format!("{host_url}{PATH}/sign-in?link={token}")),
         }
     }
 
+    /// A product prints the link once, so a reload cannot make one.
+    pub(crate) fn is_too_late(&self) -> bool {
+        matches!(*self.state(), State::Off | State::Absent)
+    }
+
+    /// A reload keeps the link that is there, used or not.
     pub(crate) fn start(&self, is_needed: bool) {
-        *self.state() = if is_needed { State::Unused(random_text()) } else { State::Absent };
+        let mut state = self.state();
+        if !is_needed {
+            *state = State::Absent;
+        } else if matches!(*state, State::NotStarted) {
+            *state = State::Unused(random_text());
+        }
+    }
+
+    pub(crate) fn turn_off(&self) {
+        *self.state() = State::Off;
     }
 
     /// True once, for the right token.
@@ -47,7 +64,7 @@ impl OneTimeLink {
         // The time that a comparison of hashes takes says nothing of the token.
         let is_right = matches!(&*state, State::Unused(token) if Sha256::digest(token) == Sha256::digest(given));
         if is_right {
-            *state = State::Absent;
+            *state = State::Used;
         }
         is_right
     }

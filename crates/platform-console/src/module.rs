@@ -1,9 +1,10 @@
 //! The `[console]` section, and the module that reads it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use platform_hosting::{
-    BoxError, Declare, Finding, HostStartupError, Module, Prepare, Section, Start, Tenancy,
+    BoxError, Declare, Finding, HostStartupError, KnownCallers, Module, Prepare, Section, Start,
+    StateKey, Tenancy,
     diagnostics::Diagnostic,
     sign_in::{CodeFlow, SignIns},
 };
@@ -14,10 +15,11 @@ use serde::Deserialize;
 use crate::{
     OneTimeLink,
     context::Console,
+    link::random_text,
     names::{ACCESS, PATH, TRAIL},
     searches::Searches,
     session::Sessions,
-    sign_outs::SignOuts,
+    sign_outs::{Remembered, SignOuts},
 };
 
 const SECTION: &str = "console";
@@ -39,12 +41,23 @@ struct ConsoleOptions {
 /// The module that serves the console, if the configuration has a `[console]` section.
 pub struct ConsoleModule {
     mcp: McpHandle,
-    link: OneTimeLink,
     public_url: Option<String>,
     section: Option<Section<ConsoleOptions>>,
-    prepared: Option<(Sessions, SignIns)>,
-    has_tenants: bool,
-    console: Arc<OnceLock<Console>>,
+    prepared: Option<Prepared>,
+    // These four go on in its successor.
+    link: OneTimeLink,
+    /// Random. It is in each cookie if a sign-out could not reach another process.
+    process: String,
+    sign_outs: Remembered,
+    searches: Option<Arc<Searches>>,
+}
+
+struct Prepared {
+    state_key: StateKey,
+    sign_ins: SignIns,
+    callers: KnownCallers,
+    /// The host has no authenticator.
+    is_local: bool,
 }
 
 impl ConsoleModule {
@@ -56,8 +69,9 @@ impl ConsoleModule {
             public_url: None,
             section: None,
             prepared: None,
-            has_tenants: true,
-            console: Arc::default(),
+            process: random_text(),
+            sign_outs: Remembered::default(),
+            searches: None,
         }
     }
 
@@ -72,6 +86,16 @@ impl Module for ConsoleModule {
         SECTION
     }
 
+    fn successor(&self) -> Option<Self> {
+        Some(Self {
+            link: self.link.clone(),
+            process: self.process.clone(),
+            sign_outs: self.sign_outs.clone(),
+            searches: self.searches.clone(),
+            ..Self::new(self.mcp.clone())
+        })
+    }
+
     fn declare(&mut self, declare: &mut Declare<'_>) {
         let section = declare.section::<ConsoleOptions>(SECTION);
         if section.as_ref().is_some_and(|section| !section.is_written()) {
@@ -81,19 +105,12 @@ impl Module for ConsoleModule {
         declare.permission(TRAIL, "Read the audit trail, in the console");
         declare.permission(Tenancy::ALL_TENANTS, "See and decide for every tenant, in the console");
         declare.hold_page(&format!("{PATH}/approvals/"));
-        let console = self.console.clone();
-        declare.pages(PATH, move |site, request| {
-            let console = console.clone();
-            async move {
-                let console = console.get().expect("only a started host serves pages");
-                console.answer(site, request).await
-            }
-        });
         if let Some(section) = &section
             && !declare.serves_http()
         {
             return declare.variables_on_demand(section.location().clone());
         }
+        declare.reserve_route(PATH);
         self.public_url = declare.public_url().map(str::to_owned);
         self.section = section;
     }
@@ -104,38 +121,61 @@ impl Module for ConsoleModule {
             check_client(section, prepare);
             check_sign_in(section, prepare);
         }
-        self.has_tenants = prepare.may_have_tenants();
         let is_local = !prepare.authenticates();
-        let has_store = prepare.will_hold_calls();
-        let sessions = Sessions::new(
-            prepare.state_key().clone(),
-            self.public_url.as_deref(),
+        if is_local && self.link.is_too_late() {
+            let unprinted = Diagnostic::new(
+                "with no authenticator, `[console]` needs a link that is printed only at the start",
+            )
+            .at(section.location().clone().key())
+            .help("restart the server");
+            prepare.report(Finding::fault("restart_required", unprinted));
+        }
+        // Sign-outs are kept with the held calls, if there is a store.
+        let _ = prepare.will_hold_calls();
+        self.prepared = Some(Prepared {
+            state_key: prepare.state_key().clone(),
+            sign_ins: prepare.sign_ins().clone(),
+            callers: prepare.callers().clone(),
             is_local,
-            has_store,
-        );
-        self.prepared = Some((sessions, prepare.sign_ins().clone()));
+        });
     }
 
     async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
-        let (Some(section), Some((sessions, sign_ins))) =
-            (self.section.take(), self.prepared.take())
-        else {
+        let link = self.link.clone();
+        let (Some(section), Some(prepared)) = (self.section.take(), self.prepared.take()) else {
+            start.on_success(move || link.turn_off());
             return Ok(());
         };
-        self.link.start(sessions.is_local);
-        let console = Console {
-            mcp: self.mcp.clone(),
-            review: self.mcp.review().ok_or("the host does not have its `McpModule`")?,
+        let Prepared { state_key, sign_ins, callers, is_local } = prepared;
+        let (review, approvals) =
+            self.mcp.of_generation(start).ok_or("the host does not have its `McpModule`")?;
+        if self.searches.is_none() {
+            self.searches = start.audit_search().cloned().map(Searches::new).map(Arc::new);
+        }
+        let process = if start.holds().is_some() { String::new() } else { self.process.clone() };
+        let console = Arc::new(Console {
+            review,
+            approvals,
             authorizer: start.authorizer().clone(),
-            search: start.audit_search().cloned().map(Searches::new),
+            search: self.searches.clone(),
             client: client(&section),
-            has_tenants: self.has_tenants,
-            link: self.link.clone(),
-            sessions,
+            callers,
+            link: link.clone(),
+            sessions: Sessions::new(
+                state_key,
+                self.public_url.as_deref(),
+                start.serves_tls(),
+                is_local,
+                process,
+            ),
             sign_ins,
-            sign_outs: SignOuts::new(start.holds()),
-        };
-        self.console.get_or_init(|| console);
+            sign_outs: SignOuts::new(start.holds(), &self.sign_outs),
+        });
+        start.pages(PATH, move |site, request| {
+            let console = console.clone();
+            async move { console.answer(site, request).await }
+        });
+        start.on_success(move || link.start(is_local));
         Ok(())
     }
 }

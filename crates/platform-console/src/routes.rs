@@ -73,7 +73,7 @@ impl Console {
             };
             return response::redirect(&visit.link(&page));
         };
-        let tenancy = self.approvals()?.tenancy_of(&person).await?;
+        let tenancy = self.approvals.tenancy_of(&person).await?;
         let tabs = self.tabs_of(&person).await?;
         let viewer = Viewer { console: self, visit, person, tenancy, tabs };
         let answered = viewer.route(path.trim_end_matches('/'), is_post.then_some(body)).await;

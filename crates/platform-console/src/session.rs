@@ -7,7 +7,6 @@ use http::{HeaderValue, StatusCode, header::SET_COOKIE};
 use platform_hosting::StateKey;
 
 use crate::{
-    link::random_text,
     response::{Problem, Response},
     visit::Visit,
 };
@@ -34,6 +33,8 @@ pub(crate) struct Sessions {
     public_url: String,
     /// Random if a sign-out could not reach another process, so that no cookie opens one.
     process: String,
+    /// Browsers reach the host by HTTPS.
+    is_secure: bool,
     /// The host has no authenticator.
     pub(crate) is_local: bool,
 }
@@ -48,11 +49,18 @@ impl Sessions {
     pub(crate) fn new(
         key: StateKey,
         public_url: Option<&str>,
+        serves_tls: bool,
         is_local: bool,
-        has_store: bool,
+        process: String,
     ) -> Self {
-        let process = if has_store { String::new() } else { random_text() };
-        Self { key, public_url: public_url.unwrap_or_default().to_owned(), process, is_local }
+        let is_secure = public_url.map_or(serves_tls, |url| url.starts_with("https:"));
+        Self {
+            key,
+            public_url: public_url.unwrap_or_default().to_owned(),
+            process,
+            is_secure,
+            is_local,
+        }
     }
 
     fn purpose(&self, kind: Kind) -> String {
@@ -101,7 +109,7 @@ impl Sessions {
             let mut cookie = Cookie::build((kind.name_of(part), value))
                 .http_only(true)
                 .same_site(SameSite::Lax)
-                .secure(self.public_url.starts_with("https:"));
+                .secure(self.is_secure);
             if value.is_empty() {
                 cookie = cookie.removal();
             }

@@ -1,6 +1,6 @@
 //! The sign-ins that were ended before their time. A cookie can be copied, so removing it ends nothing.
 
-use std::{collections::HashMap, time::SystemTime};
+use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use parking_lot::Mutex;
 use platform_hosting::{
@@ -10,10 +10,13 @@ use platform_hosting::{
 
 pub(crate) enum SignOuts {
     /// Each is a hold that has ended, which every replica sees, and which the store drops by itself.
-    Stored(Holds),
+    Stored(Box<Holds>),
     /// With no store. A sign-in then counts only on the process that began it. By id, with its end.
-    Remembered(Mutex<HashMap<String, SystemTime>>),
+    Remembered(Remembered),
 }
+
+/// Clones share it, so a reload brings no sign-in back.
+pub(crate) type Remembered = Arc<Mutex<HashMap<String, SystemTime>>>;
 
 /// No address of a request's page can name it, for its slash.
 fn stored_id(sign_in: &str) -> String {
@@ -21,9 +24,11 @@ fn stored_id(sign_in: &str) -> String {
 }
 
 impl SignOuts {
-    pub(crate) fn new(holds: Option<&Holds>) -> Self {
-        holds
-            .map_or_else(|| Self::Remembered(Mutex::default()), |holds| Self::Stored(holds.clone()))
+    pub(crate) fn new(holds: Option<&Holds>, remembered: &Remembered) -> Self {
+        match holds {
+            Some(holds) => Self::Stored(Box::new(holds.clone())),
+            None => Self::Remembered(remembered.clone()),
+        }
     }
 
     /// The cookie of `sign_in` has expired by `until`.

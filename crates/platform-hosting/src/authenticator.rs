@@ -6,7 +6,7 @@ use http::{Extensions, HeaderMap, Uri, header::AUTHORIZATION};
 use crate::{
     BoxError, Principal,
     audit::Refused,
-    options::{serialized_origin, web_url},
+    urls::{serialized_origin, web_url},
 };
 
 /// Finds out who sent an HTTP request, from its headers and extensions. Its answer is not cached.

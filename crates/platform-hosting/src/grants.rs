@@ -1,6 +1,9 @@
 //! The `[permissions]` section: roles, grants and `never` rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use platform_config::Findings;
 use platform_permissions::{Callers, Grant, Never, Permission, PermissionCatalogue, Principal};
@@ -142,7 +145,7 @@ impl GrantOptions {
 /// The scopes that a client may usefully ask its authorization server for.
 pub(crate) fn scopes(
     rules: &Rules,
-    authenticators: &[Box<dyn DynAuthenticator>],
+    authenticators: &[Arc<dyn DynAuthenticator>],
 ) -> BTreeSet<String> {
     let mut scopes = BTreeSet::new();
     let mut with_their_own = BTreeSet::new();

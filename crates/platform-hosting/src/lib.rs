@@ -3,21 +3,26 @@
 mod audit;
 mod authenticator;
 mod declared;
+mod generation;
 mod grants;
 mod guarded;
-mod health;
 pub mod hold;
 mod host;
+mod known_callers;
 mod logging;
 mod module;
 pub mod observe;
 mod options;
+mod own_url;
+mod reload;
 mod rules;
+mod services;
 pub mod sign_in;
 mod slots;
-mod startup;
 mod state_key;
 mod tenancy;
+mod tls;
+mod urls;
 pub mod web;
 
 pub use audit::{
@@ -25,16 +30,17 @@ pub use audit::{
     AuditSink, AuditTrail, MemorySink,
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
-pub use host::{Host, ListeningHost, Stopping};
+pub use host::{Host, HostBuilder, ListeningHost, PreparedHost, Stopping};
+pub use known_callers::KnownCallers;
 pub use logging::{LogPermit, LogThrottle, init_logging_for};
-pub use module::{Declare, Drain, Module, Prepare, Start, Stop};
+pub use module::{Declarations, Declare, Drain, Module, Prepare, Start, Stop, restart_required};
 pub use platform_config::{
-    Config, Finding, HostStartupError, LogFormat, SecretMarkers, Section, Severity, StartupFailure,
-    ValueShape, diagnostics, report_of,
+    Config, FilesRead, Finding, HostStartupError, LogFormat, SecretMarkers, Section, Severity,
+    StartupFailure, ValueShape, diagnostics, report_of,
 };
 pub use platform_permissions::{self as permissions, BoxError, Principal};
+pub use reload::{Reloaded, Reloader};
 pub use rules::{Rules, Written};
 pub use slots::{Slot, Slots};
-pub use startup::{HostBuilder, PreparedHost};
 pub use state_key::StateKey;
 pub use tenancy::Tenancy;

@@ -14,6 +14,8 @@ use crate::{
     Config, HostStartupError, LogFormat, StateKey,
     diagnostics::{Diagnostic, Location},
     state_key,
+    tls::{Certificate, TlsOptions},
+    urls::{any_url, is_label, serialized_origin, web_url},
 };
 
 /// Where the host listens, and under which names it answers.
@@ -22,6 +24,7 @@ use crate::{
 pub(crate) struct HostOptions {
     /// The IP address and port to listen on. The default is "127.0.0.1:8080".
     listen: Option<String>,
+    tls: Option<TlsOptions>,
     /// The URL by which clients reach the host, such as "https://tools.example.com".
     public_url: Option<String>,
     /// Further names that the host answers under. "*.example.com" is any name one level below.
@@ -49,6 +52,10 @@ pub(crate) struct HostOptions {
 #[derive(Clone, Debug)]
 pub(crate) struct HostSettings {
     pub(crate) listen: SocketAddr,
+    /// Whether `tls` is written.
+    pub(crate) has_tls: bool,
+    /// Only a host that serves HTTP reads it.
+    pub(crate) certificate: Option<Certificate>,
     /// With no trailing slash. As written, if it is faulty or waits for a variable.
     pub(crate) public_url: Option<String>,
     /// In lower case.
@@ -65,9 +72,14 @@ pub(crate) struct HostSettings {
 }
 
 impl HostSettings {
+    pub(crate) fn scheme(&self) -> &'static str {
+        if self.has_tls { "https" } else { "http" }
+    }
     pub(crate) fn read(config: &Config, serves_http: bool, findings: &mut Findings) -> Self {
         let mut settings = Self {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            has_tls: false,
+            certificate: None,
             public_url: None,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
@@ -83,17 +95,24 @@ impl HostSettings {
         let at = |pointer: &str| section.location().join(pointer);
         let state_key_is_unset = findings.is_unexpanded(&at("/state_key"));
         if !serves_http {
-            let keys =
-                ["/listen", "/public_url", "/allowed_hosts", "/allowed_origins", "/state_key"];
+            let keys = [
+                "/listen",
+                "/tls",
+                "/public_url",
+                "/allowed_hosts",
+                "/allowed_origins",
+                "/state_key",
+            ];
             for key in keys {
                 findings.variables_on_demand(at(key));
             }
         }
         let mut fault = |at: Option<Location>, message: &str, help: &str| {
-            let fault = Diagnostic::new(message).help(help);
-            findings.fault(HostStartupError::invalid_configuration(
-                at.into_iter().fold(fault, Diagnostic::at),
-            ));
+            let mut fault = Diagnostic::new(message).help(help);
+            if let Some(at) = at {
+                fault = fault.at(at);
+            }
+            findings.fault(HostStartupError::invalid_configuration(fault));
         };
 
         let listen_at = config.listen_override().is_none().then(|| at("/listen"));
@@ -170,6 +189,19 @@ impl HostSettings {
             ),
             None => {}
         }
+        settings.has_tls = section.tls.is_some();
+        if let Some(tls) = section.tls.as_ref().filter(|_| serves_http) {
+            let public = settings.public_url.as_deref().and_then(web_url);
+            let host = public.as_ref().and_then(Uri::host);
+            settings.certificate = Certificate::read(
+                tls,
+                &section.path(""),
+                &at("/tls"),
+                host,
+                config.files_read(),
+                findings,
+            );
+        }
         settings
     }
 }
@@ -180,33 +212,4 @@ fn is_host_pattern(written: &str) -> bool {
         Some(parent) => parent.contains('.') && parent.split('.').all(is_label),
         None => written.split('.').all(is_label),
     }
-}
-
-pub(crate) fn is_label(label: &str) -> bool {
-    !label.is_empty()
-        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-}
-
-/// A URL of any scheme that has a host, and no user, query or fragment.
-pub(crate) fn any_url(text: &str) -> Option<Uri> {
-    let url: Uri = text.parse().ok()?;
-    let plain = text.is_ascii() && !text.contains(['@', '?', '#', '"', '\\']);
-    (plain && url.scheme().is_some() && url.host() != Some("")).then_some(url)
-}
-
-pub(crate) fn web_url(text: &str) -> Option<Uri> {
-    any_url(text).filter(is_web)
-}
-
-pub(crate) fn is_web(url: &Uri) -> bool {
-    matches!(url.scheme_str(), Some("http" | "https"))
-}
-
-/// An origin as a browser sends it: lower case, and without its scheme's default port.
-pub(crate) fn serialized_origin(url: &Uri) -> String {
-    let (scheme, host) = (url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default());
-    let port =
-        url.port_u16().filter(|port| !matches!((scheme, port), ("http", 80) | ("https", 443)));
-    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{scheme}://{host}{port}").to_ascii_lowercase()
 }

@@ -53,12 +53,14 @@ impl std::fmt::Debug for ApiKey {
 /// which no key follows.
 pub(crate) type Holders = HashMap<[u8; 32], Holder>;
 
-/// The keys that count now. Clones share them.
+/// Those that a file has now. Clones share them, and so do generations.
+pub(crate) type FileKeys = Arc<ArcSwap<Holders>>;
+
+/// The keys of one generation. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct ApiKeys {
-    holders: Arc<ArcSwap<Holders>>,
-    /// Some are in a file, so those of this moment say nothing of later ones.
-    may_change: bool,
+    configured: Arc<Holders>,
+    of_file: Option<FileKeys>,
 }
 
 #[derive(Clone)]
@@ -77,16 +79,18 @@ impl Holder {
 }
 
 impl ApiKeys {
-    pub(crate) fn new(holders: Holders, may_change: bool) -> Self {
-        Self { holders: Arc::new(ArcSwap::from_pointee(holders)), may_change }
+    pub(crate) fn new(configured: Arc<Holders>, of_file: Option<FileKeys>) -> Self {
+        Self { configured, of_file }
     }
 
-    pub(crate) fn replace(&self, holders: Holders) {
-        self.holders.store(Arc::new(holders));
-    }
-
+    /// The keys that a file has now say nothing of later ones.
     pub(crate) fn may_have(&self, is_such: impl Fn(&Holder) -> bool) -> bool {
-        self.may_change || self.holders.load().values().any(is_such)
+        self.of_file.is_some() || self.configured.values().any(is_such)
+    }
+
+    /// A key that is in both places counts in neither, since the two entries may disagree.
+    fn entry<'a>(&'a self, hash: &[u8; 32], of_file: Option<&'a Holders>) -> Option<&'a Holder> {
+        self.configured.get(hash).xor(of_file.and_then(|holders| holders.get(hash)))
     }
 
     /// The holder of the key that has this hash, if it is good for that use.
@@ -95,8 +99,10 @@ impl ApiKeys {
         hash: &[u8; 32],
         for_console: bool,
     ) -> Result<Option<Principal>, AuthenticationError> {
-        let holders = self.holders.load();
-        let Some(holder) = holders.get(hash) else { return Ok(None) };
+        let of_file = self.of_file.as_ref().map(|keys| keys.load());
+        let Some(holder) = self.entry(hash, of_file.as_ref().map(|holders| &***holders)) else {
+            return Ok(None);
+        };
         let (flaw, reason) = if holder.is_revoked {
             ("is revoked", "revoked")
         } else if holder.has_expired() {
@@ -133,10 +139,11 @@ impl Authenticator for ApiKeys {
     }
 
     fn known_callers(&self) -> Option<Vec<Principal>> {
-        let holders = self.holders.load();
+        let of_file = self.of_file.as_ref().map(|keys| keys.load_full()).unwrap_or_default();
+        let hashes = self.configured.keys().chain(of_file.keys());
+        let holders = hashes.filter_map(|hash| self.entry(hash, Some(&of_file)));
         Some(
             holders
-                .values()
                 .filter(|holder| !holder.is_revoked)
                 .map(|holder| holder.caller.clone())
                 .collect(),
@@ -144,6 +151,6 @@ impl Authenticator for ApiKeys {
     }
 
     fn callers_may_change(&self) -> bool {
-        self.may_change
+        self.of_file.is_some()
     }
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod api_key;
+mod background;
 mod claims;
 mod discovery;
 mod key_cache;

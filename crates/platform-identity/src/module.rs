@@ -1,16 +1,21 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use arc_swap::ArcSwap;
 use platform_hosting::{
     AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Finding, Module,
     Principal, Section, Start, Stop,
     diagnostics::{Diagnostic, Location, Outline, Source},
 };
 use platform_outbound::{Tls, is_secure_url};
-use tokio::task::JoinSet;
 
 use crate::{
     ApiKeysFile,
-    api_key::{ApiKeys, Holders},
+    api_key::{ApiKeys, FileKeys, Holders},
+    background::Background,
     discovery::KeySource,
     key_cache::KeyCache,
     key_options::add_keys,
@@ -24,12 +29,37 @@ use crate::{
 /// The module that authenticates HTTP callers by the keys and issuers under `[identity]`.
 #[derive(Default)]
 pub struct IdentityModule {
-    caches: Vec<Arc<KeyCache>>,
-    follower: Option<Follower>,
+    kept: Kept,
+    /// What the generation in force has. What this one needs too is taken from it.
+    inherited: Kept,
+    configured: Arc<Holders>,
     /// The file of keys is not there. A check passes without it, and a start does not.
     missing: Option<Diagnostic>,
     serves_http: bool,
-    refreshing: JoinSet<()>,
+}
+
+/// What goes on across a reload that leaves its settings alone.
+#[derive(Clone, Default)]
+struct Kept {
+    file: Option<FollowedFile>,
+    caches: HashMap<KeySettings, (Arc<KeyCache>, Background)>,
+}
+
+#[derive(Clone)]
+struct FollowedFile {
+    path: PathBuf,
+    keys: FileKeys,
+    configured: Arc<ArcSwap<Holders>>,
+    follower: Background,
+}
+
+/// All that says where an issuer's keys come from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct KeySettings {
+    url: String,
+    jwks_url: Option<String>,
+    /// As PEM.
+    authorities: Option<String>,
 }
 
 impl IdentityModule {
@@ -43,10 +73,23 @@ impl IdentityModule {
         section: &Section<IdentityOptions>,
         declare: &mut Declare<'_>,
     ) -> ApiKeys {
-        let configured = configured_keys(section, declare);
-        let Some(path) = &section.api_keys_file else { return ApiKeys::new(configured, false) };
+        self.configured = Arc::new(configured_keys(section, declare));
+        if let Some(path) = section.api_keys_file.as_ref().map(|path| section.path(path)) {
+            // A file that is already followed is no part of a reload, so neither waits for the other.
+            let followed = self.inherited.file.take().filter(|file| file.path == path);
+            self.kept.file =
+                Some(followed.unwrap_or_else(|| self.read_file(path, section, declare)));
+        }
+        ApiKeys::new(self.configured.clone(), self.kept.file.as_ref().map(|file| file.keys.clone()))
+    }
 
-        let file = ApiKeysFile::new(section.path(path));
+    fn read_file(
+        &mut self,
+        path: PathBuf,
+        section: &Section<IdentityOptions>,
+        declare: &mut Declare<'_>,
+    ) -> FollowedFile {
+        let file = ApiKeysFile::new(&path);
         let text = file.text().unwrap_or_else(|error| {
             let unreadable =
                 Diagnostic::new(format!("cannot read {}: {error}", file.path().display()))
@@ -54,19 +97,53 @@ impl IdentityModule {
                     .help("`key new SUBJECT --append` creates it, and an empty file admits nobody");
             declare.report(Finding::warning("missing_keys_file", unreadable.clone()));
             self.missing = Some(unreadable);
+            // The reload that it refuses is tried again once it is there.
+            declare.files_read().note(&path);
             String::new()
         });
-        let mut holders = configured.clone();
+        let mut holders = Holders::clone(&self.configured);
         file.add_keys(&text, &mut holders, declare);
-        let keys = ApiKeys::new(holders, true);
-        self.follower = Some(Follower::new(file, text, configured, keys.clone()));
-        keys
+        holders.retain(|hash, _| !self.configured.contains_key(hash));
+        let keys = Arc::new(ArcSwap::from_pointee(holders));
+        let configured = Arc::new(ArcSwap::new(self.configured.clone()));
+        let follower =
+            Background::new(Follower::new(file, text, configured.clone(), keys.clone()).run());
+        FollowedFile { path, keys, configured, follower }
+    }
+
+    /// The keys that were fetched stay across a reload, so that an issuer which is down locks nobody out.
+    fn key_cache(
+        &mut self,
+        entry: &IssuerOptions,
+        ca: Option<PathBuf>,
+        at: &Location,
+        declare: &mut Declare<'_>,
+    ) -> Arc<KeyCache> {
+        let (tls, authorities) = match ca.and_then(|file| trusting(&file, at.child("ca"), declare))
+        {
+            Some((tls, pem)) => (tls, Some(pem)),
+            None => (Tls::new(), None),
+        };
+        let settings =
+            KeySettings { url: entry.url.clone(), jwks_url: entry.jwks_url.clone(), authorities };
+        let (cache, refreshing) = self.inherited.caches.remove(&settings).unwrap_or_else(|| {
+            let cache =
+                Arc::new(KeyCache::new(KeySource::new(&entry.url, entry.jwks_url.as_deref(), tls)));
+            let refreshed = cache.clone();
+            (cache, Background::new(async move { refreshed.keep_fresh().await }))
+        });
+        self.kept.caches.insert(settings, (cache.clone(), refreshing));
+        cache
     }
 }
 
 impl Module for IdentityModule {
     fn name(&self) -> &str {
         "identity"
+    }
+
+    fn successor(&self) -> Option<Self> {
+        Some(Self { inherited: self.kept.clone(), ..Self::default() })
     }
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
@@ -85,31 +162,35 @@ impl Module for IdentityModule {
             declare.authenticator(keys);
         }
         if !section.issuers.is_empty() {
-            let issuers = Arc::<[Issuer]>::from(issuers(&section, declare));
-            self.caches.extend(issuers.iter().map(|issuer| issuer.keys.clone()));
+            let issuers = Arc::<[Issuer]>::from(issuers(self, &section, declare));
             declare.sign_in(CodeFlows::new(issuers.clone(), declare.secret_markers().clone()));
             declare.authenticator(AccessTokens::new(issuers));
         }
     }
 
     /// An issuer that is down does not stop startup: its callers get 503 until it is back.
-    async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
+    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
         if let Some(missing) = &self.missing
             && self.serves_http
         {
             return Err(missing.to_string().into());
         }
-        if let Some(follower) = self.follower.take() {
-            self.refreshing.spawn(follower.run());
+        self.inherited = Kept::default();
+        if let Some(file) = &self.kept.file {
+            file.follower.start();
+            let (in_force, configured) = (file.configured.clone(), self.configured.clone());
+            start.on_success(move || in_force.store(configured));
         }
-        for cache in self.caches.drain(..).filter(|_| self.serves_http) {
-            self.refreshing.spawn(async move { cache.keep_fresh().await });
+        if self.serves_http {
+            for (_, refreshing) in self.kept.caches.values() {
+                refreshing.start();
+            }
         }
         Ok(())
     }
 
     async fn stop(&mut self, _: &Stop) {
-        self.refreshing.shutdown().await;
+        self.kept = Kept::default();
     }
 }
 
@@ -147,7 +228,11 @@ impl Authenticator for Faulty {
     }
 }
 
-fn issuers(section: &Section<IdentityOptions>, declare: &mut Declare<'_>) -> Vec<Issuer> {
+fn issuers(
+    module: &mut IdentityModule,
+    section: &Section<IdentityOptions>,
+    declare: &mut Declare<'_>,
+) -> Vec<Issuer> {
     let entries = &section.issuers;
     let at = section.location().child("issuers");
     if declare.public_url().is_none() {
@@ -180,10 +265,7 @@ fn issuers(section: &Section<IdentityOptions>, declare: &mut Declare<'_>) -> Vec
         }
         check_scopes(entry, &at.child("scopes"), declare);
         check_attributes(&entry.attributes, &at.child("attributes"), declare);
-        let tls = match &entry.ca {
-            Some(file) => trusting(section.path(file), at.child("ca"), declare),
-            None => Tls::new(),
-        };
+        let ca = entry.ca.as_ref().map(|file| section.path(file));
         Issuer {
             name: name.clone(),
             url: url.clone(),
@@ -194,19 +276,21 @@ fn issuers(section: &Section<IdentityOptions>, declare: &mut Declare<'_>) -> Vec
             attributes: entry.attributes.clone(),
             subject_claim: entry.subject_claim.clone().unwrap_or("sub".into()),
             groups_claim: entry.groups_claim.clone().unwrap_or("groups".into()),
-            keys: Arc::new(KeyCache::new(KeySource::new(url, jwks_url.as_deref(), tls))),
+            keys: module.key_cache(entry, ca, &at, declare),
         }
     });
     issuers.collect()
 }
 
-fn trusting(file: PathBuf, at: Location, declare: &mut Declare<'_>) -> Tls {
-    let pem = Source::read(&file, 4, |_| Outline::default()).map_err(BoxError::from);
-    pem.and_then(|pem| Ok(Tls::new().authorities(pem.text())?)).unwrap_or_else(|why| {
-        let help = "give a PEM file of certificates, relative to this file";
-        fault(declare, at, &format!("`ca` cannot be used: {why}"), help);
-        Tls::new()
-    })
+/// With the text of `file`. `None` is reported.
+fn trusting(file: &Path, at: Location, declare: &mut Declare<'_>) -> Option<(Tls, String)> {
+    declare.files_read().note(file);
+    let read = || -> Result<_, BoxError> {
+        let pem = Source::read(file, 4, |_| Outline::default())?;
+        Ok((Tls::new().authorities(pem.text())?, pem.text().to_owned()))
+    };
+    let help = "give a PEM file of certificates, relative to this file";
+    read().map_err(|why| fault(declare, at, &format!("`ca` cannot be used: {why}"), help)).ok()
 }
 
 fn audiences(entry: &IssuerOptions, at: &Location, declare: &mut Declare<'_>) -> Vec<String> {

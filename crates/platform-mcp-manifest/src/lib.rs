@@ -2,9 +2,10 @@
 // Every build reads the keys of every action, to say which feature one needs.
 #![cfg_attr(not(all(feature = "servers", feature = "sql")), allow(dead_code))]
 
-// One direction: a module uses only those that stand above it here, and a test holds them to that.
+// One direction: a module uses none that stands in a later paragraph, and a test holds them to that.
 
 // Text and values.
+mod kept;
 mod media;
 mod setting;
 mod template;

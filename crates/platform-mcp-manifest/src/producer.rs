@@ -17,6 +17,7 @@ use crate::action::mcp::ManifestServers;
 use crate::{
     document::{self, folder_of},
     format::{ManifestFile, PromptEntry, ResourceEntry, ToolEntry},
+    kept::{Fingerprint, Kept},
     mask::Mask,
     plan,
     reader::Reader,
@@ -32,18 +33,20 @@ struct ManifestOptions {
     files: Vec<PathBuf>,
 }
 
+#[derive(Clone)]
 enum Origin {
     Configuration,
     File(PathBuf),
     Text { name: String, text: String, dir: PathBuf },
 }
 
-/// The producer of the tools, resources, prompts and permissions in manifests. They are read when the host starts.
+/// The producer of the tools, resources, prompts and permissions in manifests. They are read when the host starts, and at each reload.
 #[must_use]
 pub struct Manifest {
     origin: Origin,
     tools: Vec<ManifestTool>,
     mask: Mask,
+    kept: Kept,
     #[cfg(feature = "servers")]
     servers: ManifestServers,
 }
@@ -86,18 +89,21 @@ impl Manifest {
             origin,
             tools: Vec::new(),
             mask: Mask::default(),
+            kept: Kept::default(),
             #[cfg(feature = "servers")]
             servers: ManifestServers::default(),
         }
     }
 
     fn read(&mut self, path: &Path, named_at: Option<Location>, declare: &mut Declare<'_>) {
+        declare.files_read().note(path);
         match document::read(path) {
             Ok(source) => self.load(&source, folder_of(path), declare),
             Err(problem) => {
-                let problem = named_at.into_iter().fold(problem, |problem, at| {
-                    problem.at(at).help("paths are relative to this file")
-                });
+                let problem = match named_at {
+                    Some(at) => problem.at(at).help("paths are relative to this file"),
+                    None => problem,
+                };
                 declare.unreadable(HostStartupError::invalid_manifest(None, problem));
             }
         }
@@ -111,6 +117,8 @@ impl Manifest {
             tool: None,
             problems: Vec::new(),
             unset: 0,
+            kept: &self.kept,
+            settings: Fingerprint::default(),
         };
         #[cfg_attr(not(feature = "servers"), expect(unused_variables))]
         let (tools, sources) = plan::manifest(source, &mut reader);
@@ -127,6 +135,10 @@ impl ToolProducer for Manifest {
             Origin::File(path) => path.display().to_string().into(),
             Origin::Text { name, .. } => name.clone().into(),
         }
+    }
+
+    fn successor(&self) -> Option<Self> {
+        Some(Self { kept: self.kept.clone(), ..Self::from(self.origin.clone()) })
     }
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
@@ -149,9 +161,13 @@ impl ToolProducer for Manifest {
     }
 
     async fn produce(self, registration: &mut ToolRegistration) -> Result<(), BoxError> {
-        let mask = Arc::new(self.mask);
-        for tool in self.tools {
-            registration.register(tool.finish(mask.clone()));
+        // Thousands of tools take a while, and at a reload the runtime's threads are serving.
+        let finishing = tokio::task::spawn_blocking(move || {
+            let mask = Arc::new(self.mask);
+            Vec::from_iter(self.tools.into_iter().map(|tool| tool.finish(mask.clone())))
+        });
+        for tool in finishing.await? {
+            registration.register(tool);
         }
         Ok(())
     }

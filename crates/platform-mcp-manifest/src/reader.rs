@@ -1,6 +1,10 @@
 //! What reading any part of a manifest needs: its variables, its secrets, and a place for findings.
 
-use std::{borrow::Cow, path::PathBuf, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
@@ -12,6 +16,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
+    kept::{Fingerprint, Kept},
     mask::Mask,
     setting::is_setting,
     template::{self, CALLER, IN_HEADERS, Piece, Template},
@@ -50,11 +55,28 @@ pub(crate) struct Reader<'a, 'd> {
     pub(crate) problems: Vec<Diagnostic>,
     /// How many texts could not be expanded so far.
     pub(crate) unset: usize,
+    pub(crate) kept: &'a Kept,
+    /// Every setting that was expanded since [`begin_settings`](Self::begin_settings), with its place.
+    pub(crate) settings: Fingerprint,
 }
 
 impl Reader<'_, '_> {
     pub(crate) fn fault(&mut self, at: Location, message: impl AsRef<str>, help: impl AsRef<str>) {
         self.problems.push(Diagnostic::new(message).at(at).help(help));
+    }
+
+    /// Begins on the settings of what is written at `at`, and may be [kept](Kept) across a reload.
+    pub(crate) fn begin_settings(&mut self, at: &Location) {
+        self.settings = Fingerprint::default();
+        self.settings.add(at.file());
+        self.settings.add(at.path());
+    }
+
+    /// The path of a file that is about to be read, from the manifest's folder.
+    pub(crate) fn file(&self, written: impl AsRef<Path>) -> PathBuf {
+        let path = self.dir.join(written);
+        self.declare.files_read().note(&path);
+        path
     }
 
     /// Reports it under the tool whose entry is being read.
@@ -215,6 +237,8 @@ impl Reader<'_, '_> {
                 self.report(Finding::warning("empty_credential", empty));
             }
         }
+        self.settings.add(at.path());
+        self.settings.add(expanded.as_deref().unwrap_or_default());
         self.unset += usize::from(expanded.is_none());
         expanded
     }

@@ -1,44 +1,69 @@
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start, StateKey, Stop};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    McpHandle, McpOptions, Review, ToolProducer,
-    catalogue::{Needs, checks},
+    McpOptions, Review, ToolProducer, UnexposedTool,
+    catalogue::{Needs, Producers, checks},
+    handle::{McpHandle, Published, Starting},
     options::Limits,
-    pipeline::Pipeline,
-    policy::{Gate, rules},
-    protocol::{HttpEndpoint, Intake, Introduction, Server},
+    pipeline::{Pipeline, Traffic},
+    policy::{Gate, Validation, rules},
+    protocol::{Clients, HttpEndpoint, Introduction, Server},
     review::lock,
-    tool::{Backends, DynProducer},
+    tool::Backends,
 };
+
+const PATH: &str = "/mcp";
 
 /// The module that checks its producers' tools and serves the exposed ones at `/mcp`.
 #[must_use]
 pub struct McpModule {
-    producers: Vec<Box<dyn DynProducer>>,
+    producers: Producers,
     introduction: Introduction,
     checks_lock: bool,
     configured: Option<(Section<McpOptions>, Limits)>,
-    state_key: Option<StateKey>,
+    prepared: Option<Prepared>,
+    /// Cancelled when no call of this generation runs, and none can begin.
+    released: CancellationToken,
+    /// Its own, to tell whether that is the one in force.
+    server: Weak<Server>,
+    // These four go on in its successor.
     backends: Backends,
+    validation: Validation,
+    traffic: Traffic,
+    clients: Option<Clients>,
     /// The only tools whose backends start.
     backed: Option<Vec<String>>,
     handle: McpHandle,
+}
+
+struct Prepared {
+    review: Review,
+    unexposed: Vec<UnexposedTool>,
+    state_key: StateKey,
+    /// Since the generation in force.
+    changes: Vec<String>,
 }
 
 impl McpModule {
     /// A module with no tools.
     pub fn new() -> Self {
         Self {
-            producers: Vec::new(),
+            producers: Producers::default(),
             introduction: Introduction {
                 name: "platform".to_owned(),
                 version: env!("CARGO_PKG_VERSION").to_owned(),
             },
             checks_lock: true,
             configured: None,
-            state_key: None,
+            prepared: None,
+            released: CancellationToken::new(),
+            server: Weak::new(),
+            validation: Validation::new(),
+            traffic: Traffic::new(),
+            clients: None,
             backends: Backends::default(),
             backed: None,
             handle: McpHandle(Arc::default()),
@@ -47,7 +72,7 @@ impl McpModule {
 
     /// Adds a source of tools. Order makes no difference.
     pub fn producer(mut self, producer: impl ToolProducer) -> Self {
-        self.producers.push(Box::new(producer));
+        self.producers.add(Box::new(producer));
         self
     }
 
@@ -105,46 +130,63 @@ impl Module for McpModule {
         "mcp"
     }
 
+    fn successor(&self) -> Option<Self> {
+        Some(Self {
+            producers: self.producers.successor(),
+            introduction: self.introduction.clone(),
+            checks_lock: self.checks_lock,
+            backends: self.backends.successor(),
+            validation: self.validation.clone(),
+            traffic: self.traffic.clone(),
+            clients: self.clients.clone(),
+            backed: self.backed.clone(),
+            handle: self.handle.clone(),
+            ..Self::new()
+        })
+    }
+
     fn declare(&mut self, declare: &mut Declare<'_>) {
-        self.configured = declare.section("mcp").map(|section| {
+        if let Some(section) = declare.section("mcp") {
+            declare.files_read().note(&lock::path(&section));
             let limits = Limits::read(&section, declare);
-            (section, limits)
-        });
-        for producer in &mut self.producers {
-            producer.declare(declare);
+            self.configured = Some((section, limits));
         }
-        let shared = self.handle.0.clone();
-        declare.protected_route("/mcp", move |caller, request| {
-            let shared = shared.clone();
-            async move {
-                let endpoint = shared.endpoint.get().expect("only a started host serves routes");
-                endpoint.answer(caller, request).await
-            }
-        });
+        self.producers.declare(declare);
+        declare.reserve_route(PATH);
     }
 
     async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
-        let producers = std::mem::take(&mut self.producers);
-        let built = checks::build(producers, self.configured.as_ref(), prepare).await;
+        let built = checks::build(&mut self.producers, self.configured.as_ref(), prepare).await;
         let rules = rules::compile(&built, prepare);
         // A section that cannot be read is a fault.
         let Some((options, limits)) = self.configured.clone() else { return };
+        let gate = Gate::new(built.catalogue, rules, limits, self.validation.clone(), prepare);
         let review = Review {
-            gate: Arc::new(Gate::new(built.catalogue.clone(), rules, limits, prepare)),
+            gate: Arc::new(gate),
             instructions: options.instructions.as_deref().map(Arc::from),
-            known_callers: prepare.known_callers().into(),
+            known_callers: prepare.callers().clone(),
+            digest: Arc::default(),
         };
         if self.checks_lock {
             lock::check(&options, &review, built.is_whole, prepare);
         }
         self.ask_for_needs(&built.needs, &review.gate, prepare);
-        self.state_key = Some(prepare.state_key().clone());
-        let shared = self.handle.0.clone();
-        prepare.on_success(move || {
-            shared.review.get_or_init(|| review);
-            shared.unexposed.get_or_init(|| built.unexposed);
-            shared.catalogue.store(Arc::new(built.catalogue));
-        });
+        prepare.share(Starting { handle: self.handle(), review: review.clone() });
+        let mut changes = Vec::new();
+        match self.handle.review() {
+            Some(in_force) => changes = lock::changes_since(&in_force, &review),
+            None => {
+                let checked = Published {
+                    review: review.clone(),
+                    unexposed: built.unexposed.clone(),
+                    server: None,
+                };
+                let handle = self.handle();
+                prepare.on_success(move || handle.0.store(Some(Arc::new(checked))));
+            }
+        }
+        let state_key = prepare.state_key().clone();
+        self.prepared = Some(Prepared { review, unexposed: built.unexposed, state_key, changes });
     }
 
     async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
@@ -152,24 +194,55 @@ impl Module for McpModule {
         if !self.checks_lock && lock::in_force(&options).is_some() {
             return Err("the lock file was not compared; remove `.relocking()`".into());
         }
-        let review = self.handle.review().ok_or("it was not prepared")?;
-        let state_key = self.state_key.take().ok_or("it was not prepared")?;
+        let Prepared { review, unexposed, state_key, changes } =
+            self.prepared.take().ok_or("it was not prepared")?;
         self.backends.start().await?;
         let policy = lock::digest(&review);
+        start.describe_policy(policy.clone(), changes);
+        self.traffic = self.traffic.under(&limits);
+        let clients = Clients::new(self.clients.as_ref(), review.catalogue(), limits);
+        self.clients = Some(clients.clone());
+        let in_use = self.released.clone().drop_guard();
+        let pipeline = Pipeline::new(
+            review.gate.clone(),
+            policy,
+            state_key,
+            self.traffic.clone(),
+            in_use,
+            start,
+        );
         let server = Arc::new(Server {
-            pipeline: Arc::new(Pipeline::new(review.gate, policy.into(), state_key, start)),
-            intake: Intake::new(limits),
+            pipeline: Arc::new(pipeline),
+            clients: clients.clone(),
             introduction: self.introduction.clone(),
-            instructions: options.instructions.clone(),
+            instructions: review.instructions.clone(),
         });
-        self.handle.0.endpoint.get_or_init(|| HttpEndpoint::new(server.clone()));
-        self.handle.0.server.get_or_init(|| server);
+        self.server = Arc::downgrade(&server);
+        let endpoint = Arc::new(HttpEndpoint::new(server.clone()));
+        start.protected_route(PATH, move |caller, request| {
+            let endpoint = endpoint.clone();
+            async move { endpoint.answer(caller, request).await }
+        });
+        let handle = self.handle();
+        start.on_success(move || {
+            handle.0.store(Some(Arc::new(Published { review, unexposed, server: Some(server) })));
+            clients.listeners.tell();
+        });
         Ok(())
     }
 
     async fn drain(&mut self, drain: &Drain) {
-        if let Some(server) = self.handle.0.server.get() {
-            server.pipeline.drain(drain.overdue()).await;
+        if let Ok(server) = self.handle.server()
+            && Arc::as_ptr(&server) == self.server.as_ptr()
+        {
+            server.clients.listeners.close();
+            return server.pipeline.drain(drain.overdue()).await;
+        }
+        // Its successor serves, or else it has never served, and is overdue at once.
+        tokio::select! {
+            () = self.released.cancelled() => {}
+            () = self.traffic.drained() => {}
+            () = drain.overdue() => {}
         }
     }
 
@@ -180,6 +253,6 @@ impl Module for McpModule {
 
 impl std::fmt::Debug for McpModule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.producers.iter().map(|producer| producer.name())).finish()
+        f.debug_list().entries(self.producers.names()).finish()
     }
 }

@@ -9,9 +9,25 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Authorizer {
     providers: Vec<(Arc<str>, Arc<dyn DynProvider>)>,
+    /// Gives those whose providers are asked too.
+    followed: Vec<Followed>,
 }
 
+type Followed = Arc<dyn Fn() -> Arc<Authorizer> + Send + Sync>;
+
 impl Authorizer {
+    /// One that asks, at each decision, the providers of whichever authorizer `current` then gives.
+    pub fn following(current: impl Fn() -> Arc<Self> + Send + Sync + 'static) -> Self {
+        Self { providers: Vec::new(), followed: vec![Arc::new(current)] }
+    }
+
+    /// Adds the providers of another.
+    #[must_use]
+    pub fn and(mut self, other: &Self) -> Self {
+        self.providers.extend_from_slice(&other.providers);
+        self.followed.extend_from_slice(&other.followed);
+        self
+    }
     /// An authorizer with no provider.
     pub fn new() -> Self {
         Self::default()
@@ -30,7 +46,8 @@ impl Authorizer {
         let mut allowance = None;
         let mut conditional = None;
         let mut failure = None;
-        for (name, provider) in &self.providers {
+        let followed = self.followed_providers();
+        for (name, provider) in self.providers.iter().chain(&followed) {
             match provider.decide(request).await.map(|verdict| verdict.0) {
                 Ok(Stance::Deny(reason)) => {
                     return Ok(Decision {
@@ -56,6 +73,18 @@ impl Authorizer {
             }
             (None, None, None) => Ok(Decision { answer: Answer::Denied, grounds: None }),
         }
+    }
+}
+
+impl Authorizer {
+    fn followed_providers(&self) -> Vec<(Arc<str>, Arc<dyn DynProvider>)> {
+        let mut providers = Vec::new();
+        for current in &self.followed {
+            let current = current();
+            providers.extend_from_slice(&current.providers);
+            providers.extend(current.followed_providers());
+        }
+        providers
     }
 }
 

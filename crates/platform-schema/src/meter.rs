@@ -1,7 +1,7 @@
 //! Stops a validation that has used up its time.
 //!
 //! Neither the validator nor its regex engine can be interrupted. But each reads its input through
-//! a trait, and our implementations of those [`spend`] as they are read. When the time is up they
+//! a trait, and our implementations of those `spend` as they are read. When the time is up they
 //! unwind to [`within`], which is no panic: no hook runs, and nothing is logged.
 
 use std::{

@@ -1,4 +1,4 @@
-//! Closes the objects inside an input schema. Its root is [closed](super::close) in any case.
+//! Closes the objects inside an input schema. Its root is closed in any case.
 
 use serde_json::Value;
 

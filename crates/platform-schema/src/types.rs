@@ -101,7 +101,7 @@ impl BitAnd for Types {
 /// A schema with its references resolved, to ask what it admits at a place in a value.
 ///
 /// ```
-/// use platform_mcp::schema::{SchemaTypes, Step, Types};
+/// use platform_schema::{SchemaTypes, Step, Types};
 ///
 /// let schema = serde_json::json!({ "properties": { "n": { "type": ["integer", "null"] } } });
 /// let at_n = SchemaTypes::new(&schema).at(&[Step::Member("n".into())]);

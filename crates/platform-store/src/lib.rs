@@ -10,11 +10,11 @@ mod connection;
 mod error;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_url;
 pub mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-#[cfg(feature = "postgres")]
-mod url;
 
 pub use access::{Access, Parameters, Transaction};
 pub use addition::{Addition, is_current, latest_version, migrate};
@@ -22,4 +22,4 @@ pub use address::Address;
 pub use connection::Connection;
 pub use error::{Cause, StoreError};
 #[cfg(feature = "postgres")]
-pub use url::PostgresUrl;
+pub use postgres_url::PostgresUrl;

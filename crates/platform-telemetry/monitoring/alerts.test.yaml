@@ -29,6 +29,7 @@ tests:
       - { series: 'platform_refused_credentials_total{job="p", reason="invalid"}', values: 0x7 50x12 }
       - { series: 'platform_audit_owed{job="p", instance="one"}', values: 0x7 4x3 0x8 }
       - { series: 'platform_audit_given_up_total{job="p", instance="one"}', values: 0x7 1x12 }
+      - { series: 'platform_config_reload_failed{job="p", instance="one"}', values: 0x5 1x6 0x8 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -38,6 +39,7 @@ tests:
           - { labels: '{alertname="PlatformApiFailing"}', value: 1 }
           - { labels: '{alertname="PlatformCredentialsRefused"}', value: 1 }
           - { labels: '{alertname="PlatformAuditBehind"}', value: 1 }
+          - { labels: '{alertname="PlatformReloadFailed"}', value: 1 }
           - { labels: '{alertname="PlatformAuditRecordsGivenUp"}', value: 1 }
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m

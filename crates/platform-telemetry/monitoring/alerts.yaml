@@ -62,3 +62,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has audit records that will never be stored."
           description: Keep its log, which has them.
+
+      - alert: PlatformReloadFailed
+        expr: platform_config_reload_failed > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has refused a reload, and does not serve what its files say."
+          description: A grant that was taken out may still count. The log and the `config.reload` record say why.

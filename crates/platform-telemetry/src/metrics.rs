@@ -1,15 +1,14 @@
 //! What Prometheus scrapes. Every label is a word of ours, a status, or a name from the configuration.
 
 use std::{
-    sync::{Arc, OnceLock, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
+use arc_swap::ArcSwapOption;
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
 use platform_hosting::{
-    AuditTrail, Start,
-    hold::Holds,
-    observe::{CredentialRefusal, Ended, Observer, Operation, OperationKind, Watch},
+    observe::{self, CredentialRefusal, Ended, Observer, Operation, OperationKind, Watch},
     web::Body,
 };
 use prometheus_client::{
@@ -40,11 +39,14 @@ struct Series {
     calls: Family<Labels, Counter>,
     running: Gauge,
     held: Gauge,
-    holds: OnceLock<Option<Holds>>,
+    /// `None` until the host has started.
+    generation: ArcSwapOption<observe::Serving>,
+    policy: Family<Labels, Gauge>,
+    reloads: Family<Labels, Counter>,
+    reload_failed: Gauge,
     duration: Family<Labels, Histogram, fn() -> Histogram>,
     refused_credentials: Family<Labels, Counter>,
     upstream_requests: Family<Labels, Counter>,
-    trail: OnceLock<AuditTrail>,
     waiting: Gauge,
     owed: Gauge,
     given_up: Counter,
@@ -56,11 +58,13 @@ impl Metrics {
             calls: Family::default(),
             running: Gauge::default(),
             held: Gauge::default(),
-            holds: OnceLock::new(),
+            generation: ArcSwapOption::empty(),
+            policy: Family::default(),
+            reloads: Family::default(),
+            reload_failed: Gauge::default(),
             duration: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             refused_credentials: Family::default(),
             upstream_requests: Family::default(),
-            trail: OnceLock::new(),
             waiting: Gauge::default(),
             owed: Gauge::default(),
             given_up: Counter::default(),
@@ -69,26 +73,32 @@ impl Metrics {
         for reason in ["missing", "invalid", "unchecked"] {
             series.refused_credentials.get_or_create_owned(&labels([("reason", Some(reason))]));
         }
+        for outcome in ["succeeded", "failed"] {
+            series.reloads.get_or_create_owned(&labels([("outcome", Some(outcome))]));
+        }
         let registry = Arc::new(Mutex::new(series.registry()));
         Self { series: Arc::new(series), registry }
     }
 
-    pub(crate) fn watch(&self, start: &Start<'_>) {
-        self.series.trail.get_or_init(|| start.audit_trail().clone());
-        self.series.holds.get_or_init(|| start.holds().cloned());
-    }
-
     pub(crate) async fn scrape(self) -> Response<Body> {
         let registry = self.registry.lock_owned().await;
-        let backlog = self.series.trail.get().map(AuditTrail::backlog).unwrap_or_default();
+        let generation = self.series.generation.load_full();
+        self.series.policy.clear();
+        if let Some(digest) = generation.as_ref().and_then(|serving| serving.policy.as_deref()) {
+            self.series.policy.get_or_create(&labels([("policy", Some(digest))])).set(1);
+        }
+        let backlog =
+            generation.as_ref().map(|serving| serving.trail.backlog()).unwrap_or_default();
         self.series.waiting.set(backlog.waiting as i64);
         self.series.owed.set(backlog.owed as i64);
         self.series.given_up.inner().store(backlog.given_up, Ordering::Relaxed);
         // While the store is away, the last count stands.
-        if let Some(Some(holds)) = self.series.holds.get()
-            && let Ok(Ok(count)) = timeout(COUNT_TIMEOUT, holds.count_waiting()).await
-        {
-            self.series.held.set(count as i64);
+        if let Some(holds) = generation.as_ref().and_then(|serving| serving.holds.as_ref()) {
+            if let Ok(Ok(count)) = timeout(COUNT_TIMEOUT, holds.count_waiting()).await {
+                self.series.held.set(count as i64);
+            }
+        } else {
+            self.series.held.set(0);
         }
 
         let encoding = tokio::task::spawn_blocking(move || {
@@ -134,6 +144,21 @@ impl Series {
             "Requests to APIs, servers and databases",
             self.upstream_requests.clone(),
         );
+        own.register(
+            "config_reloads",
+            "Attempts to reload the configuration",
+            self.reloads.clone(),
+        );
+        own.register(
+            "config_reload_failed",
+            "1 if the latest reload was refused",
+            self.reload_failed.clone(),
+        );
+        own.register(
+            "policy_info",
+            "The digest of the tools and rules in force",
+            self.policy.clone(),
+        );
         own.register("audit_waiting", "Audit records that are being stored", self.waiting.clone());
         own.register("audit_owed", "Audit records that could not be stored yet", self.owed.clone());
         own.register(
@@ -164,6 +189,16 @@ impl Observer for Metrics {
             }
             _ => Some(Box::new(Requesting { series, upstream: target })),
         }
+    }
+
+    fn serving(&self, generation: &observe::Serving) {
+        self.series.generation.store(Some(Arc::new(generation.clone())));
+    }
+
+    fn reloaded(&self, has_succeeded: bool) {
+        let outcome = if has_succeeded { "succeeded" } else { "failed" };
+        self.series.reloads.get_or_create(&labels([("outcome", Some(outcome))])).inc();
+        self.series.reload_failed.set((!has_succeeded).into());
     }
 
     fn refused_credential(&self, refusal: CredentialRefusal) {

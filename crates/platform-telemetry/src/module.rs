@@ -12,11 +12,10 @@ const SECTION: &str = "telemetry";
 
 /// The module that offers metrics and sends traces, as `[telemetry]` says.
 ///
-/// It does nothing if an earlier module has claimed that section for itself.
+/// It lasts as long as the process, so a change of that section needs a restart.
 #[derive(Default)]
 pub struct TelemetryModule {
     service: Option<Service>,
-    metrics: Option<Metrics>,
     traces: Option<(Traces, Destination)>,
     /// A fault that an unset variable may explain. `check` passes over it, and a server does not.
     deferred: Option<Diagnostic>,
@@ -62,7 +61,7 @@ impl Module for TelemetryModule {
                 declare.variables_on_demand(section.location().child("metrics"))
             }
             Ok(Some(address)) => {
-                let metrics = self.metrics.insert(Metrics::new()).clone();
+                let metrics = Metrics::new();
                 declare.observer(metrics.clone());
                 let at = section.location().child("metrics");
                 declare.side_route(address, at, "/metrics", move |_| metrics.clone().scrape());
@@ -81,12 +80,9 @@ impl Module for TelemetryModule {
         }
     }
 
-    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
+    async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
         if let Some(problem) = self.deferred.take() {
             return Err(problem.message().into());
-        }
-        if let Some(metrics) = &self.metrics {
-            metrics.watch(start);
         }
         if let Some((traces, destination)) = self.traces.take() {
             self.exporting = Some(traces.start(destination, self.service.as_ref())?);

@@ -36,7 +36,6 @@ pub(crate) struct Supervisor {
     pub(crate) pin: Pin,
     endpoint: Endpoint,
     state: watch::Sender<State>,
-    pub(crate) stopping: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -66,7 +65,7 @@ struct Reported {
 impl Supervisor {
     pub(crate) fn new(name: String, endpoint: Endpoint, pin: Pin) -> Self {
         let state = watch::Sender::new(State::NotStarted);
-        Self { name, pin, endpoint, state, stopping: CancellationToken::new() }
+        Self { name, pin, endpoint, state }
     }
 
     pub(crate) async fn first_attempt(&self) {
@@ -99,17 +98,16 @@ impl Supervisor {
         }
     }
 
-    pub(crate) async fn run(self: Arc<Self>) {
+    pub(crate) async fn run(self: Arc<Self>, stopping: CancellationToken) {
         let mut reported = Reported::default();
         let mut backoff = Duration::ZERO;
-        while !self.stopping.is_cancelled() {
+        while !stopping.is_cancelled() {
             let since = Instant::now();
             self.state.send_replace(State::Connecting { since });
-            let Some(opened) = self.stopping.run_until_cancelled(self.open()).await else { break };
+            let Some(opened) = stopping.run_until_cancelled(self.open()).await else { break };
             let (cause, session) = match opened.map(Arc::new) {
                 Ok(session) => {
-                    let held =
-                        self.stopping.run_until_cancelled(self.hold(&session, &mut reported));
+                    let held = stopping.run_until_cancelled(self.hold(&session, &mut reported));
                     (held.await, Some(session))
                 }
                 Err(cause) => (Some(cause), None),
@@ -123,7 +121,7 @@ impl Supervisor {
             if let Some(session) = session {
                 session.close().await;
             }
-            self.stopping.run_until_cancelled(sleep(backoff)).await;
+            stopping.run_until_cancelled(sleep(backoff)).await;
             backoff = (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         }
         self.state.send_replace(State::NotStarted);

@@ -8,7 +8,7 @@ use platform_hosting::{
 use platform_mcp::{Backend, BackendStart, ToolCall, ToolResult};
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     Endpoint, Pin, UpstreamError,
@@ -24,7 +24,8 @@ const STARTUP_WAIT: Duration = Duration::from_secs(10);
 /// the tools that call it.
 pub struct Upstream {
     supervisor: Arc<Supervisor>,
-    task: Mutex<Option<AbortOnDropHandle<()>>>,
+    /// While it runs: its supervisor's task, and what tells that to stop.
+    task: Mutex<Option<(AbortOnDropHandle<()>, CancellationToken)>>,
 }
 
 impl Upstream {
@@ -92,8 +93,10 @@ impl Upstream {
 impl Backend for Upstream {
     /// Waits up to ten seconds for the server, and never fails.
     async fn start(&self, _: &BackendStart) -> Result<(), BoxError> {
-        let task = AbortOnDropHandle::new(tokio::spawn(self.supervisor.clone().run()));
-        *self.task.lock() = Some(task);
+        let stopping = CancellationToken::new();
+        let task =
+            AbortOnDropHandle::new(tokio::spawn(self.supervisor.clone().run(stopping.clone())));
+        *self.task.lock() = Some((task, stopping));
         if timeout(STARTUP_WAIT, self.supervisor.first_attempt()).await.is_err() {
             let server = &self.supervisor.name;
             tracing::warn!(server, "a server has not started yet, and its tools are unavailable");
@@ -102,9 +105,9 @@ impl Backend for Upstream {
     }
 
     async fn stop(&self) {
-        self.supervisor.stopping.cancel();
         let task = self.task.lock().take();
-        if let Some(task) = task {
+        if let Some((task, stopping)) = task {
+            stopping.cancel();
             let _ = task.await;
         }
     }

@@ -11,6 +11,13 @@ const VERSION: u32 = 1;
 pub(super) const SEALS: Addition =
     Addition { name: "seals", noun: "seal", version: 1, statements: seals };
 
+pub(super) const REASONS: Addition = Addition {
+    name: "reasons",
+    noun: "reason",
+    version: 1,
+    statements: |_| "ALTER TABLE audit_records ADD COLUMN reason TEXT".to_owned(),
+};
+
 const SQLITE_RECORDS: &str = "CREATE TABLE audit_records (
         id TEXT PRIMARY KEY, time TEXT NOT NULL, correlation TEXT NOT NULL,
         issuer TEXT NOT NULL, subject TEXT NOT NULL, action TEXT NOT NULL,

@@ -9,6 +9,7 @@ use platform_store::{Access, Address, Connection, StoreError};
 pub(crate) struct Database {
     connection: Connection,
     has_additions: bool,
+    has_reasons: bool,
 }
 
 impl Database {
@@ -37,7 +38,12 @@ impl Database {
         Ok(database)
     }
 
-    /// Whether the store has the columns and tables that format 1 lacks.
+    /// Whether the store has every column and table that this release writes.
+    pub(crate) fn is_up_to_date(&self) -> bool {
+        self.has_additions && self.has_reasons
+    }
+
+    /// Whether it has seals, held calls, and the columns that came with them.
     pub(crate) fn has_additions(&self) -> bool {
         self.has_additions
     }
@@ -47,19 +53,28 @@ impl Database {
         if !self.has_additions {
             self.has_additions = format::SEALS.is_in(self).await?;
         }
+        if !self.has_reasons {
+            self.has_reasons = format::REASONS.is_in(self).await?;
+        }
         Ok(())
     }
 
     /// Adds them. After a failure the connection serves as before.
     pub(crate) async fn migrate(&mut self) -> Result<(), StoreError> {
-        platform_store::migrate(self, &[format::SEALS], format::POSTGRES_SHARE_RIGHTS).await?;
+        platform_store::migrate(
+            self,
+            &[format::SEALS, format::REASONS],
+            format::POSTGRES_SHARE_RIGHTS,
+        )
+        .await?;
         self.has_additions = true;
+        self.has_reasons = true;
         Ok(())
     }
 
     /// Nothing is written to a store that lacks them.
     pub(crate) async fn bring_up_to_date(&mut self) -> Result<(), StoreError> {
-        if self.has_additions {
+        if self.is_up_to_date() {
             return Ok(());
         }
         self.migrate().await.map_err(|error| {
@@ -70,7 +85,11 @@ impl Database {
     }
 
     async fn connect(address: &Address, access: Access) -> Result<Self, StoreError> {
-        Ok(Self { connection: Connection::open(address, access).await?, has_additions: false })
+        Ok(Self {
+            connection: Connection::open(address, access).await?,
+            has_additions: false,
+            has_reasons: false,
+        })
     }
 
     pub(crate) async fn close(self) {

@@ -14,14 +14,14 @@ use platform_hosting::{
     AuditRecord, AuditSink, BoxError, StateKey,
     hold::{Hold, HoldQuery, HoldState, HoldStore},
 };
-use platform_store::{Address, StoreError};
+use platform_store::{Address, Cause, StoreError};
 use tokio::{
-    sync::{Mutex, MutexGuard, oneshot},
+    sync::{Mutex, MutexGuard, oneshot, watch},
     time::{sleep, timeout},
 };
 
 use crate::{SigningKey, appender::Appender, database::Database, row::NewRow, writer::Queue};
-pub(crate) use table::{check_rights, has_any_open, waiting};
+pub(crate) use table::{has_any_open, waiting};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
@@ -38,6 +38,10 @@ pub(crate) struct Store {
     reading: Arc<Line>,
     /// Arguments were erased, and may still be in SQLite's log.
     has_erased: Arc<AtomicBool>,
+    /// They are checked once, so that a store which is away refuses no later reload.
+    has_rights: Arc<AtomicBool>,
+    /// True once any generation holds calls, or an earlier process has left some.
+    is_in_use: watch::Sender<bool>,
 }
 
 /// One connection, which is opened when it is needed, and used by one at a time.
@@ -94,11 +98,23 @@ impl Store {
             changing: Line::new(address, key),
             reading: Line::new(address, key),
             has_erased: Arc::default(),
+            has_rights: Arc::default(),
+            is_in_use: watch::Sender::new(false),
         }
     }
 
-    /// Erases what has expired, until `stop` completes. Then it closes the connections.
+    pub(crate) fn mark_in_use(&self) {
+        self.is_in_use.send_replace(true);
+    }
+
+    /// Once it is in use, erases what has expired, until `stop` completes. Then it closes the connections.
     pub(crate) async fn keep_tidy(self, mut stop: oneshot::Receiver<()>) {
+        let mut is_in_use = self.is_in_use.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_in_use.wait_for(|is_in_use| *is_in_use) => {}
+            _ = &mut stop => return,
+        }
         let tidying = async {
             loop {
                 let late = |_| StoreError::new("the store did not answer in time");
@@ -147,6 +163,22 @@ impl AuditSink for Store {
 }
 
 impl HoldStore for Store {
+    async fn open(&self) -> Result<(), BoxError> {
+        if self.has_rights.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let mut lent = self.changing.lend().await?;
+        if let Err(error) = table::check_rights(lent.database()).await
+            && error.cause != Cause::Contention
+        {
+            let remedy = "run `platform audit migrate` as the owner of the tables";
+            return Err(format!("calls cannot be held for approval: {error}; {remedy}").into());
+        }
+        lent.give_back();
+        self.has_rights.store(true, Ordering::Relaxed);
+        self.mark_in_use();
+        Ok(())
+    }
     async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
         let mut lent = self.changing.lend().await?;
         let live = table::hold(lent.database(), hold, limit).await?;

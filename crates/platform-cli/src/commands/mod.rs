@@ -29,10 +29,10 @@ use crate::{
 };
 pub(crate) use schema::SchemaOf;
 
-/// Runs the checks, and starts nothing.
+/// Runs the checks, and starts nothing. No certificate bears on who may call what, so none is read.
 async fn reviewed(cli: Cli) -> Result<(Review, McpHandle), Failure> {
     let config = cli.config()?;
-    let (host, mcp) = cli.into_host(config.clone());
+    let (host, mcp) = cli.into_host(config.clone().without("host", "tls"));
     let host = host.prepare().await?;
     let review = mcp.review().expect("a host that has passed its checks has one");
     // A manifest whose path waits for a variable passes the checks unread, and its tools are missing.

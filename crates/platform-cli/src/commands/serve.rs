@@ -7,7 +7,8 @@ use crate::{
     output::{Outcome, print, tell, tell_findings},
 };
 
-pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcome {
+pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>, watch: bool) -> Outcome {
+    let hung_up = listen_for_hangup();
     let name = cli.name.clone();
     let mut config = cli.config()?;
     if let Some(address) = listen {
@@ -17,7 +18,14 @@ pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
     let console = console_of(&cli);
     let (host, mcp) = cli.into_host(config);
     let host = if stdio { host.without_http() } else { host };
-    let host = host.start().await?;
+    let mut host = host.start().await?.reload_on_hangup();
+    if watch {
+        host = host.reload_on_change();
+    }
+    if hung_up() {
+        let reloader = host.reloader();
+        tokio::spawn(async move { reloader.reload().await });
+    }
     report(&host, why_the_list_is_empty(&host, &mcp, stdio).await, log_format);
     let serving = async {
         if stdio {
@@ -30,6 +38,22 @@ pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>) -> Outcom
         outcome = serving => outcome,
         never = platform_process::reap_orphans() => match never {},
     }
+}
+
+/// SIGHUP must not end a server that is still starting. What this gives tells whether one has come.
+#[cfg(unix)]
+fn listen_for_hangup() -> impl FnOnce() -> bool {
+    use std::task::{Context, Waker};
+
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut hangups = signal(SignalKind::hangup()).expect("SIGHUP can always be handled");
+    move || hangups.poll_recv(&mut Context::from_waker(Waker::noop())).is_ready()
+}
+
+#[cfg(not(unix))]
+fn listen_for_hangup() -> impl FnOnce() -> bool {
+    || false
 }
 
 /// Gives the console's URL from the host's.

@@ -31,7 +31,8 @@ pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: 
         return of_one_caller(&review, &caller.principal(&review), format).await;
     }
     let catalogue = review.catalogue();
-    let unexposed = Vec::from_iter(mcp.unexposed().iter().map(|tool| Row {
+    let unexposed = mcp.unexposed();
+    let unexposed = Vec::from_iter(unexposed.iter().map(|tool| Row {
         name: tool.kind().qualify(tool.name().as_str()),
         permission: tool.permission().as_str(),
         description: tool.description(),

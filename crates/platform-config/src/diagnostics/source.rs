@@ -242,7 +242,7 @@ impl Location {
     }
 
     /// The path of keys as a person writes it, such as `mcp.exposed[2]`.
-    pub(crate) fn path(&self) -> String {
+    pub fn path(&self) -> String {
         let Place::Value { pointer, .. } = &self.0 else { return String::new() };
         let written = steps(pointer).map(|step| match step.parse::<usize>() {
             Ok(index) => format!("[{index}]"),

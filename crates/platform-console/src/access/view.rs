@@ -26,7 +26,7 @@ pub(super) struct Access<'a> {
     pub(super) review: &'a Review,
     pub(super) grants: Vec<Numbered<'a>>,
     by_permission: BTreeMap<&'a Permission, Vec<Numbered<'a>>>,
-    pub(super) known: Vec<&'a Principal>,
+    pub(super) known: Vec<Principal>,
     pub(super) is_confined: bool,
 }
 
@@ -39,14 +39,11 @@ pub(super) struct Numbered<'a> {
 impl<'a> Access<'a> {
     pub(super) fn new(viewer: &'a Viewer<'a>) -> Self {
         let review = &viewer.console.review;
-        let known = review
-            .known_callers()
-            .iter()
-            .filter(|caller| viewer.tenancy.includes(caller.tenant()))
-            .collect();
+        let mut known = review.known_callers();
+        known.retain(|caller| viewer.tenancy.includes(caller.tenant()));
         let is_confined = match viewer.tenancy {
             Tenancy::All => false,
-            Tenancy::Without => viewer.console.has_tenants,
+            Tenancy::Without => viewer.console.callers.may_have_tenants(),
             _ => true,
         };
         let mut access = Self {

@@ -54,7 +54,7 @@ struct Page {
 
 async fn page_of(viewer: &Viewer<'_>) -> Result<Page, Problem> {
     let after = viewer.visit.query.get("after");
-    let page = viewer.console.approvals()?.waiting_for(&viewer.person, after, PAGE).await?;
+    let page = viewer.console.approvals.waiting_for(&viewer.person, after, PAGE).await?;
     let more = page.next.map(|next| viewer.link(&page_with("approvals", "after", &next)));
     Ok(Page { calls: page.calls, more })
 }
@@ -93,7 +93,7 @@ pub(crate) async fn waiting(viewer: &Viewer<'_>) -> Answer {
 }
 
 pub(crate) async fn one(viewer: &Viewer<'_>, id: &str) -> Answer {
-    let approvals = viewer.console.approvals()?;
+    let approvals = &viewer.console.approvals;
     let held = approvals.get(&viewer.person, id).await?;
     let may_decide = approvals.may_decide(&viewer.person, &held).await?;
     Ok(viewer.show(Tab::Approvals, "Request", alone(viewer, &held, may_decide, None)))
@@ -113,7 +113,7 @@ fn alone(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool, warning: Option
 
 pub(crate) async fn decide(viewer: &Viewer<'_>, id: &str, form: Body) -> Answer {
     let fields = Fields::of_form(form).await?;
-    let approvals = viewer.console.approvals()?;
+    let approvals = &viewer.console.approvals;
     let decided = match fields.get("decision") {
         Some("approve") => approvals.approve(&viewer.person, id).await,
         Some("decline") => approvals.decline(&viewer.person, id, fields.get("reason")).await,

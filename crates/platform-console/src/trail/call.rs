@@ -67,6 +67,7 @@ fn whole(record: &AuditRecord) -> Markup {
             dt { "By" } dd { (caller(record)) }
             @if record.arguments().is_some() { dt { "Arguments" } dd { (arguments(record)) } }
             @if let Some(grant) = record.grant() { dt { "Under" } dd { (prose(grant)) } }
+            @if let Some(reason) = record.reason() { dt { "Reason" } dd { (shown(reason)) } }
             @if let Some(ms) = record.duration_ms() { dt { "Took" } dd { (ms) " ms" } }
             @for (label, value) in identifiers {
                 @if let Some(value) = value { dt { (label) } dd { code { (shown(value)) } } }

@@ -40,11 +40,15 @@ pub struct AuditRecord {
     approval: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     approver: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reason: Option<Arc<str>>,
 }
 
 impl AuditRecord {
     /// The text of a recorded argument is cut to this many bytes.
     pub const MAX_ARGUMENT_BYTES: usize = 256;
+    /// A reason is cut to this many bytes.
+    pub const MAX_REASON_BYTES: usize = 1024;
 
     /// A record of this moment, with a new id that is also its correlation.
     pub fn new(caller: &Principal, action: &'static str, outcome: AuditOutcome) -> Self {
@@ -66,6 +70,7 @@ impl AuditRecord {
             policy: None,
             approval: None,
             approver: None,
+            reason: None,
         }
     }
 
@@ -126,6 +131,14 @@ impl AuditRecord {
     #[must_use]
     pub fn with_approver(self, approver: impl Into<Arc<str>>) -> Self {
         Self { approver: Some(approver.into()), ..self }
+    }
+
+    /// Says why it ended so: a code, a colon, and what that concerns. It must quote no argument and
+    /// no secret, and is [cut](Self::MAX_REASON_BYTES).
+    #[must_use]
+    pub fn with_reason(self, reason: &str) -> Self {
+        let reason = &reason[..reason.floor_char_boundary(Self::MAX_REASON_BYTES)];
+        Self { reason: Some(reason.into()), ..self }
     }
 
     /// Files it under the tenant that was acted on, or under none, in place of the caller's.
@@ -212,6 +225,11 @@ impl AuditRecord {
     /// Who agreed to it, as `issuer:subject`.
     pub fn approver(&self) -> Option<&str> {
         self.approver.as_deref()
+    }
+
+    /// Why it ended so, beginning with a code.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
     }
 }
 

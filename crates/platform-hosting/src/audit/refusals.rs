@@ -60,7 +60,7 @@ impl Refusals {
         let (stored, is_stored) = tokio::sync::oneshot::channel();
         // On a task, so that a client which leaves takes no record with it.
         tokio::spawn(async move {
-            refusals.store(record).await;
+            refusals.trail.record_now_or_later(record).await;
             let _ = stored.send(());
             tokio::time::sleep(FOLDED_FOR).await;
             let count = refusals.folded().remove(&kind);
@@ -93,13 +93,7 @@ impl Refusals {
 
     async fn store_folded(&self, kind: &Refused, count: u64) {
         if count > 0 {
-            self.store(kind.record(count)).await;
-        }
-    }
-
-    async fn store(&self, record: AuditRecord) {
-        if self.trail.record(&record).await.is_err() {
-            self.trail.record_later(record);
+            self.trail.record_now_or_later(kind.record(count)).await;
         }
     }
 

@@ -86,6 +86,13 @@ impl AuditTrail {
         Ok(())
     }
 
+    /// For a record of what has happened anyway. If it cannot be stored now, it is [kept](Self::record_later).
+    pub async fn record_now_or_later(&self, record: AuditRecord) {
+        if self.record(&record).await.is_err() {
+            self.record_later(record);
+        }
+    }
+
     /// For a record that the sink at this index already has.
     pub(crate) async fn record_beside(
         &self,
@@ -176,23 +183,24 @@ async fn store(sink: &dyn DynSink, record: &AuditRecord) -> Result<(), BoxError>
 fn log(record: &AuditRecord) -> Receipt {
     logging::with_receipt(|| {
         tracing::info!(
-            target: "platform_audit",
-            id = record.id(),
-            correlation = record.correlation(),
-            issuer = record.issuer(),
-            subject = record.subject(),
-            action = record.action(),
-            "target" = record.target(),
-            outcome = record.outcome().as_str(),
-            duration_ms = record.duration_ms(),
-            arguments = record.arguments().map(|all| tracing::field::display(serde_json::json!(all))),
-            tenant = record.tenant(),
-            trace = record.trace(),
-            grant = record.grant(),
-            policy = record.policy(),
-            approval = record.approval(),
-            approver = record.approver(),
-            "audit",
-        );
+                    target: "platform_audit",
+                    id = record.id(),
+                    correlation = record.correlation(),
+                    issuer = record.issuer(),
+                    subject = record.subject(),
+                    action = record.action(),
+                    "target" = record.target(),
+                    outcome = record.outcome().as_str(),
+                    duration_ms = record.duration_ms(),
+                    arguments = record.arguments().map(|all| tracing::field::display(serde_json::json!(all))),
+                    tenant = record.tenant(),
+                    trace = record.trace(),
+                    grant = record.grant(),
+                    policy = record.policy(),
+                    approval = record.approval(),
+                    approver = record.approver(),
+        reason = record.reason(),
+                    "audit",
+                );
     })
 }

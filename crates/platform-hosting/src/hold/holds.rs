@@ -5,7 +5,7 @@ use super::{
     store::{AsSink, DynHoldStore},
 };
 use crate::{
-    AuditRecord, AuditTrail, BoxError, StateKey, audit::DynSink, guarded::guarded, web::OwnUrl,
+    AuditRecord, AuditTrail, BoxError, StateKey, audit::DynSink, guarded::guarded, own_url::OwnUrl,
 };
 
 const STORE: &str = "the store of held calls";
@@ -53,6 +53,10 @@ impl Holds {
             declared.decision_key = Some(state_key.clone());
         }
         Self { declared, trail, page }
+    }
+
+    pub(crate) async fn open(&self) -> Result<(), BoxError> {
+        guarded(STORE, self.declared.store.open()).await?
     }
 
     /// The key with which a decision proves itself to every replica, if they share one.

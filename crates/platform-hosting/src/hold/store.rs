@@ -41,6 +41,12 @@ pub trait HoldStore: AuditSink {
         count: usize,
     ) -> impl Future<Output = Result<Vec<Hold>, BoxError>> + Send;
 
+    /// Called before a generation that holds calls begins to serve, once every module has started.
+    /// An error stops the startup or the reload.
+    fn open(&self) -> impl Future<Output = Result<(), BoxError>> + Send {
+        async { Ok(()) }
+    }
+
     /// A key with which decisions prove themselves while `[host] state_key` is not set.
     fn decision_key(&self) -> Option<StateKey> {
         None
@@ -52,6 +58,7 @@ pub trait HoldStore: AuditSink {
 
 #[async_trait]
 pub(crate) trait DynHoldStore: Send + Sync {
+    async fn open(&self) -> Result<(), BoxError>;
     async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError>;
     async fn replace(
         &self,
@@ -66,6 +73,9 @@ pub(crate) trait DynHoldStore: Send + Sync {
 
 #[async_trait]
 impl<S: HoldStore> DynHoldStore for S {
+    async fn open(&self) -> Result<(), BoxError> {
+        HoldStore::open(self).await
+    }
     async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
         HoldStore::hold(self, hold, limit).await
     }

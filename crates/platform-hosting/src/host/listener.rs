@@ -1,16 +1,15 @@
-use std::{io, net::SocketAddr, pin::pin, time::Duration};
+use std::{net::SocketAddr, pin::pin};
 
-use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
-    time::sleep,
-};
+use tokio::net::TcpListener;
 
 use super::{
-    Host, SHUTTING_DOWN, Signals,
-    connections::{Connections, Site},
+    Host,
+    connections::{Connections, accept, listen},
     descriptors,
+    signals::Signals,
+    started::SHUTTING_DOWN,
 };
-use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic};
+use crate::{HostStartupError, StartupFailure, diagnostics::Diagnostic, own_url::OwnUrl};
 
 /// A host whose address is bound. Connections wait until it serves.
 #[must_use]
@@ -24,7 +23,8 @@ pub struct ListeningHost {
 
 impl ListeningHost {
     pub(super) async fn bind(host: Host) -> Result<Self, StartupFailure> {
-        let wanted = host.router.settings().listen;
+        let router = host.process.router.load_full();
+        let wanted = router.settings().listen;
         let bound = listen(wanted).map_err(|error| {
             let diagnostic = Diagnostic::new(format!("cannot listen on {wanted}: {error}"))
                 .help("choose another address with `[host] listen` or `--listen`");
@@ -32,7 +32,11 @@ impl ListeningHost {
         });
         match bound.and_then(|bound| host.side_listeners.open().map(|()| bound)) {
             Ok((address, listener)) => {
-                host.own_url.set_direct(format!("http://{address}"));
+                host.process
+                    .services
+                    .address
+                    .set(format!("{}://{address}", router.settings().scheme()));
+                let host = host.reload_on_hangup();
                 let max_connections = descriptors::for_connections(descriptors::raise_limit());
                 Ok(Self { host, listener, address, signals: Signals::listen(), max_connections })
             }
@@ -50,7 +54,8 @@ impl ListeningHost {
 
     /// The URL that clients should use: `public_url`, or else the bound address.
     pub fn url(&self) -> String {
-        self.host.own_url.get()
+        let process = &self.host.process;
+        OwnUrl::of(process.router.load().settings(), &process.services.address).get()
     }
 
     /// Serves until SIGTERM or Ctrl-C, then shuts down. A second signal cuts the drain short.
@@ -61,7 +66,7 @@ impl ListeningHost {
     /// Like [`serve`](Self::serve), but also shuts down when `stop` completes.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) {
         let Self { host, listener, mut signals, max_connections, .. } = self;
-        let mut connections = Connections::new(host.router.clone(), max_connections);
+        let mut connections = Connections::new(host.process.router.clone(), max_connections);
         let mut stop = pin!(stop);
         loop {
             tokio::select! {
@@ -77,34 +82,29 @@ impl ListeningHost {
     }
 }
 
-/// The next connection, once there is room for it.
-pub(super) async fn accept(
-    listener: &TcpListener,
-    connections: &mut Connections<impl Site>,
-) -> TcpStream {
-    loop {
-        connections.make_room().await;
-        match listener.accept().await {
-            Ok((stream, _)) => return stream,
-            Err(error) => {
-                // Usually out of descriptors: let some calls end before trying again.
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
-}
-
 impl std::fmt::Debug for ListeningHost {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("ListeningHost").field("address", &self.address).finish_non_exhaustive()
     }
 }
 
-pub(super) fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    // The standard backlog of 128 turns a burst of callers into one-second retransmissions.
-    Ok((socket.local_addr()?, socket.listen(4096)?))
+impl Host {
+    /// Listens on the configured address until SIGTERM or Ctrl-C, then shuts down.
+    pub async fn serve(self) -> Result<(), StartupFailure> {
+        self.bind().await?.serve().await;
+        Ok(())
+    }
+
+    /// Binds the configured address. If that fails, the modules are stopped.
+    ///
+    /// From here on the host, and no longer the operating system, answers SIGTERM, SIGHUP and Ctrl-C.
+    /// The process's soft limit on open files is raised, and part of it is kept back from
+    /// connections, for calls.
+    pub async fn bind(self) -> Result<ListeningHost, StartupFailure> {
+        if let Err(failure) = self.require_http() {
+            self.shutdown().await;
+            return Err(failure);
+        }
+        ListeningHost::bind(self).await
+    }
 }

@@ -9,7 +9,7 @@ use std::{
 use futures_util::future::maybe_done;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use super::{FLUSH_TIMEOUT, Host, SHUTTING_DOWN, Signals};
+use super::{Host, connections::FLUSH_TIMEOUT, signals::Signals, started::SHUTTING_DOWN};
 
 /// Completes when the server given to [`Host::run_beside`] should take no more connections.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Future for Stopping {
 }
 
 impl Host {
-    /// Runs the server in which this host is mounted, until it ends or SIGTERM or Ctrl-C comes.
+    /// Runs the server in which this host is mounted, until it ends or SIGTERM or Ctrl-C comes. SIGHUP reloads.
     ///
     /// At the signal, [`Stopping`] completes, and the server and the host drain together. After
     /// `shutdown_timeout`, or a second signal, running calls are cancelled and the server has three
@@ -36,6 +36,7 @@ impl Host {
         self,
         server: impl FnOnce(Stopping) -> S,
     ) -> Option<S::Output> {
+        let host = self.reload_on_hangup();
         let mut signals = Signals::listen();
         let stopping = CancellationToken::new();
         let server = server(Stopping(Box::pin(stopping.clone().cancelled_owned())));
@@ -61,7 +62,7 @@ impl Host {
         };
         tokio::select! {
             () = keep_serving => {}
-            () = self.wind_down(signals.next(), flush) => {}
+            () = host.wind_down(signals.next(), flush) => {}
         }
         server.take_output()
     }

@@ -1,30 +1,20 @@
 //! Listeners beside the host's own, for what its clients should not reach.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use http::{Request, Response, StatusCode, header::HOST, uri::Authority};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    connections::{Connections, Site},
-    listener::{accept, listen},
-};
+use super::connections::{Connections, Site, accept, listen};
 use crate::{
     HostStartupError, StartupFailure,
-    diagnostics::{Diagnostic, Location},
-    web::{self, Body, router::PublicHandler},
+    diagnostics::Diagnostic,
+    web::{self, Body, SideRoute},
 };
 
 const MAX_CONNECTIONS: usize = 16;
-
-pub(crate) struct SideRoute {
-    pub(crate) address: SocketAddr,
-    pub(crate) at: Location,
-    pub(crate) path: String,
-    pub(crate) handler: PublicHandler,
-}
 
 /// They close when this is dropped, so they answer for as long as the host drains.
 pub(crate) struct SideListeners {
@@ -36,8 +26,7 @@ pub(crate) struct SideListeners {
 }
 
 impl SideListeners {
-    pub(crate) fn new(routes: Vec<SideRoute>) -> Self {
-        let routes = routes.into_iter().map(Arc::new).collect();
+    pub(crate) fn new(routes: Vec<Arc<SideRoute>>) -> Self {
         Self { routes, serving: Mutex::default(), runtime: Handle::try_current().ok() }
     }
 

@@ -18,7 +18,7 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use super::{REDACTED, SecretFields};
+use super::secret_fields::{REDACTED, SecretFields};
 
 /// Writes one flat object for each event. The fields of its spans are in it, and its own come last.
 #[derive(Clone)]

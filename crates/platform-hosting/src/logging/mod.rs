@@ -2,11 +2,11 @@
 
 mod json;
 mod outlet;
+mod secret_fields;
 mod stderr;
 mod throttle;
 
 use std::{
-    collections::HashMap,
     fmt::{self, Write},
     sync::Arc,
 };
@@ -21,15 +21,15 @@ use tracing_subscriber::{
     prelude::*,
 };
 
-use crate::{Config, SecretMarkers, ValueShape, diagnostics::printable};
+use crate::{Config, diagnostics::printable};
 pub(crate) use outlet::Receipt;
+use secret_fields::{REDACTED, SecretFields};
 pub(crate) use stderr::{flush, is_stuck, with_receipt};
 pub use throttle::{LogPermit, LogThrottle};
 
 /// Libraries that log payloads, URLs or connection parameters at any level below `error`.
 const CAPPED: [&str; 8] =
     ["rmcp", "hyper", "h2", "reqwest", "rustls", "sqlx", "jsonschema", "opentelemetry"];
-const REDACTED: &str = "[redacted]";
 
 /// Logs to standard error in the format that `[host]` sets, at the levels in `RUST_LOG` or else at `info`.
 ///
@@ -88,22 +88,5 @@ impl<W: fmt::Write> fmt::Write for Printable<W> {
             return self.0.write_str(&printable(text));
         }
         self.0.write_str(text)
-    }
-}
-
-/// Which field names are secret-shaped. Every call has a span, so each name is judged only once.
-struct SecretFields {
-    markers: SecretMarkers,
-    judged: RwLock<HashMap<&'static str, bool>>,
-}
-
-impl SecretFields {
-    fn contains(&self, name: &'static str) -> bool {
-        if let Some(known) = self.judged.read().get(name) {
-            return *known;
-        }
-        let secret = self.markers.is_secret(name, ValueShape::Text);
-        self.judged.write().insert(name, secret);
-        secret
     }
 }

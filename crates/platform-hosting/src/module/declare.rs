@@ -1,80 +1,129 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::SocketAddr,
-    path::Path,
-    sync::Arc,
-};
+use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use http::{Request, Response};
-use platform_config::Findings;
-use platform_permissions::{
-    Authorizer, Grant, Never, Permission, PermissionCatalogueBuilder, PermissionProvider,
-};
+use platform_config::{FilesRead, Findings};
+use platform_permissions::{Authorizer, Grant, Never, Permission, PermissionProvider};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::{ProcessRegistries, Registries, SchemaOf, changed_keys, restart_required};
 use crate::{
     AuditReader, AuditSearch, AuditSink, Authenticator, BoxError, Config, Finding,
-    HostStartupError, Principal, Rules, SecretMarkers, Section, Written,
-    audit::DynSink,
-    authenticator::DynAuthenticator,
+    HostStartupError, Principal, SecretMarkers, Section, Written,
     diagnostics::{Decoder, Diagnostic, Location},
-    health::HealthCheck,
     hold::{DeclaredStore, HoldStore},
-    host::SideRoute,
     observe::Observer,
     options::HostSettings,
     sign_in::{DynSignIn, SignIn},
-    web::{Body, Site, router::Route},
+    web::{Body, HealthCheck, Route, SideRoute, Site},
 };
 
-pub(crate) type SchemaOf = fn() -> serde_json::Value;
-
-/// What modules have contributed so far.
-#[derive(Default)]
-pub(crate) struct Registries {
-    pub(crate) permissions: PermissionCatalogueBuilder,
-    /// The name, the description and the subject of each.
-    pub(crate) shared_permissions: BTreeSet<[String; 3]>,
-    pub(crate) authorizer: Authorizer,
-    pub(crate) has_providers: bool,
-    /// Those from code.
-    pub(crate) rules: Rules,
-    pub(crate) authenticators: Vec<Box<dyn DynAuthenticator>>,
-    pub(crate) sinks: Vec<Box<dyn DynSink>>,
-    pub(crate) reader: Option<AuditSearch>,
-    pub(crate) hold_store: Option<DeclaredStore>,
-    pub(crate) hold_page: Option<String>,
-    pub(crate) sign_ins: Vec<Box<dyn DynSignIn>>,
-    pub(crate) observers: Vec<Box<dyn Observer>>,
-    pub(crate) routes: BTreeMap<String, Route>,
-    pub(crate) side_routes: Vec<SideRoute>,
-    pub(crate) health_checks: Vec<HealthCheck>,
-    /// Those that are claimed, each with the way to its schema.
-    pub(crate) sections: BTreeMap<String, SchemaOf>,
-    pub(crate) required_issuers: Vec<(String, Location)>,
-}
-
 /// The first phase: contribute to the registries, which freeze when it ends.
+///
+/// Sinks, the reader, the store of held calls, observers and side routes belong to the process. So
+/// only what has no [successor](crate::Module::successor) may declare one.
 pub struct Declare<'a> {
     pub(crate) config: &'a Config,
     pub(crate) settings: &'a HostSettings,
     pub(crate) markers: &'a SecretMarkers,
     pub(crate) registries: &'a mut Registries,
+    /// `None` at a reload.
+    pub(crate) of_process: Option<&'a mut ProcessRegistries>,
     pub(crate) findings: &'a mut Findings,
+    /// Set while what is declared is to stand in later generations too.
+    pub(crate) recording: Option<Declarations>,
+}
+
+/// What was [declared once](Declare::once), for later generations.
+#[derive(Clone, Default)]
+pub struct Declarations(Vec<Declaration>);
+
+type Declaration = Arc<dyn Fn(&mut Declare<'_>) + Send + Sync>;
+
+impl Declarations {
+    /// Declares it all again. A section that it claimed must not have changed, or the reload is
+    /// refused with `restart_required`.
+    pub fn repeat(&self, declare: &mut Declare<'_>) {
+        for declaration in &self.0 {
+            declaration(declare);
+        }
+    }
+
+    /// Adds the handler of a path that is reserved.
+    pub(crate) fn fill_route(&mut self, path: String, route: Route) {
+        self.0.push(Arc::new(move |declare| {
+            declare.registries.routes.insert(path.clone(), route.clone());
+        }));
+    }
+
+    /// Refuses a reload at which this section is no longer as `config` has it.
+    pub(crate) fn freeze_section(&mut self, name: &str, config: &Config) {
+        let (name, before) = (name.to_owned(), config.values_of(name));
+        self.0.push(Arc::new(move |declare| {
+            let at = declare.config.source().root().child(&name);
+            for key in changed_keys(&before, &declare.config.values_of(&name), at) {
+                declare.findings.certain_fault(restart_required(key));
+            }
+        }));
+    }
+}
+
+impl std::fmt::Debug for Declarations {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Declarations").finish_non_exhaustive()
+    }
 }
 
 impl Declare<'_> {
+    /// For a module that has a successor, and a part that cannot run again: it runs that part, and
+    /// gives what the successor must [repeat](Declarations::repeat) in its place.
+    pub fn once(&mut self, part: impl FnOnce(&mut Self)) -> Declarations {
+        let outer = self.recording.replace(Declarations::default());
+        part(self);
+        let recorded = std::mem::replace(&mut self.recording, outer).unwrap_or_default();
+        if let Some(outer) = &mut self.recording {
+            outer.0.extend_from_slice(&recorded.0);
+        }
+        recorded
+    }
+
+    fn contribute(&mut self, declaration: impl Fn(&mut Declare<'_>) + Send + Sync + 'static) {
+        declaration(self);
+        if let Some(recording) = &mut self.recording {
+            recording.0.push(Arc::new(declaration));
+        }
+    }
+
+    /// `None` is reported.
+    fn of_process(&mut self, what: &str) -> Option<&mut ProcessRegistries> {
+        if self.recording.is_none() || self.of_process.is_none() {
+            let misplaced = Diagnostic::new(format!("{what} lasts as long as the process, and is declared by a part that a reload replaces"))
+                .help("declare it on the host, or in a module that has no `successor`");
+            self.fault(HostStartupError::invalid_configuration(misplaced));
+            return None;
+        }
+        self.of_process.as_deref_mut()
+    }
+
     /// Claims and decodes a section of the configuration. An absent one reads as empty.
     ///
     /// What is wrong with it is reported for you; `None` means that nothing usable was left. A key that
     /// `T` lacks is a fault at any depth.
     pub fn section<T: DeserializeOwned + JsonSchema>(&mut self, name: &str) -> Option<Section<T>> {
-        let schema: SchemaOf = || Decoder::<T>::closed().schema().clone();
-        if self.registries.sections.insert(name.to_owned(), schema).is_some() {
-            self.claimed_twice(&format!("section `[{name}]`"));
-        }
+        self.claim(name, || Decoder::<T>::closed().schema().clone());
         self.config.checked_section(name, self.findings)
+    }
+
+    pub(crate) fn claim(&mut self, section: &str, schema: SchemaOf) {
+        let name = section.to_owned();
+        self.contribute(move |declare| {
+            if declare.registries.sections.insert(name.clone(), schema).is_some() {
+                declare.claimed_twice(&format!("section `[{name}]`"));
+            }
+        });
+        if let Some(recording) = &mut self.recording {
+            recording.freeze_section(section, self.config);
+        }
     }
 
     /// Declares a permission.
@@ -85,6 +134,11 @@ impl Declare<'_> {
 
     /// Declares a permission that is written in a file.
     pub fn permission_at(&mut self, name: &str, description: &str, at: Location) {
+        let (name, description) = (name.to_owned(), description.to_owned());
+        self.contribute(move |declare| declare.add_permission(&name, &description, at.clone()));
+    }
+
+    fn add_permission(&mut self, name: &str, description: &str, at: Location) {
         let fault = match Permission::new(name) {
             Err(invalid) => {
                 HostStartupError::invalid_configuration(Diagnostic::new(invalid.to_string()).at(at))
@@ -114,49 +168,62 @@ impl Declare<'_> {
         at: Location,
     ) {
         let declaration = [name, description, subject].map(str::to_owned);
-        if self.registries.shared_permissions.insert(declaration) {
-            self.permission_at(name, description, at);
-        }
+        self.contribute(move |declare| {
+            if declare.registries.shared_permissions.insert(declaration.clone()) {
+                let [name, description, _] = &declaration;
+                declare.add_permission(name, description, at.clone());
+            }
+        });
     }
 
     /// Adds a grant, which is checked, enforced and locked as a configured one is.
     pub fn grant(&mut self, grant: Grant, at: Location) {
-        self.registries.rules.grants.push(Written::new(grant, at));
+        let grant = Written::new(grant, at);
+        self.contribute(move |declare| declare.registries.rules.grants.push(grant.clone()));
     }
 
     /// Adds a `never` rule, likewise.
     pub fn never(&mut self, never: Never, at: Location) {
-        self.registries.rules.never.push(Written::new(never, at));
+        let never = Written::new(never, at);
+        self.contribute(move |declare| declare.registries.rules.never.push(never.clone()));
     }
 
     /// Adds a source of permission decisions beside the configured grants.
     pub fn permission_provider(&mut self, provider: impl PermissionProvider) {
-        self.registries.authorizer =
-            std::mem::take(&mut self.registries.authorizer).provider(provider);
-        self.registries.has_providers = true;
+        let added = Authorizer::new().provider(provider);
+        self.contribute(move |Declare { registries, .. }| {
+            registries.authorizer = std::mem::take(&mut registries.authorizer).and(&added);
+            registries.has_providers = true;
+        });
     }
 
     /// Adds a way to identify HTTP callers. With any at all, nobody is anonymous.
     pub fn authenticator(&mut self, authenticator: impl Authenticator) {
-        self.registries.authenticators.push(Box::new(authenticator));
+        let authenticator = Arc::new(authenticator);
+        self.contribute(move |declare| {
+            declare.registries.authenticators.push(authenticator.clone())
+        });
     }
 
     /// Adds a place for audit records. A record counts as stored once every sink has it.
     pub fn audit_sink(&mut self, sink: impl AuditSink) {
-        self.registries.sinks.push(Box::new(sink));
+        let Some(process) = self.of_process("an audit sink") else { return };
+        process.sinks.push(Box::new(sink));
     }
 
     /// Adds the way to search the trail. There is one at most.
     pub fn audit_reader(&mut self, reader: impl AuditReader) {
-        if self.registries.reader.replace(AuditSearch(Arc::new(reader))).is_some() {
+        let Some(process) = self.of_process("a reader of the trail") else { return };
+        if process.reader.replace(AuditSearch(Arc::new(reader))).is_some() {
             self.claimed_twice("reading the audit trail");
         }
     }
 
     /// Adds an [audit sink](Self::audit_sink) that also keeps held calls. There is one at most.
     pub fn hold_store(&mut self, store: impl HoldStore) {
-        let declared = DeclaredStore::among(&mut self.registries.sinks, store);
-        if self.registries.hold_store.replace(declared).is_some() {
+        let Some(process) = self.of_process("a store of held calls") else { return };
+        let declared = DeclaredStore::among(&mut process.sinks, store);
+        if process.hold_store.replace(declared).is_some() {
             self.claimed_twice("keeping held calls");
         }
     }
@@ -164,20 +231,27 @@ impl Declare<'_> {
     /// Says where a person decides a held call: at this path of the host, or this URL, followed by the
     /// hold's id. So it ends in `/` or `=`. If several are declared, the first counts.
     pub fn hold_page(&mut self, path_or_url: &str) {
-        self.registries.hold_page.get_or_insert_with(|| path_or_url.to_owned());
+        let page = path_or_url.to_owned();
+        self.contribute(move |declare| {
+            declare.registries.hold_page.get_or_insert_with(|| page.clone());
+        });
     }
 
     /// Adds a way for people to sign in to pages. There is one of each type at most.
     pub fn sign_in(&mut self, way: impl SignIn) {
-        if self.registries.sign_ins.iter().any(|other| other.kind() == way.kind()) {
-            self.claimed_twice(&format!("signing in with `{}`", way.kind()));
-        }
-        self.registries.sign_ins.push(Box::new(way));
+        let way = Arc::new(way);
+        self.contribute(move |declare| {
+            if declare.registries.sign_ins.iter().any(|other| other.kind() == way.kind()) {
+                declare.claimed_twice(&format!("signing in with `{}`", way.kind()));
+            }
+            declare.registries.sign_ins.push(way.clone());
+        });
     }
 
     /// Adds something that counts or traces what the host does.
     pub fn observer(&mut self, observer: impl Observer) {
-        self.registries.observers.push(Box::new(observer));
+        let Some(process) = self.of_process("an observer") else { return };
+        process.observers.push(Box::new(observer));
     }
 
     /// Adds a check to `/health/ready`. Its error goes to the log, and not to whoever asks.
@@ -185,8 +259,9 @@ impl Declare<'_> {
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        let check = Box::new(move || Box::pin(check()) as _);
-        self.registries.health_checks.push(HealthCheck { name: name.to_owned(), check });
+        let check = Arc::new(move || Box::pin(check()) as _);
+        let check = HealthCheck { name: name.to_owned(), check };
+        self.contribute(move |declare| declare.registries.health_checks.push(check.clone()));
     }
 
     /// Serves exactly this path, for every method, to anyone.
@@ -197,7 +272,7 @@ impl Declare<'_> {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        self.add_route(path, Route::Public(Arc::new(move |request| Box::pin(handler(request)))));
+        self.add_route(path, Route::public(handler));
     }
 
     /// Serves exactly this path to authenticated callers. The handler gets the request with its
@@ -209,8 +284,7 @@ impl Declare<'_> {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        let handler = Arc::new(move |caller, request| Box::pin(handler(caller, request)) as _);
-        self.add_route(path, Route::Protected(handler));
+        self.add_route(path, Route::protected(handler));
     }
 
     /// Serves this path and all below it to browsers, and leaves signing in to the handler. No CORS
@@ -222,8 +296,13 @@ impl Declare<'_> {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        let handler = Arc::new(move |site, request| Box::pin(handler(site, request)) as _);
-        self.add_route(path, Route::Pages(handler));
+        self.add_route(path, Route::pages(handler));
+    }
+
+    /// Claims a path for a handler that cannot be built before the module starts, and is then given to
+    /// [`Start::protected_route`](crate::Start::protected_route) or [`Start::pages`](crate::Start::pages).
+    pub fn reserve_route(&mut self, path: &str) {
+        self.add_route(path, Route::Reserved);
     }
 
     /// Serves exactly this path to anyone, on a listener of its own whose address is written at `at`.
@@ -238,13 +317,17 @@ impl Declare<'_> {
         F: Future<Output = Response<Body>> + Send + 'static,
     {
         let handler = Arc::new(move |request| Box::pin(handler(request)) as _);
-        self.registries.side_routes.push(SideRoute { address, at, path: path.to_owned(), handler });
+        let Some(process) = self.of_process("a side route") else { return };
+        process.side_routes.push(SideRoute { address, at, path: path.to_owned(), handler });
     }
 
     fn add_route(&mut self, path: &str, route: Route) {
-        if self.registries.routes.insert(path.to_owned(), route).is_some() {
-            self.claimed_twice(&format!("route `{path}`"));
-        }
+        let path = path.to_owned();
+        self.contribute(move |declare| {
+            if declare.registries.routes.insert(path.clone(), route.clone()).is_some() {
+                declare.claimed_twice(&format!("route `{path}`"));
+            }
+        });
     }
 
     fn claimed_twice(&mut self, what: &str) {
@@ -273,6 +356,12 @@ impl Declare<'_> {
         self.config.secret_file(path, at, self.findings)
     }
 
+    /// Where to note each file before reading it, so that a host which watches its files sees it change.
+    /// Those that variables and [`secret_file`](Self::secret_file) name are noted for you.
+    pub fn files_read(&self) -> &FilesRead {
+        self.config.files_read()
+    }
+
     /// Lets the variables in the value at `at` stay unset, unless a module
     /// [needs](crate::Prepare::need_variables) them. That value must not be used otherwise.
     pub fn variables_on_demand(&mut self, at: Location) {
@@ -286,7 +375,8 @@ impl Declare<'_> {
 
     /// Fails startup unless some authenticator's callers can come from the issuer named at `at`.
     pub fn require_issuer(&mut self, name: &str, at: Location) {
-        self.registries.required_issuers.push((name.to_owned(), at));
+        let required = (name.to_owned(), at);
+        self.contribute(move |declare| declare.registries.required_issuers.push(required.clone()));
     }
 
     /// `[host] public_url`, with no trailing slash.

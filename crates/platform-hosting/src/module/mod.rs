@@ -1,113 +1,19 @@
 //! The contract between the host and its parts.
 
-pub(crate) mod declare;
+mod contract;
+mod declare;
 mod phases;
+mod prepare;
+mod registries;
+mod restart;
 
-use async_trait::async_trait;
-
-use crate::BoxError;
-pub use declare::Declare;
-pub(crate) use phases::Needs;
-pub use phases::{Drain, Prepare, Start, Stop};
-
-/// A part of a product that the host takes through startup and shutdown.
-///
-/// Every module finishes a phase before any begins the next, and each phase's context offers only
-/// what is allowed in it. All methods but `name` do nothing by default.
-///
-/// ```
-/// use platform_hosting::{BoxError, Declare, Module, Start};
-///
-/// #[derive(serde::Deserialize, schemars::JsonSchema)]
-/// #[serde(deny_unknown_fields)]
-/// struct NotesOptions {
-///     folder: Option<String>,
-/// }
-///
-/// struct Notes(std::path::PathBuf);
-///
-/// impl Module for Notes {
-///     fn name(&self) -> &str {
-///         "notes"
-///     }
-///
-///     fn declare(&mut self, declare: &mut Declare<'_>) {
-///         declare.permission("notes.write", "Save notes");
-///         if let Some(section) = declare.section::<NotesOptions>("notes") {
-///             self.0 = section.path(section.folder.as_deref().unwrap_or("notes"));
-///         }
-///     }
-///
-///     async fn start(&mut self, _: &mut Start<'_>) -> Result<(), BoxError> {
-///         Ok(std::fs::create_dir_all(&self.0)?)
-///     }
-/// }
-/// ```
-#[expect(unused_variables, reason = "the defaults do nothing")]
-pub trait Module: Send + 'static {
-    /// What messages call this module.
-    fn name(&self) -> &str;
-
-    /// Claims a configuration section, and contributes to the registries before they freeze.
-    fn declare(&mut self, declare: &mut Declare<'_>) {}
-
-    /// Runs checks. It must need no secret, database or network, and write nothing.
-    fn prepare(&mut self, prepare: &mut Prepare<'_>) -> impl Future<Output = ()> + Send {
-        async {}
-    }
-
-    /// Opens what the module needs. After an error, the modules started before it are stopped.
-    fn start(
-        &mut self,
-        start: &mut Start<'_>,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        async { Ok(()) }
-    }
-
-    /// Takes no new work and waits for running work. Every module is still up.
-    fn drain(&mut self, drain: &Drain) -> impl Future<Output = ()> + Send {
-        async {}
-    }
-
-    /// Closes what `start` opened. Modules stop in the reverse of the order they started in.
-    fn stop(&mut self, stop: &Stop) -> impl Future<Output = ()> + Send {
-        async {}
-    }
-}
-
-#[async_trait]
-pub(crate) trait DynModule: Send {
-    fn name(&self) -> &str;
-    fn declare(&mut self, declare: &mut Declare<'_>);
-    async fn prepare(&mut self, prepare: &mut Prepare<'_>);
-    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError>;
-    async fn drain(&mut self, drain: &Drain);
-    async fn stop(&mut self, stop: &Stop);
-}
-
-#[async_trait]
-impl<M: Module> DynModule for M {
-    fn name(&self) -> &str {
-        Module::name(self)
-    }
-
-    fn declare(&mut self, declare: &mut Declare<'_>) {
-        Module::declare(self, declare);
-    }
-
-    async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
-        Module::prepare(self, prepare).await
-    }
-
-    async fn start(&mut self, start: &mut Start<'_>) -> Result<(), BoxError> {
-        Module::start(self, start).await
-    }
-
-    async fn drain(&mut self, drain: &Drain) {
-        Module::drain(self, drain).await
-    }
-
-    async fn stop(&mut self, stop: &Stop) {
-        Module::stop(self, stop).await
-    }
-}
+pub(crate) use contract::DynModule;
+pub use contract::Module;
+pub use declare::{Declarations, Declare};
+pub(crate) use phases::Started;
+pub use phases::{Drain, Start, Stop};
+pub use prepare::Prepare;
+pub(crate) use prepare::{Needs, Publication};
+pub(crate) use registries::{ProcessRegistries, Registries, SchemaOf};
+pub(crate) use restart::changed_keys;
+pub use restart::restart_required;

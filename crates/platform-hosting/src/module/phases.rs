@@ -1,183 +1,18 @@
-//! What a module is given in each phase after the first.
+//! What a module is given when it starts, drains and stops.
 
-use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
+use std::{marker::PhantomData, sync::Arc};
 
-use platform_config::Findings;
-use platform_permissions::{Authorizer, Callers, Grants, Permission, PermissionCatalogue};
+use http::{Extensions, Request, Response};
+use platform_permissions::Authorizer;
 use tokio_util::sync::CancellationToken;
 
+use super::Publication;
 use crate::{
-    AuditSearch, AuditTrail, Finding, HostStartupError, Principal, Rules, SecretMarkers, StateKey,
-    authenticator::DynAuthenticator, declared::declared_permission, diagnostics::Location,
-    hold::Holds, observe::Observers, sign_in::SignIns,
+    AuditSearch, AuditTrail, Principal,
+    hold::Holds,
+    observe::Observers,
+    web::{Body, Route, Site},
 };
-
-/// What modules have said that they will ask of the host.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
-    pub(crate) holds: bool,
-    /// How long running work may take to end by itself.
-    pub(crate) drain: Duration,
-}
-
-/// The second phase: check, against registries that no longer change.
-pub struct Prepare<'a> {
-    pub(crate) permissions: &'a PermissionCatalogue,
-    pub(crate) rules: &'a Rules,
-    pub(crate) rules_are_whole: bool,
-    pub(crate) authorizer: &'a Authorizer,
-    pub(crate) authenticators: &'a [Box<dyn DynAuthenticator>],
-    /// The grants, if they are the only provider.
-    pub(crate) sole_grants: Option<&'a Grants>,
-    pub(crate) markers: &'a SecretMarkers,
-    pub(crate) findings: &'a mut Findings,
-    pub(crate) needs: &'a mut Needs,
-    pub(crate) unmatched: BTreeSet<Callers>,
-    pub(crate) has_hold_store: bool,
-    pub(crate) has_hold_page: bool,
-    pub(crate) sign_ins: &'a SignIns,
-    pub(crate) state_key: &'a StateKey,
-    /// Where `[host]` is written.
-    pub(crate) host_at: Location,
-    pub(crate) on_success: &'a mut Vec<Box<dyn FnOnce() + Send>>,
-}
-
-impl Prepare<'_> {
-    /// Every declared permission.
-    pub fn permissions(&self) -> &PermissionCatalogue {
-        self.permissions
-    }
-
-    /// The roles, grants and `never` rules.
-    pub fn rules(&self) -> &Rules {
-        self.rules
-    }
-
-    /// False if a fault that is already reported has left something out of the [rules](Self::rules).
-    pub fn rules_are_whole(&self) -> bool {
-        self.rules_are_whole
-    }
-
-    /// The same as in the next phase, to keep for questions that are asked without starting.
-    pub fn authorizer(&self) -> &Authorizer {
-        self.authorizer
-    }
-
-    /// The callers that authenticators know in advance, such as the holders of API keys.
-    pub fn known_callers(&self) -> Vec<Principal> {
-        self.authenticators.iter().filter_map(|one| one.known_callers()).flatten().collect()
-    }
-
-    /// False if a configured grant names these callers, and it is certain that there is none.
-    pub fn may_be_matched(&self, callers: &Callers) -> bool {
-        !self.unmatched.contains(callers)
-    }
-
-    /// False if it is certain that no authenticator gives a caller this attribute.
-    pub fn may_give_attribute(&self, name: &str) -> bool {
-        self.authenticators.iter().any(|one| one.may_give_attribute(name))
-    }
-
-    /// False if it is certain that no caller, of those who are known now or could come later from
-    /// an issuer, has a tenant.
-    pub fn may_have_tenants(&self) -> bool {
-        self.authenticators.iter().any(|one| match one.known_callers() {
-            Some(known) => known.iter().any(|caller| caller.tenant().is_some()),
-            None => one.may_give_attribute(Principal::TENANT),
-        })
-    }
-
-    /// The declared permission that a tool needs. If there is none, that is reported as a fault.
-    pub fn tool_permission(&mut self, tool: &str, name: &str, at: Location) -> Option<Permission> {
-        declared_permission(
-            self.findings,
-            self.permissions,
-            name,
-            &format!("tool `{tool}`"),
-            Some(tool),
-            at,
-        )
-    }
-
-    /// False if grants are the only provider and none gives this permission.
-    pub fn can_be_held(&self, permission: &Permission) -> bool {
-        self.sole_grants.is_none_or(|grants| grants.reaches(permission))
-    }
-
-    /// Whether anything but a grant may give a permission.
-    pub fn has_permission_providers(&self) -> bool {
-        self.sole_grants.is_none()
-    }
-
-    /// Whether a fault already reported explains why no tool of this name is registered.
-    pub fn explains_missing_tool(&self, tool: &str) -> bool {
-        self.findings.explains_missing_tool(tool)
-    }
-
-    /// Says that calls will be [held](Start::holds). False if there is nowhere to keep them.
-    #[must_use]
-    pub fn will_hold_calls(&mut self) -> bool {
-        self.needs.holds = true;
-        self.need_variables(self.host_at.child("state_key"));
-        self.has_hold_store
-    }
-
-    /// Says that callers will be sent [links](Holds::page_of) to the host.
-    pub fn will_give_links(&mut self) {
-        self.need_variables(self.host_at.child("public_url"));
-    }
-
-    /// Says that the variables in the value at `at` must be set, though they are
-    /// [on demand](crate::Declare::variables_on_demand).
-    pub fn need_variables(&mut self, at: Location) {
-        self.findings.need_variables(at);
-    }
-
-    /// Says how long running work may go on. Shutdown waits that long, unless `shutdown_timeout` is set.
-    pub fn need_time_to_drain(&mut self, time: Duration) {
-        self.needs.drain = self.needs.drain.max(time);
-    }
-
-    /// Whether a [page](crate::Declare::hold_page) is declared on which people decide held calls.
-    pub fn has_hold_page(&self) -> bool {
-        self.has_hold_page
-    }
-
-    /// Whether HTTP callers need a credential.
-    pub fn authenticates(&self) -> bool {
-        !self.authenticators.is_empty()
-    }
-
-    /// The ways in which people can sign in. They may not work until every module has started.
-    pub fn sign_ins(&self) -> &SignIns {
-        self.sign_ins
-    }
-
-    /// The key for what clients must bring back unchanged.
-    pub fn state_key(&self) -> &StateKey {
-        self.state_key
-    }
-
-    /// Runs `publish` at the end of this phase, but only if no module found a fault.
-    pub fn on_success(&mut self, publish: impl FnOnce() + Send + 'static) {
-        self.on_success.push(Box::new(publish));
-    }
-
-    /// The built-in markers and the configured ones.
-    pub fn secret_markers(&self) -> &SecretMarkers {
-        self.markers
-    }
-
-    /// Fails startup, once every other check has run too.
-    pub fn fault(&mut self, fault: HostStartupError) {
-        self.findings.fault(fault);
-    }
-
-    /// Reports a fault, a warning or advice under a code of the module's own.
-    pub fn report(&mut self, finding: Finding) {
-        self.findings.report(finding);
-    }
-}
 
 /// The third phase, reached only when no module found a fault.
 pub struct Start<'a> {
@@ -186,10 +21,24 @@ pub struct Start<'a> {
     pub(crate) search: Option<&'a AuditSearch>,
     pub(crate) holds: Option<&'a Holds>,
     pub(crate) observers: &'a Observers,
+    pub(crate) shared: &'a Extensions,
+    pub(crate) serves_tls: bool,
+    /// Those that the module adds.
+    pub(crate) routes: Vec<(String, Route)>,
+    pub(crate) started: &'a mut Started,
+}
+
+/// What the modules of a generation have said as they started.
+#[derive(Default)]
+pub(crate) struct Started {
+    pub(crate) policy: Option<Arc<str>>,
+    pub(crate) changes: Vec<String>,
+    pub(crate) on_success: Vec<Publication>,
 }
 
 impl Start<'_> {
-    /// Decides with the configured grants and every declared provider.
+    /// Decides with the configured grants and every declared provider. For a module that has no
+    /// [successor](crate::Module::successor), those are always the ones in force.
     pub fn authorizer(&self) -> &Authorizer {
         self.authorizer
     }
@@ -204,7 +53,7 @@ impl Start<'_> {
         self.search
     }
 
-    /// The store of held calls, if some module [will hold calls](Prepare::will_hold_calls). Likewise.
+    /// The store of held calls, if some module [will hold calls](crate::Prepare::will_hold_calls). Likewise.
     pub fn holds(&self) -> Option<&Holds> {
         self.holds
     }
@@ -213,9 +62,52 @@ impl Start<'_> {
     pub fn observers(&self) -> &Observers {
         self.observers
     }
+
+    /// What a module of this generation has [shared](crate::Prepare::share).
+    pub fn shared<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.shared.get()
+    }
+
+    /// Whether the host's own listener serves HTTPS.
+    pub fn serves_tls(&self) -> bool {
+        self.serves_tls
+    }
+
+    /// As [`Declare::protected_route`](crate::Declare::protected_route), at a path that the module has [reserved](crate::Declare::reserve_route).
+    pub fn protected_route<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Principal, Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        self.routes.push((path.to_owned(), Route::protected(handler)));
+    }
+
+    /// As [`Declare::pages`](crate::Declare::pages), likewise.
+    pub fn pages<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Site, Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        self.routes.push((path.to_owned(), Route::pages(handler)));
+    }
+
+    /// Names the policy of this generation by its digest, and says in sentences how it differs from the last.
+    pub fn describe_policy(&mut self, digest: Arc<str>, changes: Vec<String>) {
+        self.started.policy = Some(digest);
+        self.started.changes.extend(changes);
+    }
+
+    /// Runs `publish` once every module has started, as this generation begins to serve.
+    pub fn on_success(&mut self, publish: impl FnOnce() + Send + 'static) {
+        self.started.on_success.push(Box::new(publish));
+    }
 }
 
-/// The first step of shutdown.
+/// The first step of shutdown, and of the end of a module whose successor serves.
 pub struct Drain {
     pub(crate) overdue: CancellationToken,
 }
@@ -227,5 +119,5 @@ impl Drain {
     }
 }
 
-/// The last step of shutdown.
+/// The last step of either.
 pub struct Stop(pub(crate) PhantomData<()>);

@@ -2,8 +2,10 @@
 
 mod observer;
 mod operation;
+mod serving;
 mod trace;
 
 pub use observer::{CredentialRefusal, Ended, Observation, Observer, Observers, Watch};
 pub use operation::{Attribute, Operation, OperationKind};
+pub use serving::Serving;
 pub use trace::TraceContext;

@@ -4,7 +4,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Operation, TraceContext};
+use super::{Operation, Serving, TraceContext};
 
 /// Is told of what the host does, to count or to trace it.
 ///
@@ -38,6 +38,16 @@ pub trait Observer: Send + Sync + 'static {
     /// A request was turned away before it had a caller.
     fn refused_credential(&self, refusal: CredentialRefusal) {
         let _ = refusal;
+    }
+
+    /// A generation begins to serve, at startup or after a reload.
+    fn serving(&self, generation: &Serving) {
+        let _ = generation;
+    }
+
+    /// A reload was tried, and has succeeded or has changed nothing.
+    fn reloaded(&self, has_succeeded: bool) {
+        let _ = has_succeeded;
     }
 }
 
@@ -122,6 +132,18 @@ impl Observers {
     pub(crate) fn refused_credential(&self, refusal: CredentialRefusal) {
         for observer in self.each() {
             contained(|| observer.refused_credential(refusal));
+        }
+    }
+
+    pub(crate) fn serving(&self, generation: &Serving) {
+        for observer in self.each() {
+            contained(|| observer.serving(generation));
+        }
+    }
+
+    pub(crate) fn reloaded(&self, has_succeeded: bool) {
+        for observer in self.each() {
+            contained(|| observer.reloaded(has_succeeded));
         }
     }
 

@@ -1,5 +1,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
+use arc_swap::ArcSwap;
 use async_trait::async_trait;
 
 use super::{CodeFlow, SignIn, Ticket};
@@ -13,12 +14,12 @@ use crate::{
 
 /// The declared ways to sign in, as one. One that hangs or panics fails. Cheap to clone.
 #[derive(Clone)]
-pub struct SignIns(Arc<Declared>);
+pub struct SignIns(Arc<ArcSwap<Declared>>);
 
 struct SignedInWith(String);
 
 struct Declared {
-    ways: Vec<Box<dyn DynSignIn>>,
+    ways: Vec<Arc<dyn DynSignIn>>,
     /// Those that clients are told to ask for.
     scopes: BTreeSet<String>,
     observers: Observers,
@@ -27,28 +28,36 @@ struct Declared {
 
 impl SignIns {
     pub(crate) fn new(
-        ways: Vec<Box<dyn DynSignIn>>,
+        ways: Vec<Arc<dyn DynSignIn>>,
         scopes: BTreeSet<String>,
         observers: Observers,
         refusals: Refusals,
     ) -> Self {
-        Self(Arc::new(Declared { ways, scopes, observers, refusals }))
+        Self(Arc::new(ArcSwap::from_pointee(Declared { ways, scopes, observers, refusals })))
+    }
+
+    pub(crate) fn change_to(&self, other: &Self) {
+        self.0.store(other.now());
+    }
+
+    fn now(&self) -> Arc<Declared> {
+        self.0.load_full()
     }
 
     /// Whether any of them takes a key.
     pub fn takes_keys(&self) -> bool {
-        self.0.ways.iter().any(|way| way.takes_keys())
+        self.now().ways.iter().any(|way| way.takes_keys())
     }
 
     /// The issuers that any of them has.
     pub fn issuers(&self) -> Vec<String> {
-        self.0.ways.iter().flat_map(|way| way.issuers()).collect()
+        self.now().ways.iter().flat_map(|way| way.issuers()).collect()
     }
 
     /// A key that none of them knows is rejected.
     pub async fn with_key(&self, key: &str) -> Result<Ticket, AuthenticationError> {
         let asking = async {
-            for way in &self.0.ways {
+            for way in &self.now().ways {
                 if let Some(ticket) = way.with_key(key).await? {
                     return Ok(marked(&**way, ticket));
                 }
@@ -61,7 +70,7 @@ impl SignIns {
     /// See [`SignIn::authorization_url`].
     pub async fn authorization_url(&self, flow: &CodeFlow) -> Result<String, AuthenticationError> {
         let mut flow = flow.clone();
-        flow.scopes.get_or_insert_with(|| self.0.scopes.iter().cloned().collect());
+        flow.scopes.get_or_insert_with(|| self.now().scopes.iter().cloned().collect());
         safely(self.way_to(&flow.issuer)?.authorization_url(&flow)).await
     }
 
@@ -72,13 +81,17 @@ impl SignIns {
         code: &str,
     ) -> Result<Ticket, AuthenticationError> {
         let way = self.way_to(&flow.issuer)?;
-        self.noted(safely(way.with_code(flow, code)).await.map(|ticket| marked(way, ticket))).await
+        self.noted(safely(way.with_code(flow, code)).await.map(|ticket| marked(&*way, ticket)))
+            .await
     }
 
     /// Asks the one that gave the ticket. Nobody is `local` or `anonymous` through it.
     pub async fn resume(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError> {
         let Some((kind, text)) = ticket.split_once('\n') else { return Ok(None) };
-        let Some(way) = self.0.ways.iter().find(|way| way.kind() == kind) else { return Ok(None) };
+        let declared = self.now();
+        let Some(way) = declared.ways.iter().find(|way| way.kind() == kind) else {
+            return Ok(None);
+        };
         let person = safely(way.resume(text)).await?;
         let person = person.map(|person| person.with_attachment(SignedInWith(ticket.to_owned())));
         Ok(person
@@ -90,9 +103,10 @@ impl SignIns {
         person.attachment().map(|SignedInWith(ticket)| ticket.as_str())
     }
 
-    fn way_to(&self, issuer: &str) -> Result<&dyn DynSignIn, AuthenticationError> {
-        let way = self.0.ways.iter().find(|way| way.issuers().iter().any(|name| name == issuer));
-        Ok(&**way.ok_or_else(|| AuthenticationError::rejected("no issuer has that name"))?)
+    fn way_to(&self, issuer: &str) -> Result<Arc<dyn DynSignIn>, AuthenticationError> {
+        let declared = self.now();
+        let way = declared.ways.iter().find(|way| way.issuers().iter().any(|name| name == issuer));
+        way.cloned().ok_or_else(|| AuthenticationError::rejected("no issuer has that name"))
     }
 
     async fn noted(
@@ -102,11 +116,11 @@ impl SignIns {
         match &ended {
             Ok(_) => {}
             Err(AuthenticationError(Failure::Unavailable(_))) => {
-                self.0.observers.refused_credential(CredentialRefusal::Unchecked)
+                self.now().observers.refused_credential(CredentialRefusal::Unchecked)
             }
             Err(AuthenticationError(Failure::Rejected(_, refused))) => {
-                self.0.observers.refused_credential(CredentialRefusal::Invalid);
-                self.0.refusals.note(refused.as_deref()).await;
+                self.now().observers.refused_credential(CredentialRefusal::Invalid);
+                self.now().refusals.note(refused.as_deref()).await;
             }
         }
         ended
@@ -126,7 +140,7 @@ async fn safely<T>(
 
 impl std::fmt::Debug for SignIns {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.ways.iter().map(|way| way.kind())).finish()
+        f.debug_list().entries(self.now().ways.iter().map(|way| way.kind())).finish()
     }
 }
 

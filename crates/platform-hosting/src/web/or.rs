@@ -37,8 +37,8 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        if self.host.0.serves(request.uri().path()) {
-            let router = self.host.0.clone();
+        let router = self.host.0.load_full();
+        if router.serves(request.uri().path()) {
             return Box::pin(async move { Ok(router.handle(request.map(Body::new)).await) });
         }
         let mut rest = self.rest.clone();
@@ -46,5 +46,15 @@ where
             poll_fn(|context| rest.poll_ready(context)).await?;
             Ok(rest.call(request).await?.map(Body::new))
         })
+    }
+}
+
+impl HostService {
+    /// Leaves every path that is not the host's to `rest`, such as the product's own fallback. The
+    /// host makes no check of such a request.
+    ///
+    /// In axum: `router.fallback_service(host.service()?.or(not_found.into_service()))`.
+    pub fn or<S>(self, rest: S) -> HostOr<S> {
+        HostOr { host: self, rest }
     }
 }

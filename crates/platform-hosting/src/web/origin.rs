@@ -1,7 +1,5 @@
 //! The `Host` and `Origin` checks, which keep web pages and DNS rebinding away from the host.
 
-use std::net::IpAddr;
-
 use http::{
     HeaderMap, HeaderName, HeaderValue, Uri,
     header::{self, HOST, ORIGIN},
@@ -9,7 +7,10 @@ use http::{
     uri::Authority,
 };
 
-use crate::options::{HostSettings, any_url, is_label, is_web, serialized_origin, web_url};
+use crate::{
+    options::HostSettings,
+    urls::{any_url, ip_literal, is_label, is_loopback, is_web, serialized_origin, web_url},
+};
 
 pub(super) enum Origin {
     /// No browser sent this, or a page on loopback did.
@@ -17,15 +18,6 @@ pub(super) enum Origin {
     /// One of `allowed_origins`: its pages may also read the answer.
     Listed(HeaderValue),
     Foreign,
-}
-
-fn ip_literal(host: &str) -> Option<IpAddr> {
-    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
-}
-
-/// Whether the host of a URL, such as `localhost` or `[::1]`, can only be this machine.
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || ip_literal(host).is_some_and(|ip| ip.is_loopback())
 }
 
 /// One of our names, as a request has it.

@@ -1,6 +1,6 @@
 //! Authentication of protected routes, and the OAuth metadata (RFC 9728) that describes them.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use http::{
     HeaderValue, Response, StatusCode,
@@ -24,19 +24,19 @@ pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 const BURST: u32 = 50;
 const INTERVAL: Duration = Duration::from_millis(500);
 
-pub(super) struct Protection {
-    pub(super) authenticators: Vec<Box<dyn DynAuthenticator>>,
+pub(crate) struct Protection {
+    pub(super) authenticators: Vec<Arc<dyn DynAuthenticator>>,
     scopes: BTreeSet<String>,
     /// Anybody can cause these two kinds of log line, so each has a bounded rate.
     rejections: LogThrottle,
     outages: LogThrottle,
     observers: Observers,
-    pub(super) refusals: Refusals,
+    refusals: Refusals,
 }
 
 impl Protection {
-    pub(super) fn new(
-        authenticators: Vec<Box<dyn DynAuthenticator>>,
+    pub(crate) fn new(
+        authenticators: Vec<Arc<dyn DynAuthenticator>>,
         scopes: BTreeSet<String>,
         observers: Observers,
         refusals: Refusals,

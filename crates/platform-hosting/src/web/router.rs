@@ -2,48 +2,34 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use futures_util::future::BoxFuture;
+use arc_swap::ArcSwap;
 use http::{
     Method, Request, Response, StatusCode, Uri,
     header::{ACCESS_CONTROL_REQUEST_HEADERS, AUTHORIZATION},
     request::Parts,
 };
+use tokio_util::sync::DropGuard;
 
 use super::{
-    Body, Site,
+    Body, HealthCheck, Route, Site, health, not_found,
     origin::{self, Addressed, Origin},
     protection::{METADATA, Protection},
     refusal,
+    routes::PagesHandler,
 };
-use crate::{
-    AuthenticationRequest, Principal,
-    audit::Refusals,
-    authenticator::DynAuthenticator,
-    health::{self, HealthCheck},
-    observe::Observers,
-    options::{HostSettings, web_url},
-};
+use crate::{AuthenticationRequest, options::HostSettings, urls::web_url};
 
-type Answer = BoxFuture<'static, Response<Body>>;
-pub(crate) type PublicHandler = Arc<dyn Fn(Request<Body>) -> Answer + Send + Sync>;
-type PagesHandler = Arc<dyn Fn(Site, Request<Body>) -> Answer + Send + Sync>;
+/// The generation that serves. A request loads it once, so it meets nothing of another.
+pub(crate) type CurrentRouter = Arc<ArcSwap<Router>>;
 
-pub(crate) enum Route {
-    Public(PublicHandler),
-    Protected(Arc<dyn Fn(Principal, Request<Body>) -> Answer + Send + Sync>),
-    /// For every path below it too.
-    Pages(PagesHandler),
-    Liveness,
-    Readiness,
-}
-
+/// All of one generation that a request can reach. It never changes.
 pub(crate) struct Router {
     settings: HostSettings,
     public: Option<Uri>,
@@ -52,21 +38,22 @@ pub(crate) struct Router {
     pages: Vec<(String, PagesHandler)>,
     protection: Protection,
     health_checks: Vec<HealthCheck>,
-    draining: AtomicBool,
+    /// It belongs to the process.
+    draining: Arc<AtomicBool>,
+    /// Tells when the last request of a generation that was replaced is answered.
+    _in_use: DropGuard,
 }
 
 impl Router {
     pub(crate) fn new(
         settings: HostSettings,
         routes: BTreeMap<String, Route>,
-        authenticators: Vec<Box<dyn DynAuthenticator>>,
+        protection: Protection,
         health_checks: Vec<HealthCheck>,
-        scopes: BTreeSet<String>,
-        observers: Observers,
-        refusals: Refusals,
+        draining: Arc<AtomicBool>,
+        in_use: DropGuard,
     ) -> Self {
         let public = settings.public_url.as_deref().and_then(web_url);
-        let protection = Protection::new(authenticators, scopes, observers, refusals);
         let mut pages = Vec::new();
         for (path, route) in &routes {
             if let Route::Pages(handler) = route {
@@ -80,7 +67,8 @@ impl Router {
             pages,
             protection,
             health_checks,
-            draining: AtomicBool::new(false),
+            draining,
+            _in_use: in_use,
         }
     }
 
@@ -88,16 +76,8 @@ impl Router {
         &self.settings
     }
 
-    pub(crate) fn refusals(&self) -> &Refusals {
-        &self.protection.refusals
-    }
-
     pub(crate) fn authenticates(&self) -> bool {
         !self.protection.authenticators.is_empty()
-    }
-
-    pub(crate) fn begin_draining(&self) {
-        self.draining.store(true, Ordering::Relaxed);
     }
 
     /// Whether anything but "not found" is at this path.
@@ -173,9 +153,9 @@ impl Router {
             Some(Route::Readiness) => {
                 health::report(&self.health_checks, self.draining.load(Ordering::Relaxed)).await
             }
-            Some(Route::Pages(_)) | None => match self.described_by(path) {
+            Some(Route::Pages(_) | Route::Reserved) | None => match self.described_by(path) {
                 Some(protected) => self.protection.metadata(&self.resource(protected, addressed)),
-                None => super::not_found(),
+                None => not_found(),
             },
         }
     }
@@ -193,7 +173,7 @@ impl Router {
     /// 3.3), so each subdomain is a resource of its own.
     fn resource(&self, path: &str, addressed: &Addressed) -> String {
         let Some(public) = &self.settings.public_url else {
-            return ["http://", addressed.authority.as_str(), path].concat();
+            return [self.settings.scheme(), "://", addressed.authority.as_str(), path].concat();
         };
         match (&addressed.subdomain, self.public.as_ref().and_then(Uri::host)) {
             (Some(subdomain), Some(host)) => {

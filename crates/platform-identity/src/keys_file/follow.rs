@@ -1,11 +1,15 @@
 //! Reads the file again and again. No notice of a change is reliable on a network or a mounted volume.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use arc_swap::ArcSwap;
 use platform_hosting::HostStartupError;
 
 use super::ApiKeysFile;
-use crate::api_key::{ApiKeys, Holders};
+use crate::api_key::{FileKeys, Holders};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// After so many looks, a file that keeps changing counts as it is.
@@ -22,9 +26,9 @@ type Reading = Result<String, String>;
 
 pub(crate) struct Follower {
     file: ApiKeysFile,
-    /// Those in the configuration itself.
-    configured: Holders,
-    keys: ApiKeys,
+    /// Those in the configuration that is in force.
+    configured: Arc<ArcSwap<Holders>>,
+    keys: FileKeys,
     /// What was last applied or complained of.
     settled: Reading,
     latest: Reading,
@@ -37,7 +41,12 @@ pub(crate) struct Follower {
 
 impl Follower {
     /// `keys` has those in `text` already.
-    pub(crate) fn new(file: ApiKeysFile, text: String, configured: Holders, keys: ApiKeys) -> Self {
+    pub(crate) fn new(
+        file: ApiKeysFile,
+        text: String,
+        configured: Arc<ArcSwap<Holders>>,
+        keys: FileKeys,
+    ) -> Self {
         Self {
             file,
             configured,
@@ -75,14 +84,14 @@ impl Follower {
         }
         if self.unreadable_since.take_if(|since| since.elapsed() >= GRACE).is_some() {
             self.has_no_keys = true;
-            self.keys.replace(self.configured.clone());
+            self.keys.store(Arc::default());
             tracing::error!(file = %self.file.path.display(), "the file of API keys is still unusable, so none of its keys counts until it is mended");
         }
     }
 
     fn apply(&mut self, reading: Reading) {
         let file = self.file.path.display();
-        let mut holders = self.configured.clone();
+        let mut holders = Holders::new();
         let mut faults = Vec::<HostStartupError>::new();
         let is_readable =
             reading.as_ref().is_ok_and(|text| self.file.add_keys(text, &mut holders, &mut faults));
@@ -99,8 +108,14 @@ impl Follower {
         for why in problems.take(MOST_LOGGED) {
             tracing::error!(%file, why, "an entry in the file of API keys is faulty, and gives no key");
         }
-        let count = holders.len().saturating_sub(self.configured.len());
-        self.keys.replace(holders);
+        let configured = self.configured.load();
+        for (_, twice) in
+            holders.iter().filter(|(hash, _)| configured.contains_key(*hash)).take(MOST_LOGGED)
+        {
+            tracing::error!(%file, holder = %twice.caller, "a key in the file of API keys is in the configuration too, so neither entry counts");
+        }
+        let count = holders.keys().filter(|hash| !configured.contains_key(*hash)).count();
+        self.keys.store(Arc::new(holders));
         self.unreadable_since = None;
         self.has_no_keys = false;
         tracing::info!(%file, count, "the file of API keys has changed, and now counts");

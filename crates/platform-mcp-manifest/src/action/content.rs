@@ -92,7 +92,7 @@ pub(crate) fn plan_file(
         return planned;
     }
     let media_type = declared_type(entry).or(mime_guess::from_path(file).first_raw());
-    match read(&reader.dir.join(file), max_bytes(entry), media_type) {
+    match read(&reader.file(file), max_bytes(entry), media_type) {
         Ok((bytes, media_type)) => Planned {
             media_type: Some(media_type.clone()),
             action: Some(Box::new(Content::File { bytes, media_type })),

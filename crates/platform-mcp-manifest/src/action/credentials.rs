@@ -1,5 +1,7 @@
 //! The `tls` and `auth` of an API or a server.
 
+use std::sync::Arc;
+
 use platform_hosting::diagnostics::{Location, Outline, Source};
 use platform_outbound::{Tls, TokenEndpoint, Tokens};
 
@@ -56,6 +58,13 @@ pub(super) fn tls(entry: Option<&TlsEntry>, at: &Location, reader: &mut Reader<'
 }
 
 fn pem(written: &str, kind: Pem, at: Location, reader: &mut Reader<'_, '_>) -> Option<String> {
+    let text = read_pem(written, kind, at.clone(), reader)?;
+    reader.settings.add(at.path());
+    reader.settings.add(&text);
+    Some(text)
+}
+
+fn read_pem(written: &str, kind: Pem, at: Location, reader: &mut Reader<'_, '_>) -> Option<String> {
     // It is not masked: nobody is sent the key, and the certificates are public.
     let value = reader.declare.expand(written, &at, |_, value| value.to_owned())?;
     // What is no path must not be quoted as one, since it may be the key.
@@ -64,7 +73,7 @@ fn pem(written: &str, kind: Pem, at: Location, reader: &mut Reader<'_, '_>) -> O
     if value.contains("-----") || value.contains('\n') || is_base64 {
         return Some(value);
     }
-    let path = reader.dir.join(value);
+    let path = reader.file(value);
     if kind == Pem::PrivateKey {
         return reader.declare.secret_file(&path, &at);
     }
@@ -77,8 +86,19 @@ fn pem(written: &str, kind: Pem, at: Location, reader: &mut Reader<'_, '_>) -> O
     }
 }
 
-/// `None` is already reported.
+/// Those that are already fetched stay across a reload, if all [settings](Reader::settings) so far are
+/// the same. `None` is already reported.
 pub(super) fn tokens(
+    entry: &AuthEntry,
+    tls: &Tls,
+    at: &Location,
+    reader: &mut Reader<'_, '_>,
+) -> Option<Arc<Tokens>> {
+    let tokens = new_tokens(entry, tls, at, reader)?;
+    Some(reader.kept.get_or_make(&reader.settings, || tokens))
+}
+
+fn new_tokens(
     entry: &AuthEntry,
     tls: &Tls,
     at: &Location,
@@ -160,9 +180,9 @@ fn endpoint(
     if let Some(resource) = resource {
         endpoint = endpoint.resource(resource);
     }
-    Some(if grant.client_auth == Some(ClientAuth::Body) {
-        endpoint.secret_in_body()
-    } else {
-        endpoint
-    })
+    if grant.client_auth == Some(ClientAuth::Body) {
+        reader.settings.add("secret in body");
+        endpoint = endpoint.secret_in_body();
+    }
+    Some(endpoint)
 }

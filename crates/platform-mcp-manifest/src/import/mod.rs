@@ -18,7 +18,7 @@ mod text;
 mod update;
 mod verbs;
 
-use platform_hosting::diagnostics::Diagnostic;
+use platform_hosting::{FilesRead, diagnostics::Diagnostic};
 
 use crate::{document, openapi::Document};
 #[cfg(feature = "servers")]
@@ -64,7 +64,11 @@ impl Import {
     }
 
     fn read_document(&self) -> Result<Document, Diagnostic> {
-        let document = Document::read(&self.document, &document::folder_of(&self.manifest))?;
+        let document = Document::read(
+            &self.document,
+            &document::folder_of(&self.manifest),
+            &FilesRead::default(),
+        )?;
         self.selection.check(&document)?;
         Ok(document)
     }

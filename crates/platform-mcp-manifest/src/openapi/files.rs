@@ -12,6 +12,7 @@ use std::{
 };
 
 use percent_encoding::percent_decode_str;
+use platform_hosting::FilesRead;
 use serde_json::Value;
 
 use crate::document::{self, RepeatedKeys};
@@ -23,7 +24,12 @@ const MAX_MIB: u64 = 128;
 pub(super) type Files = HashMap<String, Result<Value, String>>;
 
 /// The files that `root`, which was read from `path`, reaches through references.
-pub(super) fn read_referred(path: &Path, manifest_folder: &Path, root: &mut Value) -> Files {
+pub(super) fn read_referred(
+    path: &Path,
+    manifest_folder: &Path,
+    root: &mut Value,
+    noted: &FilesRead,
+) -> Files {
     let first = real(path);
     let folders = [
         real(&Path::new(".").join(manifest_folder)),
@@ -35,6 +41,7 @@ pub(super) fn read_referred(path: &Path, manifest_folder: &Path, root: &mut Valu
         Reading { first, folders, own_url, files: Files::new(), pending: Vec::new(), bytes: 0 };
     reading.rewrite(root, "", &document::folder_of(path));
     while let Some((name, path)) = reading.pending.pop() {
+        noted.note(&path);
         let mut content = reading.read(&path);
         if let Ok(content) = &mut content {
             reading.rewrite(content, &name, &document::folder_of(&path));

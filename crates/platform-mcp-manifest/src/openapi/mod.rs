@@ -16,16 +16,15 @@ mod upload;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
-use platform_hosting::diagnostics::Diagnostic;
+use platform_hosting::{FilesRead, diagnostics::Diagnostic};
 use serde_json::Value;
-
-pub(crate) use operation::{Operation, Requirement};
-pub(crate) use projection::Projection;
 
 use crate::{
     document::{self, RepeatedKeys},
     template::as_text,
 };
+pub(crate) use operation::{Operation, Requirement};
+pub(crate) use projection::Projection;
 
 /// The keys of a path that hold an operation. Other methods are under `additionalOperations`.
 const METHODS: [&str; 9] =
@@ -50,7 +49,12 @@ impl Document {
         !self.is_swagger && *crate::template::as_text(&self.root["openapi"]) >= *version
     }
 
-    pub(crate) fn read(path: &Path, manifest_folder: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(
+        path: &Path,
+        manifest_folder: &Path,
+        noted: &FilesRead,
+    ) -> Result<Self, Diagnostic> {
+        noted.note(path);
         let source = document::read(path)?;
         let mut root = document::parse(&source, RepeatedKeys::LastWins)?;
         // Unquoted in YAML, the version is a number.
@@ -63,7 +67,7 @@ impl Document {
                 "it needs a top-level `swagger` or `openapi` key with one of those versions",
             ));
         }
-        let others = files::read_referred(path, manifest_folder, &mut root);
+        let others = files::read_referred(path, manifest_folder, &mut root, noted);
         Ok(Self { root, is_swagger, others })
     }
 

@@ -28,6 +28,8 @@ tools: [{{ name: t, description: d, permission: p, input_schema: {{ properties: 
             tool: None,
             problems: Vec::new(),
             unset: 0,
+            kept: &Default::default(),
+            settings: Default::default(),
         };
         let (tools, _) = super::manifest(&document::embedded("tools.yaml", &manifest), &mut reader);
         let arguments = serde_json::from_value(json!({ "id": "a b" })).unwrap();

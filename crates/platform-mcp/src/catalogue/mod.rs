@@ -3,10 +3,12 @@
 pub(crate) mod checks;
 mod entry;
 pub(crate) mod frozen;
+mod producers;
 mod unexposed;
 
 pub(crate) use checks::{Built, Needs, check_attribute};
 pub(crate) use entry::Entry;
 pub use frozen::ToolCatalogue;
 pub(crate) use frozen::{Frozen, Listed};
+pub(crate) use producers::Producers;
 pub use unexposed::UnexposedTool;

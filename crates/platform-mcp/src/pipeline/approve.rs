@@ -76,7 +76,8 @@ impl Pipeline {
         records: &mut Records<'_>,
     ) -> Result<HeldCall, Ending> {
         let holds = self.approvals.holds().map_err(|error| unavailable(error.into()))?;
-        let turn = tokio::time::timeout(LONGEST_QUEUE, self.turns_to_hold.take(&call.caller, 1));
+        let turn =
+            tokio::time::timeout(LONGEST_QUEUE, self.traffic.turns_to_hold.take(&call.caller, 1));
         let _turn = tokio::select! {
             biased;
             turn = turn => turn.map_err(|_| Ending::CallerAtLimit)?,

@@ -65,7 +65,7 @@ impl Pipeline {
         work: impl Future<Output = Result<T, Undecided>>,
     ) -> Result<T, Unlisted> {
         let observation = envelope.observe(&self.observers, method, None, None);
-        let listed = match self.list_rate.as_ref().map(|rate| rate.admit(caller)) {
+        let listed = match self.traffic.list_rate.as_ref().map(|rate| rate.admit(caller)) {
             None | Some(Admission::Admitted) => work.await.map_err(|Undecided| Unlisted::Undecided),
             Some(_) => Err(Unlisted::RateLimited),
         };

@@ -18,19 +18,21 @@ mod rounds;
 mod run;
 mod running;
 mod target;
+mod traffic;
 
 use std::{sync::Arc, time::Duration};
 
 use platform_hosting::{
-    AuditOutcome, AuditRecord, AuditTrail, Principal, Slots, Start, StateKey,
+    AuditOutcome, AuditRecord, AuditTrail, Principal, Start, StateKey,
     observe::{Observation, Observers},
 };
 use serde_json::Value;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{Instrument, Span};
 
 use crate::{
-    Approvals, ToolCall, ToolResult,
+    ToolCall, ToolResult,
+    approval::Desk,
     catalogue::Entry,
     options::Limits,
     policy::{Admitted, Gate},
@@ -42,12 +44,13 @@ pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
 pub use error::CallError;
 use finishing::Finishing;
 pub(crate) use held_arguments::holdable;
-use rate::{Admission, RateLimit};
+use rate::Admission;
 use records::Records;
 pub(crate) use result::held_to_schema;
-use running::{CallSlot, Full, RunningCalls};
+use running::{CallSlot, Full};
 use target::Sought;
 pub(crate) use target::Target;
+pub(crate) use traffic::Traffic;
 
 /// How long shutdown waits for calls that it has cancelled.
 const LAST_WAIT: Duration = Duration::from_secs(15);
@@ -69,21 +72,15 @@ pub(crate) struct Request {
 
 pub(crate) struct Pipeline {
     pub(crate) gate: Arc<Gate>,
-    pub(crate) approvals: Approvals,
+    pub(crate) approvals: Arc<Desk>,
     state_key: StateKey,
     audit: AuditTrail,
     /// The digest of the rules, for each record.
     policy: Arc<str>,
     observers: Observers,
-    call_rate: Option<RateLimit>,
-    list_rate: Option<RateLimit>,
-    calls: RunningCalls,
-    /// One for each caller, so that a flood of calls to be held queues behind itself.
-    turns_to_hold: Slots,
-    /// Calls and handlers that shutdown waits for.
-    running: TaskTracker,
-    /// Shutdown can wait no longer.
-    overdue: CancellationToken,
+    traffic: Traffic,
+    /// Tells when the last call of this generation has ended, and no other can begin.
+    in_use: Arc<DropGuard>,
 }
 
 impl Pipeline {
@@ -91,22 +88,19 @@ impl Pipeline {
         gate: Arc<Gate>,
         policy: Arc<str>,
         state_key: StateKey,
+        traffic: Traffic,
+        in_use: DropGuard,
         start: &Start<'_>,
     ) -> Self {
-        let limits = gate.limits;
         Self {
-            approvals: Approvals::new(gate.clone(), policy.clone(), start),
+            approvals: Arc::new(Desk::new(gate.clone(), policy.clone(), start)),
             state_key,
             gate,
             audit: start.audit_trail().clone(),
             policy,
             observers: start.observers().clone(),
-            call_rate: limits.calls_per_second.map(RateLimit::new),
-            list_rate: limits.lists_per_second.map(RateLimit::new),
-            calls: RunningCalls::default(),
-            turns_to_hold: Slots::new(usize::MAX, 1),
-            running: TaskTracker::new(),
-            overdue: CancellationToken::new(),
+            traffic,
+            in_use: Arc::new(in_use),
         }
     }
 
@@ -117,7 +111,7 @@ impl Pipeline {
         request: Request,
     ) -> Finishing<Result<ToolResult, Ending>> {
         let pipeline = self.clone();
-        let running = self.running.token();
+        let running = self.traffic.running.token();
         let cancellation = request.cancellation.clone();
         let span = request.span.clone();
         let work = async move {
@@ -215,9 +209,9 @@ impl Pipeline {
         if !tool.questions.is_empty() {
             let beginning =
                 self.begin_round(tool, &call, &arguments, &mut dialogue, demand.is_some());
-            let begun = Box::new(Box::pin(beginning).await?);
+            let begun = Box::pin(beginning).await?;
             call.interview = Some(begun.interview.clone());
-            round = Some(begun);
+            round = Some(Box::new(begun));
         }
 
         let mut next_approval = None;
@@ -225,7 +219,8 @@ impl Pipeline {
             let wanted = self.request_for(tool, &call, &arguments, demand)?;
             let carried = round.as_ref().and_then(|round| round.approval());
             let approving = self.use_approval(wanted, &call, &dialogue, carried, records);
-            next_approval = Some(Box::new(Box::pin(approving.instrument(span.clone())).await?));
+            let for_next_round = Box::pin(approving.instrument(span.clone())).await?;
+            next_approval = Some(Box::new(for_next_round));
         } else if tool.records_intent {
             records.intend().await?;
         }
@@ -266,10 +261,10 @@ impl Pipeline {
     }
 
     fn admit(&self, caller: &Principal) -> Result<(), Ending> {
-        if self.running.is_closed() {
+        if self.traffic.running.is_closed() {
             return Err(Ending::ShuttingDown);
         }
-        match self.call_rate.as_ref().map(|rate| rate.admit(caller)) {
+        match self.traffic.call_rate.as_ref().map(|rate| rate.admit(caller)) {
             None | Some(Admission::Admitted) => Ok(()),
             Some(Admission::Refused) => Err(Ending::RateLimited),
             Some(Admission::RefusedAgain) => Err(Ending::RateLimitedAgain),
@@ -278,23 +273,23 @@ impl Pipeline {
 
     fn take_slot(&self, caller: &Principal) -> Result<CallSlot, Ending> {
         let Limits { concurrent_calls, concurrent_calls_per_caller, .. } = self.gate.limits;
-        self.calls.try_add(caller, concurrent_calls, concurrent_calls_per_caller).map_err(|full| {
-            match full {
+        self.traffic.calls.try_add(caller, concurrent_calls, concurrent_calls_per_caller).map_err(
+            |full| match full {
                 Full::ForThisCaller => Ending::CallerAtLimit,
                 Full::ForEveryone => Ending::ServerAtLimit,
-            }
-        })
+            },
+        )
     }
 
     /// Refuses new calls and waits for running ones, cancelling them once `overdue` completes.
     pub(crate) async fn drain(&self, overdue: impl Future<Output = ()>) {
-        self.running.close();
+        self.traffic.running.close();
         tokio::select! {
-            () = self.running.wait() => {}
-            () = overdue => self.overdue.cancel(),
+            () = self.traffic.running.wait() => {}
+            () = overdue => self.traffic.overdue.cancel(),
         }
         // A handler that blocks its thread cannot be stopped, and must not hold the process.
-        let _ = tokio::time::timeout(LAST_WAIT, self.running.wait()).await;
+        let _ = tokio::time::timeout(LAST_WAIT, self.traffic.running.wait()).await;
     }
 
     /// Completes when the caller, or shutdown, gives the call up.
@@ -302,7 +297,7 @@ impl Pipeline {
         tokio::select! {
             biased;
             () = call.cancelled() => {}
-            () = self.overdue.cancelled() => {}
+            () = self.traffic.overdue.cancelled() => {}
         }
     }
 }

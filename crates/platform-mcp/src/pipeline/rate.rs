@@ -21,6 +21,7 @@ pub(super) enum Admission {
 }
 
 pub(super) struct RateLimit {
+    pub(super) per_second: NonZeroU32,
     requests: DefaultKeyedRateLimiter<CallerId>,
     refusals: DefaultKeyedRateLimiter<CallerId>,
     pruned_at: Mutex<Instant>,
@@ -29,9 +30,10 @@ pub(super) struct RateLimit {
 impl RateLimit {
     pub(super) fn new(per_second: NonZeroU32) -> Self {
         // The limiter counts in nanoseconds.
-        let per_second = per_second.min(NonZeroU32::new(1_000_000_000).expect("not zero"));
+        let bounded = per_second.min(NonZeroU32::new(1_000_000_000).expect("not zero"));
         Self {
-            requests: RateLimiter::keyed(Quota::per_second(per_second)),
+            per_second,
+            requests: RateLimiter::keyed(Quota::per_second(bounded)),
             refusals: RateLimiter::keyed(Quota::per_second(NonZeroU32::MIN)),
             pruned_at: Mutex::new(Instant::now()),
         }

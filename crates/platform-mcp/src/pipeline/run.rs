@@ -39,7 +39,7 @@ impl Pipeline {
             () = call.cancelled() => return Err(self.interrupt(call, task, Ending::Cancelled)),
             joined = &mut task => joined,
             () = expiry => return Err(self.interrupt(call, task, Ending::TimedOut(limit))),
-            () = self.overdue.cancelled() => return Err(self.interrupt(call, task, Ending::Cancelled)),
+            () = self.traffic.overdue.cancelled() => return Err(self.interrupt(call, task, Ending::Cancelled)),
         };
         let Ok(returned) = joined else {
             tracing::error!(tool = name, %correlation, "the tool panicked");
@@ -94,7 +94,9 @@ impl Pipeline {
     /// Tells the handler to stop, and drops it if it does not. The answer waits for neither.
     fn interrupt(&self, call: &ToolCall, mut task: Task, ending: Ending) -> Ending {
         call.cancellation.cancel();
-        self.running.spawn(async move {
+        let in_use = self.in_use.clone();
+        self.traffic.running.spawn(async move {
+            let _in_use = in_use;
             if timeout(GRACE, &mut task).await.is_err() {
                 task.abort();
                 let _ = task.await;

@@ -42,6 +42,7 @@ impl Gate {
         catalogue: ToolCatalogue,
         rules: Rulebook,
         limits: Limits,
+        validation: Validation,
         prepare: &Prepare<'_>,
     ) -> Self {
         Self {
@@ -52,7 +53,7 @@ impl Gate {
             has_providers: prepare.has_permission_providers(),
             sign_ins: prepare.sign_ins().clone(),
             markers: prepare.secret_markers().clone(),
-            validation: Validation::new(),
+            validation,
         }
     }
 

@@ -16,4 +16,4 @@ pub(crate) use rejection::Rejection;
 pub(crate) use rules::{Demand, Refusal, View, one_of};
 pub use rules::{Proof, conditions_in_words};
 pub(crate) use selection::Selection;
-pub(crate) use validate::Unchecked;
+pub(crate) use validate::{Unchecked, Validation};

@@ -17,8 +17,9 @@ const AT_MOST: Duration = Duration::from_secs(1);
 const SMALL_BYTES: usize = 4 << 10;
 const THREADS_FOR_EACH_CALLER: usize = 2;
 
-/// The threads on which costly checks run.
-pub(crate) struct Validation(Slots);
+/// The threads on which costly checks run. Clones share them.
+#[derive(Clone)]
+pub(crate) struct Validation(Arc<Slots>);
 
 pub(crate) enum Unchecked {
     TooCostly,
@@ -27,9 +28,9 @@ pub(crate) enum Unchecked {
 }
 
 impl Validation {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self(Slots::new(2 * cores.max(4), THREADS_FOR_EACH_CALLER))
+        Self(Arc::new(Slots::new(2 * cores.max(4), THREADS_FOR_EACH_CALLER)))
     }
 
     /// Neither the wait for a thread nor the check itself takes longer than `timeout`.

@@ -29,7 +29,7 @@ impl HttpEndpoint {
         let mut answered_bytes = 0;
         for message in messages {
             // The replies are all held until the last, so they have the bound of one message.
-            if answered_bytes > self.server.intake.limits.message_bytes {
+            if answered_bytes > self.server.clients.intake.limits.message_bytes {
                 let why =
                     "Not run: the batch's answer is already too large. Send this request alone.";
                 let error = RpcError::new(RpcError::INVALID_REQUEST, why);

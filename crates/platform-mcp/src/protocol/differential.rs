@@ -335,7 +335,7 @@ async fn seen(response: Response<Body>, trail: &Trail) -> Seen {
 async fn both_routes_give_the_same_answers_and_records() {
     let trail = Trail::default();
     let (_host, mcp) = start(trail.clone()).await;
-    let endpoint = mcp.0.endpoint.get().unwrap();
+    let endpoint = &super::HttpEndpoint::new(mcp.server().unwrap());
     let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() };
     let mut runner = TestRunner::new(config);
     let requests = any_request();
@@ -348,13 +348,17 @@ async fn both_routes_give_the_same_answers_and_records() {
 
         let request = Request::from_parts(head.clone(), body.clone().into());
         let ours = seen(endpoint.answer(caller.clone(), request).await, &trail).await;
-        let response =
-            match receive(&endpoint.server.intake, &caller, &head.headers, body.clone().into())
-                .await
-            {
-                Ok(received) => endpoint.through_sdk(caller, head.clone(), received).await,
-                Err(refusal) => *refusal,
-            };
+        let response = match receive(
+            &endpoint.server.clients.intake,
+            &caller,
+            &head.headers,
+            body.clone().into(),
+        )
+        .await
+        {
+            Ok(received) => endpoint.through_sdk(caller, head.clone(), received).await,
+            Err(refusal) => *refusal,
+        };
         assert_eq!(ours, seen(response, &trail).await, "{:?}\n{body:?}", head.headers);
     }
     // Agreement would mean little if either route were seldom taken.

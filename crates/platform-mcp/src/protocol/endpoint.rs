@@ -17,10 +17,8 @@ use crate::{
     ToolKind, pipeline,
     policy::Selection,
     protocol::transport::{
-        cancellations::Cancellations,
         direct::{Ask, Direct},
         headers::{self, SESSION},
-        outbox::Outbox,
         receive::{Received, receive},
     },
     rpc::{RequestId, RpcError},
@@ -29,26 +27,18 @@ use crate::{
 pub(crate) struct HttpEndpoint {
     pub(super) server: Arc<Server>,
     sdk: SdkHttp,
-    outbox: Arc<Outbox>,
-    cancellations: Cancellations,
 }
 
 impl HttpEndpoint {
     pub(crate) fn new(server: Arc<Server>) -> Self {
-        let outbox = Outbox::new(server.intake.limits.write_timeout);
-        Self {
-            sdk: SdkHttp::new(server.clone()),
-            server,
-            outbox,
-            cancellations: Cancellations::default(),
-        }
+        Self { sdk: SdkHttp::new(server.clone()), server }
     }
 
     pub(crate) async fn answer(&self, caller: Principal, request: Request<Body>) -> Response<Body> {
-        self.outbox.room_for(&caller).await;
+        self.server.clients.outbox.room_for(&caller).await;
         let response = self.route(caller.clone(), request).await;
         // Any answer can be large, if only for the id that it repeats.
-        response.map(|body| self.outbox.deliver(&caller, body))
+        response.map(|body| self.server.clients.outbox.deliver(&caller, body))
     }
 
     async fn route(&self, caller: Principal, request: Request<Body>) -> Response<Body> {
@@ -56,10 +46,11 @@ impl HttpEndpoint {
         if head.method != Method::POST {
             return Box::pin(self.through_sdk(caller, head, Received::default())).await;
         }
-        let received = match receive(&self.server.intake, &caller, &head.headers, body).await {
-            Ok(received) => received,
-            Err(refusal) => return *refusal,
-        };
+        let received =
+            match receive(&self.server.clients.intake, &caller, &head.headers, body).await {
+                Ok(received) => received,
+                Err(refusal) => return *refusal,
+            };
         let gate = &self.server.pipeline.gate;
         let direct = Direct::recognise(&head.headers, &received.message, &gate.catalogue);
         // Only the SDK's route puts a question.
@@ -132,7 +123,9 @@ impl HttpEndpoint {
         era: Era,
     ) -> Result<Body, RpcError> {
         let _cancellable = (era == Era::Handshake).then(|| {
-            self.cancellations
+            self.server
+                .clients
+                .cancellations
                 .client(&request.caller, headers)
                 .register(id.clone(), &request.cancellation)
         });
@@ -148,7 +141,7 @@ impl HttpEndpoint {
         received: Received,
     ) -> Response<Body> {
         headers::respell(&mut head.headers);
-        let client = self.cancellations.client(&caller, &head.headers);
+        let client = self.server.clients.cancellations.client(&caller, &head.headers);
         let Received { message, reservation } = received;
         let message = wire::respelt(&message).map_or(message, Bytes::from);
         match self.sdk.answer(caller, client, head, message, reservation).await {
@@ -162,7 +155,8 @@ impl HttpEndpoint {
     }
 
     fn listing(&self, envelope: Bytes, tools: Selection) -> Body {
-        match Listing::new(envelope.clone(), tools, self.server.intake.limits.write_timeout) {
+        match Listing::new(envelope.clone(), tools, self.server.clients.intake.limits.write_timeout)
+        {
             Some(listing) => Body::new(listing),
             None => envelope.into(),
         }

@@ -1,13 +1,13 @@
 //! MCP over HTTP and standard input.
 
 pub(crate) use endpoint::HttpEndpoint;
-pub(crate) use server::{Introduction, Server};
-pub(crate) use wire::Intake;
+pub(crate) use server::{Clients, CurrentServer, Introduction, Server};
 
 mod batch;
 #[cfg(test)]
 mod differential;
 mod endpoint;
+mod listeners;
 pub(crate) mod sdk;
 mod server;
 mod transport;

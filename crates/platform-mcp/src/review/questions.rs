@@ -1,6 +1,9 @@
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
-use platform_hosting::{AuditOutcome, Principal, Rules};
+use platform_hosting::{AuditOutcome, KnownCallers, Principal, Rules};
 use platform_permissions::Callers;
 use serde_json::Value;
 
@@ -19,7 +22,9 @@ use crate::{
 pub struct Review {
     pub(crate) gate: Arc<Gate>,
     pub(crate) instructions: Option<Arc<str>>,
-    pub(crate) known_callers: Arc<[Principal]>,
+    pub(crate) known_callers: KnownCallers,
+    /// That of its lock, once somebody has asked for it.
+    pub(crate) digest: Arc<OnceLock<Arc<str>>>,
 }
 
 impl Review {
@@ -39,8 +44,9 @@ impl Review {
     }
 
     /// The callers that are known in advance, such as the holders of API keys, with their groups and attributes.
-    pub fn known_callers(&self) -> &[Principal] {
-        &self.known_callers
+    /// Those of a file of keys are the ones of this moment.
+    pub fn known_callers(&self) -> Vec<Principal> {
+        self.known_callers.list()
     }
 
     /// A typical one of `callers`, who has each attribute that anything needs, as the text `{caller.NAME}`.

@@ -1,8 +1,5 @@
-use std::sync::Arc;
-
 use async_trait::async_trait;
-use futures_util::future::join_all;
-use platform_hosting::{BoxError, diagnostics::causes};
+use platform_hosting::BoxError;
 
 use crate::ToolName;
 
@@ -28,7 +25,14 @@ pub trait Backend: Send + Sync + 'static {
     /// tools answer [`unavailable`](crate::ToolError::unavailable).
     fn start(&self, start: &BackendStart) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// Closes it, once no call runs. It is also called after a start that failed.
+    /// Called in place of `start` at a reload, if it is running and an exposed tool still has it. An
+    /// error refuses the reload.
+    fn reload(&self, start: &BackendStart) -> impl Future<Output = Result<(), BoxError>> + Send {
+        let _ = start;
+        async { Ok(()) }
+    }
+
+    /// Closes it, once no call runs and no exposed tool has it. A later reload may start it again. It is also called after a start that failed.
     fn stop(&self) -> impl Future<Output = ()> + Send {
         async {}
     }
@@ -37,7 +41,7 @@ pub trait Backend: Send + Sync + 'static {
 /// What a [`Backend`] is started for.
 #[derive(Debug)]
 pub struct BackendStart {
-    tools: Vec<ToolName>,
+    pub(super) tools: Vec<ToolName>,
 }
 
 impl BackendStart {
@@ -49,12 +53,16 @@ impl BackendStart {
 
 #[async_trait]
 pub(crate) trait DynBackend: Send + Sync {
+    async fn reload(&self, start: &BackendStart) -> Result<(), BoxError>;
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError>;
     async fn stop(&self);
 }
 
 #[async_trait]
 impl<B: Backend> DynBackend for B {
+    async fn reload(&self, start: &BackendStart) -> Result<(), BoxError> {
+        Backend::reload(self, start).await
+    }
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError> {
         Backend::start(self, start).await
     }
@@ -67,34 +75,5 @@ impl<B: Backend> DynBackend for B {
 impl std::fmt::Debug for dyn DynBackend {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Backend")
-    }
-}
-
-/// Those of one host, each once.
-#[derive(Default)]
-pub(crate) struct Backends(Vec<(Arc<dyn DynBackend>, BackendStart)>);
-
-impl Backends {
-    pub(crate) fn add(&mut self, backend: &Arc<dyn DynBackend>, tool: &ToolName) {
-        match self.0.iter_mut().find(|(known, _)| Arc::ptr_eq(known, backend)) {
-            Some((_, start)) => start.tools.push(tool.clone()),
-            None => self.0.push((backend.clone(), BackendStart { tools: vec![tool.clone()] })),
-        }
-    }
-
-    /// The error has every failure. All are then stopped again.
-    pub(crate) async fn start(&self) -> Result<(), BoxError> {
-        let started = join_all(self.0.iter().map(|(backend, start)| backend.start(start))).await;
-        let failures = started.into_iter().filter_map(Result::err);
-        let failures = Vec::from_iter(failures.map(|failure| causes(&*failure)));
-        if failures.is_empty() {
-            return Ok(());
-        }
-        self.stop().await;
-        Err(failures.join("; ").into())
-    }
-
-    pub(crate) async fn stop(&self) {
-        join_all(self.0.iter().map(|(backend, _)| backend.stop())).await;
     }
 }

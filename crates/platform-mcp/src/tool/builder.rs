@@ -1,6 +1,5 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
-    panic::AssertUnwindSafe,
     sync::Arc,
     time::Duration,
 };
@@ -14,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     Authorize, Backend, DynBackend, Explanations, Handler, IntoToolResult, Question,
-    ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan,
+    ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan, handler::UnwindSafe,
 };
 
 fn typed<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
@@ -22,7 +21,7 @@ fn typed<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
 }
 
 /// A tool, a resource or a prompt that has no handler yet.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct ToolBuilder {
     pub(crate) kind: ToolKind,
@@ -49,11 +48,11 @@ pub struct ToolBuilder {
     pub(crate) attributes: BTreeSet<String>,
     /// Where the settings are written whose variables it needs.
     pub(crate) settings: Vec<Location>,
-    pub(crate) authorize: Vec<AssertUnwindSafe<Authorize>>,
+    pub(crate) authorize: Vec<UnwindSafe<Authorize>>,
     /// Each key with the schema of its answer.
     pub(crate) questions: Vec<(&'static str, Value)>,
-    pub(crate) plan: Option<AssertUnwindSafe<Arc<dyn ToolPlan>>>,
-    pub(crate) backends: Vec<AssertUnwindSafe<Arc<dyn DynBackend>>>,
+    pub(crate) plan: Option<UnwindSafe<Arc<dyn ToolPlan>>>,
+    pub(crate) backends: Vec<UnwindSafe<Arc<dyn DynBackend>>>,
 }
 
 impl ToolBuilder {
@@ -208,7 +207,7 @@ impl ToolBuilder {
         A: DeserializeOwned + 'static,
         F: Future<Output = Result<Verdict, ToolError>> + Send + 'static,
     {
-        self.authorize.push(AssertUnwindSafe(Authorize(Arc::new(move |call, arguments| {
+        self.authorize.push(UnwindSafe(Authorize(Arc::new(move |call, arguments| {
             let checking = typed(arguments).map(|arguments| check(call, arguments));
             Box::pin(async move { checking?.await })
         }))));
@@ -231,12 +230,12 @@ impl ToolBuilder {
 
     /// Tells the lock file, a dry run and a policy test what the tool does.
     pub fn plan(self, plan: impl ToolPlan) -> Self {
-        Self { plan: Some(AssertUnwindSafe(Arc::new(plan))), ..self }
+        Self { plan: Some(UnwindSafe(Arc::new(plan))), ..self }
     }
 
     /// Has `backend` started with the host, if this tool is exposed. Tools may share one.
     pub fn backend(mut self, backend: Arc<impl Backend>) -> Self {
-        self.backends.push(AssertUnwindSafe(backend));
+        self.backends.push(UnwindSafe(backend));
         self
     }
 
@@ -291,6 +290,7 @@ impl ToolBuilder {
 /// A description and a handler, ready to be registered. Registering does not expose it.
 ///
 /// A resource or a prompt is one too, of another [kind](ToolKind).
+#[derive(Clone)]
 pub struct Tool {
     pub(crate) draft: ToolBuilder,
     pub(crate) input_schema: Value,
@@ -344,7 +344,7 @@ impl Tool {
     ///
     /// Clients send its arguments as text, which becomes a number or a boolean where the handler takes
     /// one. Each part of the handler's result is one message, from the user unless it is added
-    /// [as the assistant's](ToolResult::with_assistant).
+    /// [as the assistant's](crate::ToolResult::with_assistant).
     ///
     /// As a resource is, it is [read-only](ToolBuilder::read_only), so nothing is recorded before it runs.
     #[track_caller]

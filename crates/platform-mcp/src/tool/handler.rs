@@ -22,3 +22,10 @@ impl std::fmt::Debug for Authorize {
         f.write_str("Authorize")
     }
 }
+
+/// Keeps a builder usable across `catch_unwind`, as `AssertUnwindSafe` would, and can be cloned.
+#[derive(Clone, Debug)]
+pub(crate) struct UnwindSafe<T>(pub(crate) T);
+
+impl<T> std::panic::UnwindSafe for UnwindSafe<T> {}
+impl<T> std::panic::RefUnwindSafe for UnwindSafe<T> {}

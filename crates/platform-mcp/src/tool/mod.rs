@@ -1,6 +1,7 @@
 //! A tool as its author writes it.
 
 mod backend;
+mod backends;
 mod builder;
 mod call;
 mod content;
@@ -17,8 +18,9 @@ mod result;
 mod structure;
 mod testing;
 
+pub(crate) use backend::DynBackend;
 pub use backend::{Backend, BackendStart};
-pub(crate) use backend::{Backends, DynBackend};
+pub(crate) use backends::Backends;
 pub use builder::{Tool, ToolBuilder};
 pub(crate) use call::ProgressSink;
 pub use call::ToolCall;

@@ -43,6 +43,16 @@ pub trait ToolProducer: Send + Sized + 'static {
     /// What messages call this producer.
     fn name(&self) -> ToolProducerName;
 
+    /// The producer that runs in this one's place for the catalogue of a reload.
+    ///
+    /// With `None`, which is the default, this one runs only at startup. Every later catalogue is then
+    /// chosen from the same tools, and a change to a section that it claimed needs a restart.
+    ///
+    /// It is asked more than once, and the answer must always be of the same kind.
+    fn successor(&self) -> Option<Self> {
+        None
+    }
+
     /// Declares permissions, or claims a configuration section, as any module may.
     fn declare(&mut self, declare: &mut Declare<'_>) {
         let _ = declare;
@@ -146,6 +156,7 @@ impl ToolProducer for ToolTable {
 
 #[async_trait]
 pub(crate) trait DynProducer: Send {
+    fn successor(&self) -> Option<Box<dyn DynProducer>>;
     fn name(&self) -> ToolProducerName;
     fn declare(&mut self, declare: &mut Declare<'_>);
     async fn produce(self: Box<Self>) -> (Vec<Tool>, Result<(), BoxError>);
@@ -153,6 +164,9 @@ pub(crate) trait DynProducer: Send {
 
 #[async_trait]
 impl<P: ToolProducer> DynProducer for P {
+    fn successor(&self) -> Option<Box<dyn DynProducer>> {
+        Some(Box::new(ToolProducer::successor(self)?))
+    }
     fn name(&self) -> ToolProducerName {
         ToolProducer::name(self)
     }

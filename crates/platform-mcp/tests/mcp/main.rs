@@ -1,13 +1,14 @@
 //! The crate as its user sees it.
 
 mod errors;
+mod exposure;
 mod pipeline;
 mod questions;
+mod reloads;
 mod rules;
 mod schemas;
 mod secrets;
 mod startup;
-mod surface;
 
 use platform_hosting::{Config, Host, HostBuilder};
 use platform_mcp::{McpHandle, McpModule, Tool, ToolBuilder, ToolTable};

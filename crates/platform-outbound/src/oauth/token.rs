@@ -14,7 +14,7 @@ pub(super) struct CallersToken {
     pub(super) expires: SystemTime,
 }
 
-/// Lets [`Tokens`] exchange the access token that `caller` came with. An authenticator calls this.
+/// Lets [`Tokens`](crate::Tokens) exchange the access token that `caller` came with. An authenticator calls this.
 /// Nothing can read the token back, and `Debug` does not show it.
 pub fn with_access_token(caller: Principal, token: &str, expires: SystemTime) -> Principal {
     caller.with_attachment(CallersToken { text: token.to_owned(), expires })

@@ -149,6 +149,9 @@ fn line(record: &AuditRecord) -> String {
     if let Some(approver) = record.approver() {
         line += &format!("  approved by {}", approver.escape_debug());
     }
+    if let Some(reason) = record.reason() {
+        line += &format!("  because {}", for_terminal(&reason.replace('\n', " ")));
+    }
     if let Some(grant) = record.grant() {
         line += &format!("  under {}", for_terminal(&grant.replace('\n', " ")));
     }

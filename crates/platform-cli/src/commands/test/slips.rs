@@ -18,7 +18,8 @@ pub(super) fn find(
     if !expects_refusal || case.because.is_some() {
         return None;
     }
-    let names = Names::in_policy(review);
+    let known_callers = review.known_callers();
+    let names = Names::in_policy(review, &known_callers);
     if let Some(slip) = names.slip_in(caller) {
         return Some(slip);
     }
@@ -41,7 +42,7 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn in_policy(review: &'a Review) -> Self {
+    fn in_policy(review: &'a Review, known_callers: &'a [Principal]) -> Self {
         let mut names = Self::default();
         names.issuers.extend([Principal::LOCAL, Principal::ANONYMOUS, Principal::API_KEY]);
         let granted = review.rules().grants().map(|grant| grant.callers());
@@ -52,7 +53,7 @@ impl<'a> Names<'a> {
             names.groups.extend(callers.group());
             names.scopes.extend(callers.scope());
         }
-        for known in review.known_callers() {
+        for known in known_callers {
             names.subjects.insert(known.subject());
             names.groups.extend(known.groups());
         }

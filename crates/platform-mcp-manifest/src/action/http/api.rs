@@ -32,8 +32,8 @@ pub(crate) struct Api {
     /// With no user, password or trailing slash.
     pub(super) base_url: String,
     pub(crate) constants: ApiConstants,
-    pub(super) client: Client,
-    pub(super) tokens: Option<Tokens>,
+    pub(super) client: Arc<Client>,
+    pub(super) tokens: Option<Arc<Tokens>>,
 }
 
 /// An API while its manifest is read. Its document is dropped afterwards.
@@ -85,7 +85,9 @@ impl DescribedApi {
                     reader.declare.secret_markers(),
                 )
             });
+        reader.begin_settings(at);
         let tls = credentials::tls(entry.tls.as_ref(), &at.child("tls"), reader);
+        let client = reader.kept.get_or_make(&reader.settings, || Client::new(tls.clone()));
         if entry.tls.is_some() && entry.auth.is_none() && base_url.starts_with("http://") {
             let doubt = Diagnostic::new("`base_url` is plain HTTP, so `tls` has no effect")
                 .at(at.child("tls").key())
@@ -101,8 +103,7 @@ impl DescribedApi {
             .auth
             .as_ref()
             .and_then(|auth| credentials::tokens(auth, &tls, &at.child("auth"), reader));
-        let api =
-            Api { name: name.to_owned(), base_url, constants, client: Client::new(tls), tokens };
+        let api = Api { name: name.to_owned(), base_url, constants, client, tokens };
         let description = match &entry.openapi {
             Some(written) => description(written, documents, at.child("openapi"), reader),
             None => Description::None,
@@ -192,7 +193,7 @@ fn description(
     if let Some(document) = documents.get(&path) {
         return Description::Read(document.clone());
     }
-    match Document::read(&path, &reader.dir) {
+    match Document::read(&path, &reader.dir, reader.declare.files_read()) {
         Ok(document) => Description::Read(documents.entry(path).or_insert(document.into()).clone()),
         Err(problem) => {
             let located = |problem: Diagnostic| {

@@ -39,6 +39,7 @@ impl DescribedServer {
         reader: &mut Reader<'_, '_>,
     ) -> Self {
         let obstacles_before = reader.problems.len() + reader.unset;
+        reader.begin_settings(at);
         let mut tokens = None;
         let endpoint = match (&entry.command, &entry.url) {
             (Some(command), None) => {
@@ -57,14 +58,18 @@ impl DescribedServer {
             .filter(|_| reader.problems.len() + reader.unset == obstacles_before)
             .map(|endpoint| endpoint.masking(move |text| mask.text(text)));
 
-        let pinned_file = reader.dir.join(&entry.pinned);
+        let pinned_file = reader.file(&entry.pinned);
         let pin = pin(name, &pinned_file, at.child("pinned"))
             .map_err(|problem| reader.problems.push(problem))
             .ok();
         // Startup fails before a server with no endpoint could be started.
         let reached = endpoint.clone().unwrap_or_else(|| Endpoint::command(Command::new("")));
+        let upstream = pin.clone().map(|pin| {
+            reader.settings.add(pin.to_text());
+            reader.kept.get_or_make(&reader.settings, || Upstream::new(name, reached, pin))
+        });
         Self {
-            upstream: pin.clone().map(|pin| Arc::new(Upstream::new(name, reached, pin))),
+            upstream,
             listed: ManifestServer {
                 name: name.to_owned(),
                 endpoint: endpoint.filter(|_| document::is_json(&pinned_file)),
@@ -132,6 +137,11 @@ fn command(entry: &ServerCommandEntry, at: &Location, reader: &mut Reader<'_, '_
         program::check_variable(name, &at, reader);
         command.envs(shared(name, &value.0, &at, reader).map(|value| (name, value)));
     }
+    // An option's name, as in `--token=…`, is not expanded, and a program is looked for anew.
+    let parts = [command.get_program(), dir.as_os_str()].into_iter().chain(command.get_args());
+    for part in parts {
+        reader.settings.add(part.as_encoded_bytes());
+    }
     command
 }
 
@@ -176,9 +186,7 @@ fn over_http(
             "the server has `auth`, and also an `Authorization` header or a user in its URL",
             "keep one of the two",
         ),
-        Some(auth) => {
-            *tokens = credentials::tokens(auth, &tls, &at.child("auth"), reader).map(Arc::new)
-        }
+        Some(auth) => *tokens = credentials::tokens(auth, &tls, &at.child("auth"), reader),
         None => {}
     }
     let endpoint = HttpEndpoint::new(url?).headers(headers).tls(tls);

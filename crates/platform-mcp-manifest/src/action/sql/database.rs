@@ -39,10 +39,7 @@ pub(crate) struct DescribedDatabase {
 
 pub(super) struct Database {
     pub(super) name: String,
-    /// `None` stops startup.
-    engine: Option<Engine>,
-    /// One for each connection. A caller leaves a quarter of them to others.
-    slots: Slots,
+    pub(super) connections: Arc<Connections>,
     queries: Mutex<Vec<Arc<Query>>>,
 }
 
@@ -50,6 +47,14 @@ pub(super) struct Database {
 pub(super) struct Query {
     pub(super) statement: Arc<Statement>,
     described: Described,
+}
+
+/// What stays open across a reload that leaves the database's settings alone.
+pub(super) struct Connections {
+    /// `None` stops startup.
+    engine: Option<Engine>,
+    /// One for each connection. A caller leaves a quarter of them to others.
+    slots: Slots,
 }
 
 enum Engine {
@@ -64,18 +69,20 @@ impl DescribedDatabase {
         at: &Location,
         reader: &mut Reader<'_, '_>,
     ) -> Self {
+        reader.begin_settings(at);
         let url = reader.setting("", &entry.url, &at.child("url"));
         let dialect = match url.as_ref().unwrap_or(&entry.url) {
             url if url.starts_with(SQLITE) => Some(Dialect::Sqlite),
             url => PostgresUrl::is_meant_by(url).then_some(Dialect::Postgres),
         };
-        let connections = entry.max_connections.unwrap_or(DEFAULT_CONNECTIONS);
-        let database = Database {
-            name: name.to_owned(),
-            engine: url.and_then(|url| engine(name, &url, at.child("url"), reader)),
-            slots: Slots::new(connections, connections - connections / 4),
-            queries: Mutex::default(),
-        };
+        let engine = url.and_then(|url| engine(name, &url, at.child("url"), reader));
+        let most = entry.max_connections.unwrap_or(DEFAULT_CONNECTIONS);
+        reader.settings.add(most.to_be_bytes());
+        let connections = reader.kept.get_or_make(&reader.settings, || Connections {
+            engine,
+            slots: Slots::new(most, most - most / 4),
+        });
+        let database = Database { name: name.to_owned(), connections, queries: Mutex::default() };
         let reply =
             Settings::default().with(&entry.reply, &at.child("reply"), &mut reader.problems);
         Self { database: Arc::new(database), dialect, reply }
@@ -133,7 +140,7 @@ impl Database {
         let operation = Operation::new(OperationKind::Query, &statement.lexed.verb);
         let observed = call.observe(operation.with_target(&self.name).with_attributes(&attributes));
 
-        let slot = self.slots.take(call.caller(), 1).await;
+        let slot = self.connections.slots.take(call.caller(), 1).await;
         let ended = match self.engine() {
             Engine::Postgres(postgres) => {
                 postgres.run(statement, described, &values, rows, slot, call.deadline()).await
@@ -146,7 +153,7 @@ impl Database {
     }
 
     fn engine(&self) -> &Engine {
-        self.engine.as_ref().expect("a faulty entry stops startup")
+        self.connections.engine.as_ref().expect("a faulty entry stops startup")
     }
 }
 
@@ -186,9 +193,16 @@ impl Backend for Database {
         }
         if faults.is_empty() { Ok(()) } else { Err(faults.join("; ").into()) }
     }
+}
+
+impl Backend for Connections {
+    /// Each is opened when it is first needed.
+    async fn start(&self, _: &BackendStart) -> Result<(), BoxError> {
+        Ok(())
+    }
 
     async fn stop(&self) {
-        if let Engine::Postgres(postgres) = self.engine() {
+        if let Some(Engine::Postgres(postgres)) = &self.engine {
             postgres.close().await;
         }
     }

@@ -61,7 +61,7 @@ impl Action for Sql {
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
-        tool.backend(self.database.clone())
+        tool.backend(self.database.clone()).backend(self.database.connections.clone())
     }
 
     fn pretend(&self, reply: &Pretended, shaping: &Shaping<'_>) -> Result<Answer, ToolError> {

@@ -7,7 +7,7 @@ mod yaml;
 
 use std::{collections::HashSet, path::Path};
 
-use platform_hosting::diagnostics::Diagnostic;
+use platform_hosting::{FilesRead, diagnostics::Diagnostic};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -137,8 +137,11 @@ fn record(import: &Import, entry: &Value) -> Result<Record, Diagnostic> {
     }
     let mut record = Record::new(import.selection.clone(), None);
     if !names_the_document(import, entry)
-        && let Ok(old) =
-            Document::read(&document_of(import, entry), &document::folder_of(&import.manifest))
+        && let Ok(old) = Document::read(
+            &document_of(import, entry),
+            &document::folder_of(&import.manifest),
+            &FilesRead::default(),
+        )
     {
         record.operations.extend(
             old.operations()

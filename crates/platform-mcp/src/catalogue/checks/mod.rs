@@ -7,24 +7,22 @@ pub(crate) mod tool;
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
 use platform_hosting::{
     Finding, HostStartupError, Prepare, Section,
-    diagnostics::{Diagnostic, Location, causes},
+    diagnostics::{Diagnostic, Location},
 };
-use tokio_util::task::AbortOnDropHandle;
 
+use super::producers::Producers;
 use crate::{
-    McpOptions, Tool, ToolCatalogue, ToolDefinition, ToolKind, ToolProducerName, UnexposedTool,
+    McpOptions, ToolCatalogue, ToolDefinition, ToolKind, ToolProducerName, UnexposedTool,
     catalogue::Entry,
     options::Limits,
-    tool::{DynBackend, DynProducer, called},
+    tool::{DynBackend, called},
 };
 pub(crate) use tool::check_attribute;
 
-const PRODUCER_DEADLINE: Duration = Duration::from_secs(30);
 /// Looking for a spelling reads every tool's name, so only the first unknown names get one.
 const SUGGESTIONS: usize = 25;
 
@@ -62,7 +60,7 @@ impl Built {
 }
 
 pub(crate) async fn build(
-    producers: Vec<Box<dyn DynProducer>>,
+    producers: &mut Producers,
     configured: Option<&(Section<McpOptions>, Limits)>,
     prepare: &mut Prepare<'_>,
 ) -> Built {
@@ -77,7 +75,7 @@ pub(crate) async fn build(
     let mut resources = Vec::new();
     let mut unexposed = Vec::new();
     let mut needs = Vec::new();
-    for (producer, tools) in produce(producers, prepare).await {
+    for (producer, tools) in producers.run(prepare).await {
         for mut tool in tools {
             let backends = tool.draft.backends.drain(..).map(|backend| backend.0).collect();
             let settings = std::mem::take(&mut tool.draft.settings);
@@ -157,46 +155,6 @@ fn check_duplicates(registered: &mut Registered, prepare: &mut Prepare<'_>) {
             clash.at(sources[1].1.clone()).help("rename one of them"),
         ));
     }
-}
-
-async fn produce(
-    producers: Vec<Box<dyn DynProducer>>,
-    prepare: &mut Prepare<'_>,
-) -> Vec<(ToolProducerName, Vec<Tool>)> {
-    // All start at once, each on its own task: none goes first, and none can take the others down.
-    let deadline = tokio::time::Instant::now() + PRODUCER_DEADLINE;
-    let spawn = |producer: Box<dyn DynProducer>| {
-        (producer.name(), AbortOnDropHandle::new(tokio::spawn(producer.produce())))
-    };
-    let running: Vec<_> = producers.into_iter().map(spawn).collect();
-    let mut produced: Vec<(ToolProducerName, Vec<Tool>)> = Vec::new();
-    for (name, task) in running {
-        if produced.iter().any(|(other, _)| *other == name) {
-            let clash = Diagnostic::new(format!("two producers are called `{name}`"));
-            prepare.fault(HostStartupError::duplicate_producer(
-                name.as_str(),
-                clash.help("rename one, or add it once"),
-            ));
-        }
-        let (tools, failure) = match tokio::time::timeout_at(deadline, task).await {
-            Ok(Ok((tools, result))) => {
-                (tools, result.err().map(|error| format!("failed: {}", causes(&*error))))
-            }
-            Ok(Err(_)) => (Vec::new(), Some("panicked".to_owned())),
-            Err(_) => (
-                Vec::new(),
-                Some(format!("did not finish within {} s", PRODUCER_DEADLINE.as_secs())),
-            ),
-        };
-        if let Some(failure) = failure {
-            let failed = Diagnostic::new(format!("producer `{name}` {failure}")).help(
-                "a producer only describes tools; leave slow or fallible work to their handlers",
-            );
-            prepare.fault(HostStartupError::producer_failed(name.as_str(), failed));
-        }
-        produced.push((name, tools));
-    }
-    produced
 }
 
 fn check_exposed(

@@ -13,7 +13,11 @@ use tracing::Span;
 use crate::{
     pipeline::{Envelope, Transport, parent_in_meta},
     policy::{Selection, Undecided},
-    protocol::{server::Server, transport::Client, wire::OldRevision},
+    protocol::{
+        server::{CurrentServer, Server},
+        transport::Client,
+        wire::OldRevision,
+    },
     rpc::RequestId,
 };
 
@@ -25,10 +29,12 @@ pub(super) const REVISIONS: &[ProtocolVersion] = &[
     ProtocolVersion::V_2026_07_28,
 ];
 
-/// Serves one caller: for one HTTP request, or for the life of standard input.
+/// Serves one request.
 pub(crate) struct Handler {
     pub(super) server: Arc<Server>,
     pub(super) caller: Principal,
+    /// Only on stdio, where one request may wait for a person and then become another call.
+    pub(super) current: Option<CurrentServer>,
     /// The SDK runs a request on a task of its own, outside the span in which it came.
     pub(super) span: Span,
     /// The tool that `Mcp-Name` names, if it has header parameters and the caller may use it.
@@ -42,6 +48,8 @@ pub(crate) struct Handler {
 pub(super) struct Exchange {
     pub(super) client: Client,
     pub(super) may_stream: bool,
+    /// Whether its revision has `subscriptions/listen`. An earlier one would need a session to be told of changes.
+    pub(super) may_listen: bool,
     pub(super) old_revision: Option<OldRevision>,
     /// What its `traceparent` header gives.
     pub(super) parent: Option<TraceContext>,

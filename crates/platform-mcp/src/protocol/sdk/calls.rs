@@ -61,6 +61,7 @@ impl Handler {
         let progress = progress_sink(context).filter(|_| may_stream);
         let mut dialogue =
             Dialogue { can_be_asked, state, responses: responses.into_iter().flatten().collect() };
+        let mut server = self.server.clone();
         loop {
             let request = Request {
                 caller: self.caller.clone(),
@@ -74,10 +75,13 @@ impl Handler {
                 envelope: self.envelope(context),
                 dialogue,
             };
-            let result = match self.server.pipeline.call(request).await {
+            let result = match server.pipeline.call(request).await {
                 Ok(result) => result,
                 Err(Ending::Asking(asking)) if asks_here => {
                     dialogue = questions::ask(*asking, context).await;
+                    if let Some(current) = &self.current {
+                        server = current();
+                    }
                     continue;
                 }
                 Err(Ending::Asking(asking)) => {

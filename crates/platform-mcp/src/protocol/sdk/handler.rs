@@ -7,9 +7,9 @@ use rmcp::{
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
         CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
-        Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
-        ListToolsResult, PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams,
-        ReadResourceResponse, Reference, ServerCapabilities, ServerConfig, Tool,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+        PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
+        Reference, ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -21,10 +21,10 @@ use super::{
     caller::{REVISIONS, Reached},
     calls::{self, Call, Called},
     contents, convert,
+    listener::introduce,
 };
 use crate::{
-    ToolCatalogue, ToolDefinition, ToolKind, pipeline::Target, policy::Typed,
-    protocol::server::Introduction, rpc::RpcError,
+    ToolCatalogue, ToolDefinition, ToolKind, pipeline::Target, policy::Typed, rpc::RpcError,
 };
 
 /// The protocol's limit on the values of one completion.
@@ -37,7 +37,7 @@ impl Handler {
 
     /// A method of a kind exists only while something of that kind is exposed.
     fn require(&self, kind: ToolKind) -> Result<(), ErrorData> {
-        if self.catalogue().offers(kind) { Ok(()) } else { Err(method_not_found()) }
+        if self.server.clients.know_of(kind) { Ok(()) } else { Err(method_not_found()) }
     }
 
     /// The answer to `method`, which has those that are `is_listed` under `key`.
@@ -61,15 +61,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let Introduction { name, version } = &self.server.introduction;
-        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
-        capabilities.resources = self.catalogue().offers(ToolKind::Resource).then(Default::default);
-        capabilities.prompts = self.catalogue().offers(ToolKind::Prompt).then(Default::default);
-        capabilities.completions = self.catalogue().completes().then(Default::default);
-        let mut info = ServerConfig::new(capabilities);
-        info.server_info = Implementation::new(name, version);
-        info.instructions = self.server.instructions.clone();
-        info
+        introduce(&self.server, self.exchange.as_ref().is_none_or(|exchange| exchange.may_listen))
     }
 
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
@@ -198,7 +190,7 @@ impl ServerHandler for Handler {
         request: CompleteRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CompleteResult, ErrorData> {
-        if !self.catalogue().completes() {
+        if !self.server.clients.completes {
             return Err(method_not_found());
         }
         let (kind, entry) = match &request.r#ref {
@@ -234,10 +226,10 @@ impl ServerHandler for Handler {
         let known = match request.method.as_str() {
             "initialize" => context.meta.protocol_version() != Some(ProtocolVersion::V_2026_07_28),
             "resources/list" | "resources/templates/list" | "resources/read" => {
-                self.catalogue().offers(ToolKind::Resource)
+                self.server.clients.know_of(ToolKind::Resource)
             }
-            "prompts/list" | "prompts/get" => self.catalogue().offers(ToolKind::Prompt),
-            "completion/complete" => self.catalogue().completes(),
+            "prompts/list" | "prompts/get" => self.server.clients.know_of(ToolKind::Prompt),
+            "completion/complete" => self.server.clients.completes,
             method => method == "tools/list",
         };
         Err(match known {

@@ -8,12 +8,18 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http::{
-    HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header::ACCEPT, request::Parts,
+    HeaderMap, HeaderValue, Method, Request, Response, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE},
+    request::Parts,
 };
 use http_body_util::{BodyExt, Full};
-use platform_hosting::{Principal, observe::TraceContext, web::Body};
+use platform_hosting::{
+    Principal,
+    observe::TraceContext,
+    web::{Body, json_response},
+};
 use rmcp::{
-    model::{ClientJsonRpcMessage, ClientNotification},
+    model::{ClientJsonRpcMessage, ClientNotification, ProtocolVersion},
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
@@ -25,8 +31,10 @@ use super::{
     caller::{Exchange, Handler, Reached, from_sdk_id},
     errors,
     handler::to_sdk_tool,
+    listener::Listener,
 };
 use crate::{
+    IdScan,
     policy::{Selection, Undecided},
     protocol::{
         server::Server,
@@ -56,14 +64,11 @@ pub(crate) enum Handled {
 
 impl SdkHttp {
     pub(crate) fn new(server: Arc<Server>) -> Self {
-        // The host has checked `Host` and `Origin`, and the body is bounded.
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .disable_allowed_hosts()
-            .with_max_request_body_bytes(usize::MAX);
         let factory = || HANDLER.try_with(Arc::clone).map_err(std::io::Error::other);
-        Self { server, transport: StreamableHttpService::new(factory, Arc::default(), config) }
+        Self {
+            server,
+            transport: StreamableHttpService::new(factory, Arc::default(), configuration()),
+        }
     }
 
     pub(crate) async fn answer(
@@ -82,9 +87,21 @@ impl SdkHttp {
             head.headers.insert(ACCEPT, both);
         }
         let may_stream = accepts == Accepts::JsonOrStream;
+        let may_listen = head
+            .headers
+            .get("mcp-protocol-version")
+            .is_some_and(|stated| stated == ProtocolVersion::V_2026_07_28.as_str());
+        // The SDK refuses a request whose body has another method than this header.
+        if may_listen
+            && may_stream
+            && head.headers.get("mcp-method").is_some_and(|method| method == "subscriptions/listen")
+        {
+            return self.listen(&caller, head, message).await;
+        }
         let exchange = Arc::new(Exchange {
             client,
             may_stream,
+            may_listen,
             old_revision: old_revision(&head.headers),
             parent: TraceContext::from_headers(&head.headers),
             reached: OnceLock::new(),
@@ -92,6 +109,7 @@ impl SdkHttp {
         let handler = Arc::new(Handler {
             server: self.server.clone(),
             caller,
+            current: None,
             span: Span::current(),
             header_tool,
             exchange: Some(exchange.clone()),
@@ -116,6 +134,33 @@ impl SdkHttp {
         }
     }
 
+    async fn listen(&self, caller: &Principal, head: Parts, message: Bytes) -> Handled {
+        let listener = match Listener::new(&self.server, caller, message.len() > SMALL) {
+            Ok(listener) => Arc::new(listener),
+            Err(error) => {
+                return Handled::Other(json_response(
+                    StatusCode::OK,
+                    &error.reply_to(IdScan::of(&message)),
+                ));
+            }
+        };
+        let transport: StreamableHttpService<_, NeverSessionManager> = StreamableHttpService::new(
+            move || Ok(listener.clone()),
+            Arc::default(),
+            configuration(),
+        );
+        let response =
+            transport.handle(Request::from_parts(head, Full::new(message))).await.map(Body::new);
+        if response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|declared| declared == "text/event-stream")
+        {
+            return Handled::Other(response);
+        }
+        reworded(whole(response).await)
+    }
+
     /// The SDK refuses a request whose body names another tool than `Mcp-Name` does.
     async fn header_tool(
         &self,
@@ -130,6 +175,15 @@ impl SdkHttp {
         let held = gate.holds(caller, entry).await?;
         Ok(held.then(|| to_sdk_tool(&entry.definition)))
     }
+}
+
+/// The host has checked `Host` and `Origin`, and the body is bounded.
+fn configuration() -> StreamableHttpServerConfig {
+    StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(usize::MAX)
 }
 
 fn named_tool(headers: &HeaderMap) -> Option<Cow<'_, str>> {

@@ -6,7 +6,9 @@ mod contents;
 mod errors;
 mod handler;
 mod http;
+mod listener;
 mod questions;
+mod session;
 mod stdio;
 
 pub(crate) use self::http::{Handled, SdkHttp};

@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use platform_hosting::{Host, Principal};
+use platform_hosting::Host;
 use rmcp::{
     RoleServer,
     model::{
@@ -20,39 +20,48 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Span;
 
-use super::{caller::Handler, errors};
+use super::{
+    errors,
+    session::{Session, tell_of_changes},
+};
 use crate::{
     IdScan,
     protocol::{
-        server::Server,
+        server::CurrentServer,
         transport::{Line, Lines},
         wire::{Refusal, Reservation, batch, respelt},
     },
     rpc::RpcError,
 };
 
-pub(crate) async fn serve_stdio(server: Arc<Server>, host: Host) {
+pub(crate) async fn serve_stdio(current: CurrentServer, host: Host) {
+    let host = host.reload_on_hangup();
+    let listeners = current().clients.listeners.clone();
     let output = Output(Arc::new(Mutex::new(tokio::io::stdout())));
     let (sender, messages) = mpsc::channel(1);
     let reader = Reader {
-        server: server.clone(),
+        lines: Lines::of_standard_input({
+            let current = current.clone();
+            move || current().clients.intake.clone()
+        }),
         messages: sender,
         output: output.clone(),
         takes_batches: false,
         can_be_asked: false,
     };
-    let _reader = AbortOnDropHandle::new(tokio::spawn(reader.read()));
-    let handler = Handler {
-        server,
-        caller: Principal::local(),
-        span: Span::current(),
-        header_tool: Ok(None),
-        exchange: None,
-    };
+    let listening = listeners.listen();
+    let _reader = AbortOnDropHandle::new(tokio::spawn(async move {
+        reader.read().await;
+        // The SDK would otherwise wait for the subscriptions of a client that has left.
+        listeners.close();
+    }));
+    let handler = Session { current: current.clone(), span: Span::current() };
     let stop = CancellationToken::new();
     let serving = serve_server_with_ct(handler, Pipes { messages, output }, stop.clone());
     let mut session = tokio::spawn(async move {
         if let Ok(service) = serving.await {
+            let telling = tell_of_changes(service.peer().clone(), current, listening);
+            let _telling = AbortOnDropHandle::new(tokio::spawn(telling));
             let _ = service.waiting().await;
         }
     });
@@ -110,7 +119,7 @@ impl Transport<RoleServer> for Pipes {
 
 /// Hands each line of standard input to the SDK, or answers it with a refusal.
 struct Reader {
-    server: Arc<Server>,
+    lines: Lines,
     messages: mpsc::Sender<ClientJsonRpcMessage>,
     output: Output,
     takes_batches: bool,
@@ -120,10 +129,8 @@ struct Reader {
 impl Reader {
     /// `None` when the input, the output or the session has ended.
     async fn read(mut self) -> Option<()> {
-        let server = self.server.clone();
-        let mut lines = Lines::of_standard_input(&server.intake);
         loop {
-            match lines.next().await? {
+            match self.lines.next().await? {
                 Line::Refused(reply) => self.reply(reply).await?,
                 Line::Message(text, reservation)
                     if self.takes_batches && batch::is_batch(&text) =>
@@ -173,7 +180,7 @@ impl Reader {
                 let error = if error.is_data() {
                     RpcError::new(RpcError::INVALID_REQUEST, errors::NOT_A_MESSAGE)
                 } else {
-                    self.server.intake.error(&Refusal::NotJson)
+                    self.lines.intake.error(&Refusal::NotJson)
                 };
                 self.reply(error.reply_to(IdScan::of(&text))).await
             }

@@ -1,6 +1,9 @@
 //! Standard input as messages, one to a line, each bounded before it is parsed.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    io::{self, BufRead, Read},
+    sync::Arc,
+};
 
 use platform_hosting::Principal;
 use serde_json::Value;
@@ -22,8 +25,10 @@ pub(crate) enum Line {
     Refused(Value),
 }
 
-pub(crate) struct Lines<'a> {
-    intake: &'a Intake,
+pub(crate) struct Lines {
+    /// That of the generation in which the last line began.
+    pub(crate) intake: Arc<Intake>,
+    current_intake: Box<dyn Fn() -> Arc<Intake> + Send + Sync>,
     caller: Principal,
     /// Each ends at a line break, or is at most `READ_SIZE` long.
     pieces: mpsc::Receiver<Vec<u8>>,
@@ -31,8 +36,10 @@ pub(crate) struct Lines<'a> {
     is_inside_line: bool,
 }
 
-impl<'a> Lines<'a> {
-    pub(crate) fn of_standard_input(intake: &'a Intake) -> Self {
+impl Lines {
+    pub(crate) fn of_standard_input(
+        current_intake: impl Fn() -> Arc<Intake> + Send + Sync + 'static,
+    ) -> Self {
         let (sender, pieces) = mpsc::channel(8);
         // A read of standard input cannot be cancelled, so on the runtime's threads it would block exit.
         std::thread::spawn(move || {
@@ -46,7 +53,13 @@ impl<'a> Lines<'a> {
                 }
             }
         });
-        Self { intake, caller: Principal::local(), pieces, is_inside_line: false }
+        Self {
+            intake: current_intake(),
+            current_intake: Box::new(current_intake),
+            caller: Principal::local(),
+            pieces,
+            is_inside_line: false,
+        }
     }
 
     /// `None` at the end of the input.
@@ -57,6 +70,7 @@ impl<'a> Lines<'a> {
                 self.piece().await?;
             }
             let mut line = self.piece().await?;
+            self.intake = (self.current_intake)();
             let deadline = Instant::now() + self.intake.limits.read_timeout;
             if let Err(refusal) = self.complete(&mut line, deadline).await {
                 let id = self.find_id(line, deadline).await;

@@ -9,6 +9,7 @@ pub(super) mod outbox;
 pub(super) mod receive;
 
 pub(crate) use accept::Accepts;
-pub(crate) use cancellations::Client;
+pub(crate) use cancellations::{Cancellations, Client};
 pub(crate) use headers::old_revision;
 pub(crate) use lines::{Line, Lines};
+pub(crate) use outbox::Outbox;

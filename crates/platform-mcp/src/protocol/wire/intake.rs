@@ -45,18 +45,26 @@ pub(crate) fn without_rounding(message: &[u8]) -> Option<Vec<u8>> {
 
 pub(crate) struct Intake {
     pub(crate) limits: Limits,
-    parsed: Slots,
-    raw: Slots,
+    parsed: Arc<Slots>,
+    raw: Arc<Slots>,
 }
 
 impl Intake {
-    pub(crate) fn new(limits: Limits) -> Self {
-        let blocks = (RAW_BYTES - RAW_BYTES_FOR_OTHERS).max(limits.message_bytes).div_ceil(BLOCK);
-        Self {
-            limits,
-            parsed: Slots::new(PARSED_KIB, PARSED_KIB_FOR_EACH_CALLER),
-            raw: Slots::new(blocks + RAW_BYTES_FOR_OTHERS / BLOCK, blocks),
-        }
+    /// It goes on with the budgets of the one `before`, where they are of the same size.
+    pub(crate) fn new(limits: Limits, before: Option<&Self>) -> Self {
+        let blocks_for = |limits: Limits| {
+            (RAW_BYTES - RAW_BYTES_FOR_OTHERS).max(limits.message_bytes).div_ceil(BLOCK)
+        };
+        let blocks = blocks_for(limits);
+        let parsed = match before {
+            Some(before) => before.parsed.clone(),
+            None => Arc::new(Slots::new(PARSED_KIB, PARSED_KIB_FOR_EACH_CALLER)),
+        };
+        let raw = match before {
+            Some(before) if blocks_for(before.limits) == blocks => before.raw.clone(),
+            _ => Arc::new(Slots::new(blocks + RAW_BYTES_FOR_OTHERS / BLOCK, blocks)),
+        };
+        Self { limits, parsed, raw }
     }
 
     /// Room for one more [`BLOCK`] of a large body that is arriving.
@@ -134,18 +142,21 @@ mod tests {
     #[tokio::test]
     async fn a_caller_who_takes_all_they_can_leaves_room_for_another() {
         let minute = Duration::from_secs(60);
-        let intake = Intake::new(Limits {
-            timeout: minute,
-            calls_per_second: None,
-            lists_per_second: None,
-            concurrent_calls: 1,
-            concurrent_calls_per_caller: None,
-            message_bytes: 4 << 20,
-            message_values: 100_000,
-            read_timeout: minute,
-            write_timeout: minute,
-            approval_timeout: minute,
-        });
+        let intake = Intake::new(
+            Limits {
+                timeout: minute,
+                calls_per_second: None,
+                lists_per_second: None,
+                concurrent_calls: 1,
+                concurrent_calls_per_caller: None,
+                message_bytes: 4 << 20,
+                message_values: 100_000,
+                read_timeout: minute,
+                write_timeout: minute,
+                approval_timeout: minute,
+            },
+            None,
+        );
         let greedy = Principal::new("tests", "greedy");
         let other = Principal::new("tests", "other");
         let message = format!("{:?}", vec![0; 20_000]);

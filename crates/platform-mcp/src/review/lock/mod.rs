@@ -5,7 +5,10 @@ pub(crate) mod changes;
 mod contents;
 mod hidden;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use platform_hosting::{
     Finding, HostStartupError, Prepare, Section,
@@ -62,11 +65,32 @@ pub(crate) fn update(review: &Review, existing: Option<&str>) -> Result<LockUpda
 }
 
 /// The SHA-256 of the text that a lock file of version 2 would have.
-pub(crate) fn digest(review: &Review) -> String {
-    let text = serde_json::to_vec_pretty(&contents::second_format(review));
-    hex::encode(
-        Sha256::new_with_prefix(text.expect("it is plain JSON")).chain_update("\n").finalize(),
-    )
+pub(crate) fn digest(review: &Review) -> Arc<str> {
+    let digest = review.digest.get_or_init(|| {
+        let text = serde_json::to_vec_pretty(&contents::second_format(review));
+        let hash = Sha256::new_with_prefix(text.expect("it is plain JSON")).chain_update("\n");
+        hex::encode(hash.finalize()).into()
+    });
+    digest.clone()
+}
+
+/// What the `lock` command would say, had it a lock of the `earlier` generation.
+pub(crate) fn changes_since(earlier: &Review, review: &Review) -> Vec<String> {
+    if digest(earlier) == digest(review) {
+        return Vec::new();
+    }
+    let changes =
+        changes::between(&current(earlier, LATEST), &current(review, LATEST), "the earlier policy");
+    let each = changes.iter().map(|change| {
+        let parts = Vec::from_iter(std::iter::once(change.summary()).chain(change.details()));
+        parts.join("; ")
+    });
+    each.collect()
+}
+
+/// Where the lock file is, if there is one.
+pub(crate) fn path(options: &Section<McpOptions>) -> PathBuf {
+    options.path(options.lock().unwrap_or(McpOptions::DEFAULT_LOCK.as_ref()))
 }
 
 fn version_of(lock: &Value) -> u64 {
@@ -131,11 +155,8 @@ pub(crate) fn check(
 
 /// Whatever stands under the default name counts, so that one which cannot be read is a fault.
 pub(crate) fn in_force(options: &Section<McpOptions>) -> Option<PathBuf> {
-    if let Some(named) = options.lock() {
-        return Some(options.path(named));
-    }
-    let beside = options.path(McpOptions::DEFAULT_LOCK);
-    beside.symlink_metadata().is_ok().then_some(beside)
+    let path = path(options);
+    (options.lock().is_some() || path.symlink_metadata().is_ok()).then_some(path)
 }
 
 struct Unusable {

@@ -1,23 +1,25 @@
 //! `/health/live` and `/health/ready`.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::{BoxFuture, join_all};
 use http::{Response, StatusCode};
 use serde_json::json;
 
+use super::Route;
 use crate::{
     AuditTrail, BoxError,
     diagnostics::causes,
     logging,
-    web::{Body, json_response, router::Route},
+    web::{Body, json_response},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub(crate) struct HealthCheck {
     pub(crate) name: String,
-    pub(crate) check: Box<dyn Fn() -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>,
+    pub(crate) check: Arc<dyn Fn() -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>,
 }
 
 pub(crate) fn routes() -> [(String, Route); 2] {
@@ -32,7 +34,7 @@ pub(crate) fn of_the_log(trail: AuditTrail) -> HealthCheck {
             if is_behind { Err("standard error takes no more lines".into()) } else { Ok(()) };
         Box::pin(std::future::ready(checked)) as _
     };
-    HealthCheck { name: "audit".to_owned(), check: Box::new(check) }
+    HealthCheck { name: "audit".to_owned(), check: Arc::new(check) }
 }
 
 pub(crate) async fn report(checks: &[HealthCheck], draining: bool) -> Response<Body> {

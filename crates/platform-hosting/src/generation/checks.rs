@@ -1,13 +1,16 @@
 //! The host's own checks, once every module has declared.
 
 use platform_config::Findings;
+use serde_json::Value;
 
 use crate::{
     Config, Finding, HostStartupError,
     diagnostics::{Diagnostic, Location},
-    module::declare::Registries,
-    options::{HostSettings, web_url},
-    web::{origin::is_loopback, router::Route},
+    module::{Registries, changed_keys},
+    options::HostSettings,
+    restart_required,
+    urls::{is_loopback, web_url},
+    web::Route,
 };
 
 pub(super) fn sections(config: &Config, registries: &Registries, findings: &mut Findings) {
@@ -24,12 +27,44 @@ pub(super) fn sections(config: &Config, registries: &Registries, findings: &mut 
     }
 }
 
-pub(super) fn reach(settings: &HostSettings, registries: &Registries, findings: &mut Findings) {
+/// Refuses a change of what the process has read once, from `[host]`.
+pub(super) fn same_process(
+    config: &Config,
+    settings: &HostSettings,
+    first: &HostSettings,
+    first_values: &Value,
+    findings: &mut Findings,
+) {
+    let at = config.source().root().child("host");
+    let values = config.values_of("host");
+    let mut changed = Vec::new();
+    for key in ["state_key", "log_format", "secret_markers"] {
+        changed.extend(changed_keys(&first_values[key], &values[key], at.child(key)));
+    }
+    if settings.listen != first.listen {
+        changed.push(at.child("listen"));
+    }
+    if settings.has_tls != first.has_tls {
+        changed.push(at.child("tls"));
+    }
+    for key in changed {
+        findings.certain_fault(restart_required(key));
+    }
+}
+
+pub(super) fn reach(
+    settings: &HostSettings,
+    registries: &Registries,
+    has_durable_sink: bool,
+    findings: &mut Findings,
+) {
     let Some((cause, at)) = &settings.reachable else { return };
     let needs = |what: &str, help: &str| {
-        at.iter()
-            .cloned()
-            .fold(Diagnostic::new(format!("{cause} needs {what}")).help(help), Diagnostic::at)
+        let needed = Diagnostic::new(format!("{cause} needs {what}")).help(help);
+        match at {
+            Some(at) => needed.at(at.clone()),
+            None => needed,
+        }
     };
     if registries.authenticators.is_empty() {
         let help = "add `[[identity.api_keys]]` (see `key new`) or `[[identity.issuers]]`, or stay on loopback";
@@ -38,7 +73,7 @@ pub(super) fn reach(settings: &HostSettings, registries: &Registries, findings: 
             help,
         )));
     }
-    if !registries.sinks.iter().any(|sink| sink.is_durable()) {
+    if !has_durable_sink {
         let help = "set `[audit] store` to a file or a PostgreSQL URL, or stay on loopback";
         findings.certain_fault(HostStartupError::durable_audit_required(needs(
             "a durable audit sink",
@@ -78,14 +113,22 @@ pub(super) fn public_url(
             Diagnostic::new(message).at(at).help(help),
         ));
     };
-    if url.scheme_str() == Some("http") && !url.host().is_some_and(is_loopback) {
+    let is_plain = url.scheme_str() == Some("http");
+    if is_plain && settings.has_tls {
+        doubt(
+            "`public_url` is not HTTPS, and the listener serves nothing else".into(),
+            "begin it with https://".into(),
+        );
+    } else if is_plain && !url.host().is_some_and(is_loopback) {
         doubt(
             "`public_url` is not HTTPS, so credentials cross the network in the clear".into(),
-            "put a TLS proxy in front, and give its URL".into(),
+            "set `[host] tls`, or put a TLS proxy in front, and give that URL".into(),
         );
     }
-    let protected =
-        registries.routes.iter().filter(|(_, route)| matches!(route, Route::Protected(_)));
+    let protected = registries
+        .routes
+        .iter()
+        .filter(|(_, route)| matches!(route, Route::Protected(_) | Route::Reserved));
     for (path, _) in protected.filter(|(path, _)| url.path().ends_with(*path) && *path != "/") {
         doubt(
             format!("`public_url` ends in `{path}`, so clients would have to use `{path}{path}`"),

@@ -1,6 +1,9 @@
 //! Finds grants that no caller can match, and known callers that no grant names.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use platform_config::Findings;
 use platform_permissions::Callers;
@@ -22,7 +25,7 @@ type Known = BTreeMap<String, HashMap<String, Vec<Principal>>>;
 /// there can be none.
 pub(super) fn check(
     section: &Section<PermissionOptions>,
-    authenticators: &[Box<dyn DynAuthenticator>],
+    authenticators: &[Arc<dyn DynAuthenticator>],
     grants_alone: bool,
     findings: &mut Findings,
 ) -> BTreeSet<Callers> {
@@ -74,7 +77,7 @@ fn is_built_in(issuer: &str) -> bool {
     [Principal::LOCAL, Principal::ANONYMOUS].contains(&issuer)
 }
 
-fn known_callers(authenticators: &[Box<dyn DynAuthenticator>]) -> Known {
+fn known_callers(authenticators: &[Arc<dyn DynAuthenticator>]) -> Known {
     let mut callers = vec![Principal::local()];
     callers.extend(authenticators.is_empty().then(Principal::anonymous));
     let mut known = Known::from_iter(

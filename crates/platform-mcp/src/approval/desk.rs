@@ -1,0 +1,289 @@
+//! Listing and deciding, for a person and for the pipeline.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use platform_hosting::{
+    AuditOutcome, AuditRecord, AuditTrail, BoxError, Principal, Start, Tenancy,
+    hold::{HoldQuery, HoldState, Holds},
+};
+
+use super::{
+    ApprovalError, HeldCall, HeldStatus, Verdict,
+    decision::Decision,
+    error::{MAX_REASON_CHARS, unavailable},
+    held,
+    relation::{Person, Relation},
+};
+use crate::policy::Gate;
+
+/// How many are read from the store at once.
+const PAGE: usize = 100;
+
+/// How many calls one page looks at, and for how long, to find those that a person may decide.
+const MOST_EXAMINED: usize = 1000;
+
+const LONGEST_LOOK: Duration = Duration::from_secs(5);
+
+/// The held calls, under the rules of one generation.
+pub(crate) struct Desk {
+    gate: Arc<Gate>,
+    /// `None` if no grant needs approval.
+    holds: Option<Holds>,
+    trail: AuditTrail,
+    policy: Arc<str>,
+}
+
+/// Some of the waiting calls, oldest first.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HeldPage {
+    /// There may be fewer than were asked for, or none, although more follow.
+    pub calls: Vec<HeldCall>,
+    /// What to give as `after` for the next page. `None` on the last.
+    pub next: Option<String>,
+}
+
+impl Desk {
+    pub(crate) fn new(gate: Arc<Gate>, policy: Arc<str>, start: &Start<'_>) -> Self {
+        Self { gate, holds: start.holds().cloned(), trail: start.audit_trail().clone(), policy }
+    }
+
+    pub(crate) fn holds(&self) -> Result<&Holds, ApprovalError> {
+        self.holds.as_ref().ok_or(ApprovalError::NotFound)
+    }
+
+    pub(super) fn holds_calls(&self) -> bool {
+        self.gate.rules.holds_calls()
+    }
+
+    pub(super) async fn may_concern(&self, person: &Principal) -> Result<bool, ApprovalError> {
+        let rules = &self.gate.rules;
+        let confirms = rules.has_to_confirm(person)
+            || person.issuer() == Principal::LOCAL && rules.has_to_confirm(&Principal::anonymous());
+        Ok(confirms || Person::new(&self.gate, person).approves_any().await?)
+    }
+
+    pub(super) async fn tenancy_of(&self, person: &Principal) -> Result<Tenancy, ApprovalError> {
+        Person::new(&self.gate, person).tenancy().await
+    }
+
+    pub(super) async fn all_waiting(
+        &self,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<HeldPage, ApprovalError> {
+        self.scan(HoldQuery::default(), None, after, count).await
+    }
+
+    pub(super) async fn waiting_for(
+        &self,
+        person: &Principal,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<HeldPage, ApprovalError> {
+        let mut decider = Person::new(&self.gate, person);
+        let mut query = HoldQuery::default();
+        query.tenant = decider.tenancy().await?;
+        if person.issuer() != Principal::LOCAL && !decider.approves_any().await? {
+            query.caller_key = Some(held::key_of(person));
+        }
+        self.scan(query, Some(decider), after, count).await
+    }
+
+    async fn scan(
+        &self,
+        mut query: HoldQuery,
+        mut person: Option<Person<'_>>,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<HeldPage, ApprovalError> {
+        let mut calls = Vec::new();
+        let Some(holds) = &self.holds else { return Ok(HeldPage::default()) };
+        query.after = after.map(str::to_owned);
+        let began = Instant::now();
+        let mut examined = 0;
+        loop {
+            let page = holds.waiting(&query, PAGE).await.map_err(unavailable)?;
+            let is_last = page.len() < PAGE;
+            for stored in page {
+                if examined == MOST_EXAMINED || examined > 0 && began.elapsed() > LONGEST_LOOK {
+                    return Ok(HeldPage { calls, next: query.after });
+                }
+                examined += 1;
+                let held = HeldCall::read(stored).map_err(unavailable)?;
+                let id = held.id().to_owned();
+                let is_wanted = match &mut person {
+                    Some(person) => person.relation(&held).await? == Relation::Decider,
+                    None => true,
+                };
+                if is_wanted && held.status() == HeldStatus::Waiting {
+                    if calls.len() == count {
+                        return Ok(HeldPage { calls, next: Some(query.after.unwrap_or_default()) });
+                    }
+                    calls.push(held);
+                }
+                query.after = Some(id);
+            }
+            if is_last {
+                return Ok(HeldPage { calls, next: None });
+            }
+        }
+    }
+
+    pub(super) async fn get(
+        &self,
+        person: &Principal,
+        id: &str,
+    ) -> Result<HeldCall, ApprovalError> {
+        match self.look_up(person, id).await? {
+            (_, Relation::Stranger) => Err(ApprovalError::NotFound),
+            (held, _) => Ok(held),
+        }
+    }
+
+    pub(super) async fn may_decide(
+        &self,
+        person: &Principal,
+        held: &HeldCall,
+    ) -> Result<bool, ApprovalError> {
+        let relation = Person::new(&self.gate, person).relation(held).await?;
+        Ok(relation == Relation::Decider
+            && matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved))
+    }
+
+    pub(super) async fn approve(
+        &self,
+        person: &Principal,
+        id: &str,
+    ) -> Result<HeldCall, ApprovalError> {
+        self.decide(person, id, Verdict::Approve).await
+    }
+
+    pub(super) async fn decline(
+        &self,
+        person: &Principal,
+        id: &str,
+        reason: Option<&str>,
+    ) -> Result<HeldCall, ApprovalError> {
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+        if reason.is_some_and(|reason| reason.chars().count() > MAX_REASON_CHARS) {
+            return Err(ApprovalError::ReasonTooLong);
+        }
+        self.decide(person, id, Verdict::Decline(reason.map(str::to_owned))).await
+    }
+
+    async fn look_up(
+        &self,
+        person: &Principal,
+        id: &str,
+    ) -> Result<(HeldCall, Relation), ApprovalError> {
+        let stored = self.holds()?.get(id).await.map_err(unavailable)?;
+        let held = HeldCall::read(stored.ok_or(ApprovalError::NotFound)?).map_err(unavailable)?;
+        let relation = Person::new(&self.gate, person).relation(&held).await?;
+        let is_unproved = held.status() == HeldStatus::Approved
+            && held.arguments().is_some()
+            && !held.is_proved_for(&held, self.holds()?.decision_key());
+        Ok((if is_unproved { held.voided() } else { held }, relation))
+    }
+
+    /// Whether the decision on `held` was made here about `call`, and an approval's maker could still make it.
+    pub(crate) async fn still_counts(
+        &self,
+        held: &HeldCall,
+        call: &HeldCall,
+    ) -> Result<bool, ApprovalError> {
+        if !held.is_proved_for(call, self.holds()?.decision_key()) {
+            tracing::warn!(
+                request = held.id(),
+                "a decision cannot be proved for this call, and is void"
+            );
+            return Ok(false);
+        }
+        let Some(decision) = held.decision().filter(|_| held.stored().state == HoldState::Approved)
+        else {
+            return Ok(true);
+        };
+        let approver = decision
+            .person(&self.gate.sign_ins)
+            .await
+            .map_err(|error| unavailable(error.into()))?;
+        let counts = match approver {
+            Some(person) => {
+                Person::new(&self.gate, &person).relation(call).await? == Relation::Decider
+            }
+            None => false,
+        };
+        if !counts {
+            tracing::info!(
+                request = held.id(),
+                "an approval is void, since its approver may no longer decide"
+            );
+        }
+        Ok(counts)
+    }
+
+    /// Ends a request whose decision does not count, so that the call can be held anew.
+    pub(crate) async fn void(
+        &self,
+        held: HeldCall,
+        caller: &Principal,
+    ) -> Result<(), ApprovalError> {
+        let record = AuditRecord::new(caller, "approval.void", AuditOutcome::DENIED)
+            .with_approval(held.id())
+            .with_policy(self.policy.clone());
+        let from = held.stored().state;
+        self.holds()?.replace(from, held.voided().stored(), &record).await.map_err(unavailable)?;
+        Ok(())
+    }
+
+    async fn decide(
+        &self,
+        person: &Principal,
+        id: &str,
+        verdict: Verdict,
+    ) -> Result<HeldCall, ApprovalError> {
+        let (held, relation) = self.look_up(person, id).await?;
+        if relation != Relation::Decider {
+            // It says nothing of the call, which may be another tenant's.
+            let attempt = AuditRecord::new(person, "approval.decide", AuditOutcome::DENIED);
+            let attempt = attempt.with_approval(held.id()).with_policy(self.policy.clone());
+            self.trail.record_now_or_later(attempt).await;
+            let is_own = relation == Relation::Caller;
+            return Err(if is_own { ApprovalError::OwnCall } else { ApprovalError::NotFound });
+        }
+        match self.settle(self.holds()?, &held, person, verdict).await.map_err(unavailable)? {
+            Some(decided) => Ok(decided),
+            None => Err(ApprovalError::NotWaiting(Box::new(self.get(person, id).await?))),
+        }
+    }
+
+    /// Stores the decision of somebody who may make it, with its record. `None` if it came too late.
+    pub(crate) async fn settle(
+        &self,
+        holds: &Holds,
+        held: &HeldCall,
+        person: &Principal,
+        verdict: Verdict,
+    ) -> Result<Option<HeldCall>, BoxError> {
+        let from = match (held.status(), &verdict) {
+            (HeldStatus::Waiting, _) => HoldState::Waiting,
+            (HeldStatus::Approved, Verdict::Decline(_) | Verdict::Withdraw) => HoldState::Approved,
+            _ => return Ok(None),
+        };
+        let decided = held.decided(
+            Decision::by(person, &self.gate.markers),
+            &verdict,
+            self.gate.limits.approval_timeout,
+            holds.decision_key(),
+        );
+        let outcome = match verdict {
+            Verdict::Approve => AuditOutcome::APPROVED,
+            Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,
+        };
+        let record = held.record(person, outcome).with_policy(self.policy.clone());
+        Ok(holds.replace(from, decided.stored(), &record).await?.then_some(decided))
+    }
+}
