@@ -239,13 +239,6 @@ fn a_sqlite_file_that_is_moved_away_loses_no_record() {
     }
 }
 
-#[test]
-#[ignore = "needs PostgreSQL: see tests/README.md"]
-fn a_postgres_database_that_cannot_hold_every_name_is_refused() {
-    let store = Store::postgres_with("ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
-    assert_has(&project(&store).run(&["call", "whoami"]).stderr, &["LATIN1", "ENCODING 'UTF8'"]);
-}
-
 fn a_subject_with_control_characters_is_stored_and_shown_as_text(store: &Store) {
     let project = project(store).configured(
         &api_key("odd", &["read"]).replace("'odd'", r#""a\u0000\u001b[2J\n'); --\\u0000""#),
@@ -257,38 +250,6 @@ fn a_subject_with_control_characters_is_stored_and_shown_as_text(store: &Store) 
 }
 
 #[test]
-#[ignore = "needs PostgreSQL: see tests/README.md"]
-fn two_replicas_on_postgres_lose_and_double_no_record() {
-    let store = Store::postgres();
-    let project = project(&store);
-    let replicas = thread::scope(|scope| {
-        [(); 2].map(|()| scope.spawn(|| project.serve())).map(|starting| starting.join().unwrap())
-    });
-    let clients = replicas.each_ref().map(Server::client);
-    let answered: Vec<String> = thread::scope(|scope| {
-        let in_turn = || {
-            Vec::from_iter(
-                (0..400).map(|turn| ok(clients[turn % 2].try_call("effect", json!({})).unwrap())),
-            )
-        };
-        [(); 25]
-            .map(|()| scope.spawn(in_turn))
-            .into_iter()
-            .flat_map(|caller| caller.join().unwrap())
-            .collect()
-    });
-    let mut trail: BTreeMap<String, Vec<Value>> = BTreeMap::new();
-    for record in project.records(&[]) {
-        trail
-            .entry(record["correlation"].as_str().unwrap().to_owned())
-            .or_default()
-            .push(record["outcome"].clone());
-    }
-    assert_eq!(trail.len(), 10_000);
-    assert!(answered.iter().all(|correlation| trail[correlation] == ["started", "succeeded"]));
-}
-
-#[test]
 fn with_no_store_records_go_to_the_log_at_any_level() {
     let project = Project::fixture(&["effect"], "[audit]\nstore = 'log'").env("RUST_LOG", "error");
     assert_has(
@@ -296,4 +257,53 @@ fn with_no_store_records_go_to_the_log_at_any_level() {
         &[r#"target="effect" outcome="started""#, r#"outcome="succeeded""#],
     );
     assert!(!project.path("platform-audit.db").exists());
+}
+
+mod only_postgres {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see tests/README.md"]
+    fn a_postgres_database_that_cannot_hold_every_name_is_refused() {
+        let store = Store::postgres_with("ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+        assert_has(
+            &project(&store).run(&["call", "whoami"]).stderr,
+            &["LATIN1", "ENCODING 'UTF8'"],
+        );
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see tests/README.md"]
+    fn two_replicas_on_postgres_lose_and_double_no_record() {
+        let store = Store::postgres();
+        let project = project(&store);
+        let replicas = thread::scope(|scope| {
+            [(); 2]
+                .map(|()| scope.spawn(|| project.serve()))
+                .map(|starting| starting.join().unwrap())
+        });
+        let clients = replicas.each_ref().map(Server::client);
+        let answered: Vec<String> = thread::scope(|scope| {
+            let in_turn = || {
+                Vec::from_iter(
+                    (0..400)
+                        .map(|turn| ok(clients[turn % 2].try_call("effect", json!({})).unwrap())),
+                )
+            };
+            [(); 25]
+                .map(|()| scope.spawn(in_turn))
+                .into_iter()
+                .flat_map(|caller| caller.join().unwrap())
+                .collect()
+        });
+        let mut trail: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+        for record in project.records(&[]) {
+            trail
+                .entry(record["correlation"].as_str().unwrap().to_owned())
+                .or_default()
+                .push(record["outcome"].clone());
+        }
+        assert_eq!(trail.len(), 10_000);
+        assert!(answered.iter().all(|correlation| trail[correlation] == ["started", "succeeded"]));
+    }
 }

@@ -86,6 +86,56 @@ fn the_official_clients_list_and_call_on_both_transports_in_both_eras() {
 
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
+fn the_official_clients_call_over_tls() {
+    let project =
+        Project::fixture(&["echo"], "[host]\ntls = { cert = 'tls.pem', key = 'tls.key' }");
+    let making = "req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout tls.key -out tls.pem";
+    Ran::of(Command::new("openssl").args(making.split(' ')).current_dir(project.path("")))
+        .success();
+    let server = project.serve();
+    let url = format!("https://{}/mcp", server.address.replace("127.0.0.1", "localhost"));
+    let calls = json!([["echo", { "a": 1 }]]).to_string();
+    for client in [|| node("client.mjs"), || python("client.py")] {
+        assert_ne!(Ran::of(client().args([LATEST, &calls, &url])).code, 0, "it trusts anybody");
+        for revision in [LATEST, "2025-11-25"] {
+            let mut client = client();
+            client.envs(
+                ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"]
+                    .map(|name| (name, project.path("tls.pem"))),
+            );
+            let seen = Ran::of(client.args([revision, &calls, &url])).json();
+            assert_eq!(seen["results"][0]["structuredContent"], json!({ "a": 1 }));
+        }
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_official_client_learns_of_a_reload() {
+    let project = Project::fixture(&["echo"], "");
+    let server = Server::start(project.command(&["serve", "--watch", "--listen", "127.0.0.1:0"]));
+    let stdio = [
+        binary("fixture").display().to_string(),
+        "serve".into(),
+        "--stdio".into(),
+        "--watch".into(),
+    ];
+    let cases = [(LATEST, &[server.url("/mcp")][..]), (LATEST, &stdio), ("2025-11-25", &stdio)];
+    for ((revision, target), (old, new)) in
+        cases.into_iter().zip([("echo", "hang"), ("hang", "fail"), ("fail", "echo")])
+    {
+        let mut client = node("listener.mjs");
+        client.arg(revision).args(target).current_dir(project.path(""));
+        let mut client = Process::start(client);
+        assert_eq!(client.line(), old);
+        project.replace("platform.toml", old, new);
+        assert_eq!(client.line(), new);
+        assert_eq!(client.exit_code(), Some(0));
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
 fn the_official_clients_confirm_in_the_call_wherever_they_can_be_asked() {
     let project = crate::confirmation::project();
     let server = project.serve();

@@ -136,27 +136,6 @@ fn a_trail_verifies_after_its_writer_was_frozen_past_the_timeout(store: &Store) 
     project.verify(&[]).success();
 }
 
-#[test]
-#[ignore = "needs PostgreSQL: see tests/README.md"]
-fn on_postgres_a_commit_that_lands_past_its_timeout_ends_its_chain() {
-    let store = Store::postgres();
-    let project = project(&store).sealed();
-    let server = project.serve();
-    ok(server.client().call("whoami", json!({})));
-    // A deferred trigger runs as part of the commit, where no timeout of the server's reaches it.
-    store.execute(
-        "CREATE SEQUENCE commits;
-         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-             IF nextval('commits') = 1 THEN PERFORM pg_sleep(5); END IF; RETURN NULL; END $$;
-         CREATE CONSTRAINT TRIGGER late AFTER INSERT ON audit_seals INITIALLY DEFERRED
-             FOR EACH ROW EXECUTE FUNCTION linger()",
-    );
-    ok(server.client().call("effect", json!({})));
-    assert_eq!(project.outcomes(&[]), ["succeeded", "started", "succeeded"]);
-    assert_eq!(store.texts("number", "audit_seals ORDER BY chain, number"), ["1", "2", "1"]);
-    assert_whole(&project);
-}
-
 fn a_record_that_is_offered_again_is_sealed_once(store: &Store) {
     let project = project(store).sealed();
     let writers = [project.writer(), project.writer()];
@@ -304,7 +283,17 @@ fn seals_of_the_first_version_verify_and_a_newer_one_is_refused(store: &Store) {
     );
 
     store.execute("INSERT INTO audit_additions VALUES ('unknown to us', 7)");
+    let before = project.records(&[]);
     ok(project.call("whoami", json!({})));
+    assert_eq!(store.count("audit_additions WHERE name = 'reasons' AND version = 1"), 1);
+    assert_eq!(project.records(&[])[..before.len()], before);
+    store.execute("DELETE FROM audit_records WHERE chain IS NULL");
+    assert_has(
+        &project.verify(&["--checkpoint", "checkpoints"]).success(),
+        &["Verified 6 records"],
+    );
+    store.execute("INSERT INTO audit_additions VALUES ('reasons', 2)");
+    assert_has(&project.run(&["call", "whoami"]).stderr, &["reason version 2", "newer release"]);
     store.execute("INSERT INTO audit_additions VALUES ('seals', 2)");
     assert_has(&project.run(&["call", "whoami"]).stderr, &["seal version 2", "newer release"]);
 }
@@ -397,4 +386,29 @@ fn the_commands_of_the_guide_run() {
         );
     }
     assert_has(&said, &["Verified 2 records in 2 chains", "Dropped 0 records"]);
+}
+
+mod only_postgres {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see tests/README.md"]
+    fn a_commit_that_lands_past_its_timeout_ends_its_chain() {
+        let store = Store::postgres();
+        let project = project(&store).sealed();
+        let server = project.serve();
+        ok(server.client().call("whoami", json!({})));
+        // A deferred trigger runs as part of the commit, where no timeout of the server's reaches it.
+        store.execute(
+            "CREATE SEQUENCE commits;
+         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF nextval('commits') = 1 THEN PERFORM pg_sleep(5); END IF; RETURN NULL; END $$;
+         CREATE CONSTRAINT TRIGGER late AFTER INSERT ON audit_seals INITIALLY DEFERRED
+             FOR EACH ROW EXECUTE FUNCTION linger()",
+        );
+        ok(server.client().call("effect", json!({})));
+        assert_eq!(project.outcomes(&[]), ["succeeded", "started", "succeeded"]);
+        assert_eq!(store.texts("number", "audit_seals ORDER BY chain, number"), ["1", "2", "1"]);
+        assert_whole(&project);
+    }
 }

@@ -194,18 +194,6 @@ fn a_signal_drains_running_calls_on_both_transports() {
 }
 
 #[test]
-#[ignore = "takes over half a minute: see tests/README.md"]
-fn heavy_by_default_the_drain_lasts_as_long_as_a_call_may() {
-    let project = Project::fixture(&["effect"], "");
-    let mut server = project.serve();
-    let connection = server.begin_call("effect", json!({ "then_wait_ms": 33_000 }));
-    eventually(|| !project.read("effects").is_empty());
-    server.process.signal(Signal::TERM);
-    assert_has(&std::io::read_to_string(connection).unwrap(), &[r#""isError":false"#]);
-    assert_eq!(server.process.exit_code(), Some(0));
-}
-
-#[test]
 fn a_call_that_outlasts_the_drain_is_cancelled_and_recorded() {
     let project = Project::fixture(&["effect"], "[host]\nshutdown_timeout = '100ms'");
     let mut server = project.serve();
@@ -328,4 +316,20 @@ fn a_taken_port_fails_startup_with_a_remedy() {
     let ran = project.run(&["serve", "--listen", &server.address]);
     assert_eq!(ran.code, 1);
     assert_has(&ran.stderr, &["[start_failed]", "--listen"]);
+}
+
+mod heavy {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes over half a minute: see tests/README.md"]
+    fn by_default_the_drain_lasts_as_long_as_a_call_may() {
+        let project = Project::fixture(&["effect"], "");
+        let mut server = project.serve();
+        let connection = server.begin_call("effect", json!({ "then_wait_ms": 33_000 }));
+        eventually(|| !project.read("effects").is_empty());
+        server.process.signal(Signal::TERM);
+        assert_has(&std::io::read_to_string(connection).unwrap(), &[r#""isError":false"#]);
+        assert_eq!(server.process.exit_code(), Some(0));
+    }
 }

@@ -114,68 +114,6 @@ fn sigterm_under_load_answers_and_records_every_call_that_ran() {
 }
 
 #[test]
-#[ignore = "heavy: `.ci/run` runs it"]
-fn heavy_callers_that_leave_leave_no_process_or_task_behind() {
-    let project = Project::manifest(
-        "tools: [{ name: waits, description: d, permission: use, command: { program: sh, args: [-c, 'sleep 120 & echo $$ $! >> pids; wait'] } }]",
-    )
-    .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\nconcurrent_calls_per_caller = 0\n");
-    let server = project.serve();
-    // In waves, to stay within the usual limit of 1,024 open files.
-    for wave in 1..=4 {
-        let callers = Vec::from_iter((0..125).map(|_| server.begin_call("waits", json!({}))));
-        eventually(|| project.read("pids").lines().count() == wave * 125);
-        drop(callers);
-        eventually(|| project.outcomes(&["--outcome", "cancelled"]).len() == wave * 125);
-    }
-    let running = |pid: &str| {
-        fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
-    };
-    eventually(|| !project.read("pids").split_whitespace().any(running));
-    eventually(|| children(&server.process.child.id().to_string()).is_empty());
-    // Shutdown waits for every task of a call, and would not end while one remained.
-    let mut server = server;
-    server.process.signal(Signal::TERM);
-    assert_eq!(server.process.exit_code(), Some(0));
-}
-
-#[test]
-#[ignore = "heavy: `.ci/run` runs it"]
-fn heavy_abandoned_handshakes_hold_no_memory() {
-    let project = Project::fixture(&["whoami"], "");
-    let server = project.serve();
-    let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
-    let mut client = server.client().era("2025-11-25");
-    (0..20_000)
-        .for_each(|_| assert!(client.rpc("initialize", hello.clone())["result"].is_object()));
-    ok(client.call("whoami", json!({})));
-    println!("peak after 20,000 handshakes: {} MiB", server.process.peak_mib());
-    assert!(server.process.peak_mib() < 128);
-}
-
-#[test]
-#[ignore = "heavy: `.ci/run` runs it"]
-fn heavy_64_largest_legal_messages_stay_under_a_gibibyte() {
-    let project = Project::fixture(&["hold"], "limits.read_timeout = '5m'");
-    let server = project.serve();
-    // At both limits, in the shape that takes the most memory for each value.
-    let objects = format!("{{\"k\":\"{}\"}},", "x".repeat(74)).repeat(49_990);
-    let padding = (4 << 20) - call_with(format!("[{objects}\"\"]").as_bytes()).len();
-    let message = call_with(format!("[{objects}\"{}\"]", "x".repeat(padding)).as_bytes());
-    thread::scope(|scope| {
-        for _ in 0..64 {
-            scope.spawn(|| {
-                let mut stream = server.begin(message.len(), b"");
-                stream.write_all(&message).unwrap();
-                assert_has(&std::io::read_to_string(stream).unwrap(), &[r#""isError":false"#]);
-            });
-        }
-    });
-    println!("peak with 64 largest messages: {} MiB", server.process.peak_mib());
-    assert!(server.process.peak_mib() < 1024);
-}
-
-#[test]
 fn unread_listings_share_their_bytes() {
     let description = "word ".repeat(20_000);
     let tools = String::from_iter((0..60).map(|number| {
@@ -197,84 +135,151 @@ fn unread_listings_share_their_bytes() {
     assert!(server.process.peak_mib() < 128);
 }
 
-#[test]
-#[ignore = "heavy: it needs `setsid`, and `.ci/run` runs it"]
-fn heavy_a_daemon_that_holds_the_pipes_does_not_hold_the_call() {
-    let project = Project::manifest(
+mod heavy {
+    use super::*;
+
+    #[test]
+    #[ignore = "heavy: `.ci/run` runs it"]
+    fn callers_that_leave_leave_no_process_or_task_behind() {
+        let project = Project::manifest(
+        "tools: [{ name: waits, description: d, permission: use, command: { program: sh, args: [-c, 'sleep 120 & echo $$ $! >> pids; wait'] } }]",
+    )
+    .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\nconcurrent_calls_per_caller = 0\n");
+        let server = project.serve();
+        // In waves, to stay within the usual limit of 1,024 open files.
+        for wave in 1..=4 {
+            let callers = Vec::from_iter((0..125).map(|_| server.begin_call("waits", json!({}))));
+            eventually(|| project.read("pids").lines().count() == wave * 125);
+            drop(callers);
+            eventually(|| project.outcomes(&["--outcome", "cancelled"]).len() == wave * 125);
+        }
+        let running = |pid: &str| {
+            fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+        };
+        eventually(|| !project.read("pids").split_whitespace().any(running));
+        eventually(|| children(&server.process.child.id().to_string()).is_empty());
+        // Shutdown waits for every task of a call, and would not end while one remained.
+        let mut server = server;
+        server.process.signal(Signal::TERM);
+        assert_eq!(server.process.exit_code(), Some(0));
+    }
+
+    #[test]
+    #[ignore = "heavy: `.ci/run` runs it"]
+    fn abandoned_handshakes_hold_no_memory() {
+        let project = Project::fixture(&["whoami"], "");
+        let server = project.serve();
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let mut client = server.client().era("2025-11-25");
+        (0..20_000)
+            .for_each(|_| assert!(client.rpc("initialize", hello.clone())["result"].is_object()));
+        ok(client.call("whoami", json!({})));
+        println!("peak after 20,000 handshakes: {} MiB", server.process.peak_mib());
+        assert!(server.process.peak_mib() < 128);
+    }
+
+    #[test]
+    #[ignore = "heavy: `.ci/run` runs it"]
+    fn sixty_four_largest_legal_messages_stay_under_a_gibibyte() {
+        let project = Project::fixture(&["hold"], "limits.read_timeout = '5m'");
+        let server = project.serve();
+        // At both limits, in the shape that takes the most memory for each value.
+        let objects = format!("{{\"k\":\"{}\"}},", "x".repeat(74)).repeat(49_990);
+        let padding = (4 << 20) - call_with(format!("[{objects}\"\"]").as_bytes()).len();
+        let message = call_with(format!("[{objects}\"{}\"]", "x".repeat(padding)).as_bytes());
+        thread::scope(|scope| {
+            for _ in 0..64 {
+                scope.spawn(|| {
+                    let mut stream = server.begin(message.len(), b"");
+                    stream.write_all(&message).unwrap();
+                    assert_has(&std::io::read_to_string(stream).unwrap(), &[r#""isError":false"#]);
+                });
+            }
+        });
+        println!("peak with 64 largest messages: {} MiB", server.process.peak_mib());
+        assert!(server.process.peak_mib() < 1024);
+    }
+
+    #[test]
+    #[ignore = "heavy: it needs `setsid`, and `.ci/run` runs it"]
+    fn a_daemon_that_holds_the_pipes_does_not_hold_the_call() {
+        let project = Project::manifest(
         "tools: [{ name: t, description: d, permission: use, timeout: 20s, command: { program: sh, args: [run.sh] } }]",
     )
     .with("run.sh", &format!("{LEAVE_A_DAEMON}\necho done"));
-    assert_eq!(ok(project.call("t", json!({}))), "done\n");
-}
-
-#[test]
-#[ignore = "heavy: it needs `unshare`, and `.ci/run` runs it"]
-fn heavy_as_process_1_the_server_leaves_no_zombie_and_loses_no_exit_code() {
-    let project = Project::manifest(
-        "tools: [{ name: t, description: d, permission: use, command: { program: sh, args: [run.sh] } }]",
-    );
-    let script = format!("sleep 60 &\n{LEAVE_A_DAEMON}\nexit 3");
-    let serve = "exec \"$0\" serve --listen 127.0.0.1:0";
-    // A program that was there before serving began is somebody's own, and is left alone.
-    for (line, others) in [(serve.to_owned(), 0), (format!("sleep 1 & {serve}"), 1)] {
-        project.write("run.sh", &script);
-        let namespace =
-            ["--map-root-user", "--pid", "--mount-proc", "--kill-child", "sh", "-c", &line];
-        let mut command = project.run_by("unshare".into()).command(&namespace);
-        command.arg(binary("platform"));
-        let server = Server::start(command);
-        for _ in 0..10 {
-            assert_has(&refused(server.client().call("t", json!({}))), &["exit code 3"]);
-        }
-        fs::remove_file(project.path("run.sh")).unwrap();
-        let first = children(&server.process.child.id().to_string());
-        assert_eq!(first.len(), 1);
-        eventually(|| children(&first[0]).len() == others);
+        assert_eq!(ok(project.call("t", json!({}))), "done\n");
     }
-}
 
-#[test]
-#[ignore = "heavy: see tests/README.md"]
-fn heavy_250_large_replies_at_once_stay_under_400_mebibytes() {
-    const CALLS: usize = 250;
-    let rows = (0..6280).map(|id| json!({ "id": id, "tags": [1, 2], "by": { "a": "b" } }));
-    let body = json!({ "rows": Value::from_iter(rows) }).to_string();
-    assert!((240_000..256_000).contains(&body.len()), "{}", body.len());
-    let all_asked = std::sync::Barrier::new(CALLS);
-    let api = Api::new(move |_| {
-        all_asked.wait();
-        Reply::typed(200, "application/json", body.clone())
-    });
-    let project = Project::manifest(&format!(
+    #[test]
+    #[ignore = "heavy: it needs `unshare`, and `.ci/run` runs it"]
+    fn as_process_1_the_server_leaves_no_zombie_and_loses_no_exit_code() {
+        let project = Project::manifest(
+            "tools: [{ name: t, description: d, permission: use, command: { program: sh, args: [run.sh] } }]",
+        );
+        let script = format!("sleep 60 &\n{LEAVE_A_DAEMON}\nexit 3");
+        let serve = "exec \"$0\" serve --listen 127.0.0.1:0";
+        // A program that was there before serving began is somebody's own, and is left alone.
+        for (line, others) in [(serve.to_owned(), 0), (format!("sleep 1 & {serve}"), 1)] {
+            project.write("run.sh", &script);
+            let namespace =
+                ["--map-root-user", "--pid", "--mount-proc", "--kill-child", "sh", "-c", &line];
+            let mut command = project.run_by("unshare".into()).command(&namespace);
+            command.arg(binary("platform"));
+            let server = Server::start(command);
+            for _ in 0..10 {
+                assert_has(&refused(server.client().call("t", json!({}))), &["exit code 3"]);
+            }
+            fs::remove_file(project.path("run.sh")).unwrap();
+            let first = children(&server.process.child.id().to_string());
+            assert_eq!(first.len(), 1);
+            eventually(|| children(&first[0]).len() == others);
+        }
+    }
+
+    #[test]
+    #[ignore = "heavy: see tests/README.md"]
+    fn at_once_250_large_replies_stay_under_400_mebibytes() {
+        const CALLS: usize = 250;
+        let rows = (0..6280).map(|id| json!({ "id": id, "tags": [1, 2], "by": { "a": "b" } }));
+        let body = json!({ "rows": Value::from_iter(rows) }).to_string();
+        assert!((240_000..256_000).contains(&body.len()), "{}", body.len());
+        let all_asked = std::sync::Barrier::new(CALLS);
+        let api = Api::new(move |_| {
+            all_asked.wait();
+            Reply::typed(200, "application/json", body.clone())
+        });
+        let project = Project::manifest(&format!(
         "apis: {{ a: {{ base_url: '{}' }} }}\ntools: [{{ name: t, description: d, permission: use, timeout: 5m, http: {{ api: a, path: /x }} }}]",
         api.url
     ))
     .configured("[audit]\nstore = 'audit.db'\n");
-    project.replace(
-        "platform.toml",
-        "[mcp]",
-        "[mcp]\nlimits = { calls_per_second = 0, concurrent_calls_per_caller = 256 }",
-    );
-    // A token for progress sends a call through the SDK.
-    for meta in ["{}", r#"{"progressToken":1}"#] {
-        let server = project.serve();
-        let message = format!(
-            r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"t","_meta":{meta}}}}}"#
+        project.replace(
+            "platform.toml",
+            "[mcp]",
+            "[mcp]\nlimits = { calls_per_second = 0, concurrent_calls_per_caller = 256 }",
         );
-        thread::scope(|scope| {
-            for _ in 0..CALLS {
-                scope.spawn(|| {
-                    let answer =
-                        std::io::read_to_string(server.begin(message.len(), message.as_bytes()))
-                            .unwrap();
-                    assert!(answer.contains("structuredContent"), "{answer:.400}");
-                });
-            }
-        });
-        println!(
-            "peak with {CALLS} large replies and `_meta` {meta}: {} MiB",
-            server.process.peak_mib()
-        );
-        assert!(server.process.peak_mib() < 400);
+        // A token for progress sends a call through the SDK.
+        for meta in ["{}", r#"{"progressToken":1}"#] {
+            let server = project.serve();
+            let message = format!(
+                r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"t","_meta":{meta}}}}}"#
+            );
+            thread::scope(|scope| {
+                for _ in 0..CALLS {
+                    scope.spawn(|| {
+                        let answer = std::io::read_to_string(
+                            server.begin(message.len(), message.as_bytes()),
+                        )
+                        .unwrap();
+                        assert!(answer.contains("structuredContent"), "{answer:.400}");
+                    });
+                }
+            });
+            println!(
+                "peak with {CALLS} large replies and `_meta` {meta}: {} MiB",
+                server.process.peak_mib()
+            );
+            assert!(server.process.peak_mib() < 400);
+        }
     }
 }

@@ -339,33 +339,38 @@ fn every_line_of_a_json_log_is_an_object_and_a_calls_lines_name_it() {
     }
 }
 
-#[test]
-#[cfg(target_os = "linux")]
-#[ignore = "heavy: `.ci/run` runs it"]
-fn heavy_unknown_names_add_no_series_and_unsent_spans_no_memory() {
-    let calls = std::env::var("PLATFORM_TEST_CALLS").map_or(20_000, |calls| calls.parse().unwrap());
-    let hanging = Api::new(|_| Reply::Never);
-    let project = project(&api(), &format!("{METRICS}\notlp = '{}'", hanging.url));
-    let server = project.serve();
-    let call = |numbers: std::ops::Range<usize>| {
-        std::thread::scope(|scope| {
-            for first in 0..16 {
-                let mut client = server.client();
-                let numbers = numbers.clone().skip(first).step_by(16);
-                scope.spawn(move || {
-                    for number in numbers {
-                        client.reply_to_call(&format!("tool_{number}"), json!({}));
-                    }
-                });
-            }
-        });
-        (server.metrics().lines().count(), server.process.peak_mib())
-    };
-    // By then the queue of spans is full.
-    let (lines, mib) = call(0..4000);
-    let (lines_after, mib_after) = call(4000..calls);
-    println!("{calls} names: {lines} and {lines_after} lines, {mib} and {mib_after} MiB");
-    assert_has(&server.metrics(), &[&format!("outcome=\"unknown_tool\"}} {calls}\n")]);
-    assert_eq!(lines_after, lines);
-    assert!(mib_after < mib + 14);
+mod heavy {
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    #[ignore = "heavy: `.ci/run` runs it"]
+    fn unknown_names_add_no_series_and_unsent_spans_no_memory() {
+        let calls =
+            std::env::var("PLATFORM_TEST_CALLS").map_or(20_000, |calls| calls.parse().unwrap());
+        let hanging = Api::new(|_| Reply::Never);
+        let project = project(&api(), &format!("{METRICS}\notlp = '{}'", hanging.url));
+        let server = project.serve();
+        let call = |numbers: std::ops::Range<usize>| {
+            std::thread::scope(|scope| {
+                for first in 0..16 {
+                    let mut client = server.client();
+                    let numbers = numbers.clone().skip(first).step_by(16);
+                    scope.spawn(move || {
+                        for number in numbers {
+                            client.reply_to_call(&format!("tool_{number}"), json!({}));
+                        }
+                    });
+                }
+            });
+            (server.metrics().lines().count(), server.process.peak_mib())
+        };
+        // By then the queue of spans is full.
+        let (lines, mib) = call(0..4000);
+        let (lines_after, mib_after) = call(4000..calls);
+        println!("{calls} names: {lines} and {lines_after} lines, {mib} and {mib_after} MiB");
+        assert_has(&server.metrics(), &[&format!("outcome=\"unknown_tool\"}} {calls}\n")]);
+        assert_eq!(lines_after, lines);
+        assert!(mib_after < mib + 14);
+    }
 }

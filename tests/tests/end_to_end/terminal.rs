@@ -13,17 +13,6 @@ fn each_shell_gets_a_script_under_the_products_name() {
     }
 }
 
-#[test]
-#[ignore = "needs bash"]
-fn heavy_bash_completes_commands_and_their_flags() {
-    let project = Project::of("platform");
-    project.write("completions", &project.run(&["completions", "bash"]).success());
-    let script = "source completions
-        COMP_WORDS=(platform audit ver) COMP_CWORD=2; _platform platform ver audit; echo $COMPREPLY
-        COMP_WORDS=(platform key new --app) COMP_CWORD=3; _platform platform --app new; echo $COMPREPLY";
-    assert_eq!(project.run_by("bash".into()).run(&["-c", script]).success(), "verify\n--append\n");
-}
-
 fn sealed_trail() -> Project {
     let project = Project::of("platform");
     project.run(&["init"]).success();
@@ -48,19 +37,37 @@ async fn a_store_counts_the_records_that_it_gets_through() {
     assert_eq!(counts.try_iter().last(), Some(3));
 }
 
-#[test]
-#[ignore = "needs util-linux"]
-fn heavy_work_shows_progress_on_a_terminal_and_nowhere_else() {
-    let document = r#"{"openapi": "3.0.0", "paths": {"/a": {"get": {"operationId": "a"}}}}"#;
-    let project = sealed_trail().with("api.json", document);
-    let terminal = project.run_by("script".into()).env("TERM", "xterm");
-    for (command, shown) in [
-        ("audit verify --key audit.key.pub", "Verifying: "),
-        ("audit prune --before 2020-01-01", "Pruning: "),
-        ("import api.json --out api.yaml --force", "Drafting tools from api.json"),
-    ] {
-        let line = format!("stty cols 80 rows 24; {} {command}", binary("platform").display());
-        assert_has(&terminal.run(&["-qec", &line, "/dev/null"]).success(), &[shown]);
-        assert_eq!(project.run(&Vec::from_iter(command.split(' '))).stderr, "");
+mod heavy {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs bash"]
+    fn bash_completes_commands_and_their_flags() {
+        let project = Project::of("platform");
+        project.write("completions", &project.run(&["completions", "bash"]).success());
+        let script = "source completions
+        COMP_WORDS=(platform audit ver) COMP_CWORD=2; _platform platform ver audit; echo $COMPREPLY
+        COMP_WORDS=(platform key new --app) COMP_CWORD=3; _platform platform --app new; echo $COMPREPLY";
+        assert_eq!(
+            project.run_by("bash".into()).run(&["-c", script]).success(),
+            "verify\n--append\n"
+        );
+    }
+
+    #[test]
+    #[ignore = "needs util-linux"]
+    fn work_shows_progress_on_a_terminal_and_nowhere_else() {
+        let document = r#"{"openapi": "3.0.0", "paths": {"/a": {"get": {"operationId": "a"}}}}"#;
+        let project = sealed_trail().with("api.json", document);
+        let terminal = project.run_by("script".into()).env("TERM", "xterm");
+        for (command, shown) in [
+            ("audit verify --key audit.key.pub", "Verifying: "),
+            ("audit prune --before 2020-01-01", "Pruning: "),
+            ("import api.json --out api.yaml --force", "Drafting tools from api.json"),
+        ] {
+            let line = format!("stty cols 80 rows 24; {} {command}", binary("platform").display());
+            assert_has(&terminal.run(&["-qec", &line, "/dev/null"]).success(), &[shown]);
+            assert_eq!(project.run(&Vec::from_iter(command.split(' '))).stderr, "");
+        }
     }
 }

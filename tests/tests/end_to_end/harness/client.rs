@@ -60,6 +60,16 @@ impl Client {
         Self { http: http.build().unwrap(), url, revision, headers: Vec::new() }
     }
 
+    /// One with connections of its own, which trusts this authority.
+    pub(crate) fn trusting(self, pem: &str) -> Self {
+        let authority = reqwest::Certificate::from_pem(pem.as_bytes()).unwrap();
+        let http = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([authority])
+            .tls_info(true);
+        Self { http: http.build().unwrap(), ..self }
+    }
+
     pub(crate) fn era(self, revision: &'static str) -> Self {
         Self { revision, ..self }
     }

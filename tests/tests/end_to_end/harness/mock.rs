@@ -32,6 +32,11 @@ tools:
         Self { project }
     }
 
+    /// The arguments for which `answer` gives a result with nothing in it.
+    pub(crate) fn empty_answer() -> Value {
+        json!({ "value": { "content": [] } })
+    }
+
     /// The messages with this method that `m` has got.
     pub(crate) fn received(&self, method: &str) -> Vec<Value> {
         let lines = self.project.read("m/received");

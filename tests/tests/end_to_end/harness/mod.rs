@@ -280,6 +280,18 @@ impl Project {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// The `config.reload` records, once there are so many.
+    #[track_caller]
+    pub(crate) fn reload_records(&self, count: usize) -> Vec<Value> {
+        let mut records = Vec::new();
+        eventually(|| {
+            records = self.records(&[]);
+            records.retain(|record| record["action"] == "config.reload");
+            records.len() >= count
+        });
+        records
+    }
+
     pub(crate) fn outcomes(&self, filters: &[&str]) -> Vec<String> {
         self.records(filters)
             .iter()

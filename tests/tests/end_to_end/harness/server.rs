@@ -46,11 +46,46 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Whether each reload so far has succeeded, by the log.
+    pub(crate) fn reloads(&self) -> Vec<bool> {
+        let log = self.log();
+        let verdicts = log.lines().filter_map(|line| match line {
+            _ if line.contains("the configuration is reloaded") => Some(true),
+            _ if line.contains("the reload is refused") => Some(false),
+            _ => None,
+        });
+        verdicts.collect()
+    }
+
+    /// Whether the reload succeeds that `cause` leads to.
+    #[track_caller]
+    pub(crate) fn reload_after(&self, cause: impl FnOnce()) -> bool {
+        let before = self.reloads().len();
+        cause();
+        eventually(|| self.reloads().len() > before);
+        self.reloads()[before]
+    }
+
+    #[track_caller]
+    pub(crate) fn try_reload(&self) -> bool {
+        self.reload_after(|| self.signal(Signal::HUP))
+    }
+
+    #[track_caller]
+    pub(crate) fn reload(&self) {
+        assert!(self.try_reload(), "{}", self.log());
+    }
+
     #[cfg(target_os = "linux")]
     pub(crate) fn peak_mib(&self) -> usize {
+        self.kib("VmHWM:") / 1024
+    }
+
+    /// One line of its status, such as `VmRSS:`.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn kib(&self, label: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-        kib.parse::<usize>().unwrap() / 1024
+        status.split(label).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
     }
 
     pub(crate) fn exit_code(&mut self) -> Option<i32> {

@@ -67,6 +67,11 @@ impl Store {
     }
 
     /// A new database on the server that `PLATFORM_TEST_POSTGRES` names.
+    /// Another, of the same kind.
+    pub(crate) fn like(other: &Self) -> Self {
+        if matches!(other, Self::Sqlite(_)) { Self::sqlite() } else { Self::postgres() }
+    }
+
     pub(crate) fn postgres() -> Self {
         Self::postgres_with("")
     }
