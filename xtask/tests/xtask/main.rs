@@ -1,9 +1,15 @@
 //! `check-graph` on fixtures and on this workspace, and the repository's own checks.
 
 mod cases;
+mod direction;
+mod imports;
 mod repository;
 
 use std::{path::Path, process::Command};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
 
 /// The exit code and the output of a task on the workspace in `dir`.
 fn xtask(dir: &Path, arguments: &[&str]) -> (i32, String) {

@@ -8,11 +8,7 @@ use std::{
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use crate::{append, relock, xtask};
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
+use crate::{append, relock, root, xtask};
 
 /// The repository's own files, without what builds and installs leave.
 fn files(dir: &Path) -> Vec<PathBuf> {
@@ -48,10 +44,10 @@ fn a_violation_of_each_rule_is_caught_in_a_copy_of_this_workspace() {
         "[target.'cfg(windows)'.dependencies]\nrmcp.workspace = true\n",
     );
     plant(
-        "platform-mcp/src/sdk/handler.rs",
+        "platform-mcp/src/protocol/sdk/handler.rs",
         "impl crate::McpHandle { pub fn leak(&self) -> Option<Tool> { None } }\n",
     );
-    plant("platform-hosting/src/lib.rs", "pub fn leak(_: toml::Value) {}\n");
+    plant("platform-hosting/src/lib.rs", "pub fn leak(_: uuid::Uuid) {}\n");
     relock(copy.path());
     let (code, output) = xtask(copy.path(), &["check-graph"]);
     assert_eq!(code, 1);
@@ -59,7 +55,7 @@ fn a_violation_of_each_rule_is_caught_in_a_copy_of_this_workspace() {
         "error[roles]: module `platform-identity` depends on module `platform-audit`",
         "chain: platform-cli -> platform-audit (optional) -> rmcp (cfg(windows))",
         "error[sdk-in-api]: `crate::McpHandle::leak` of `platform-mcp` names `Tool`",
-        "error[foreign-in-api]: `leak` of `platform-hosting` names `toml::Value`",
+        "error[foreign-in-api]: `leak` of `platform-hosting` names `uuid::Uuid`",
     ] {
         assert!(output.contains(expected), "{expected} is not in:\n{output}");
     }
