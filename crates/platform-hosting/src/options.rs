@@ -75,6 +75,7 @@ impl HostSettings {
     pub(crate) fn scheme(&self) -> &'static str {
         if self.has_tls { "https" } else { "http" }
     }
+
     pub(crate) fn read(config: &Config, serves_http: bool, findings: &mut Findings) -> Self {
         let mut settings = Self {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),

@@ -16,6 +16,11 @@ pub struct Authorizer {
 type Followed = Arc<dyn Fn() -> Arc<Authorizer> + Send + Sync>;
 
 impl Authorizer {
+    /// An authorizer with no provider.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// One that asks, at each decision, the providers of whichever authorizer `current` then gives.
     pub fn following(current: impl Fn() -> Arc<Self> + Send + Sync + 'static) -> Self {
         Self { providers: Vec::new(), followed: vec![Arc::new(current)] }
@@ -27,10 +32,6 @@ impl Authorizer {
         self.providers.extend_from_slice(&other.providers);
         self.followed.extend_from_slice(&other.followed);
         self
-    }
-    /// An authorizer with no provider.
-    pub fn new() -> Self {
-        Self::default()
     }
 
     /// Adds a provider. Order does not change who is allowed.
@@ -74,9 +75,7 @@ impl Authorizer {
             (None, None, None) => Ok(Decision { answer: Answer::Denied, grounds: None }),
         }
     }
-}
 
-impl Authorizer {
     fn followed_providers(&self) -> Vec<(Arc<str>, Arc<dyn DynProvider>)> {
         let mut providers = Vec::new();
         for current in &self.followed {

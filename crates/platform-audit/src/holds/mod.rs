@@ -179,6 +179,7 @@ impl HoldStore for Store {
         self.mark_in_use();
         Ok(())
     }
+
     async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
         let mut lent = self.changing.lend().await?;
         let live = table::hold(lent.database(), hold, limit).await?;

@@ -76,6 +76,7 @@ impl<S: HoldStore> DynHoldStore for S {
     async fn open(&self) -> Result<(), BoxError> {
         HoldStore::open(self).await
     }
+
     async fn hold(&self, hold: &Hold, limit: usize) -> Result<Option<Hold>, BoxError> {
         HoldStore::hold(self, hold, limit).await
     }

@@ -40,9 +40,7 @@ impl Document {
             .suggest(wanted, names.iter().map(String::as_str))
             .help("give an operationId, or a method and path such as \"GET /pets/{id}\"")
     }
-}
 
-impl Document {
     fn entries(&self) -> Vec<Result<Operation<'_>, Unreadable>> {
         let paths = match self.follow(&self.root["paths"]) {
             Ok(paths) => paths.as_object().into_iter().flatten(),

@@ -55,6 +55,7 @@ impl Parameter {
     pub(crate) fn is_authored(&self) -> bool {
         matches!(&self.supply, Supply::Fixed(value) if !value.to_string().contains("{caller."))
     }
+
     pub(crate) fn new(name: &str, place: Option<Place>, needed: bool, schema: Value) -> Self {
         let supply = Supply::Caller { shown: String::new(), narrow: Vec::new() };
         Self {

@@ -144,9 +144,7 @@ impl Gate {
     pub(crate) fn timeout_of(&self, tool: &Entry) -> Duration {
         tool.timeout.unwrap_or(self.limits.timeout)
     }
-}
 
-impl Gate {
     pub(crate) async fn validate_arguments(
         &self,
         tool: &Arc<Entry>,

@@ -1,8 +1,5 @@
 //! MCP over HTTP and standard input.
 
-pub(crate) use endpoint::HttpEndpoint;
-pub(crate) use server::{Clients, CurrentServer, Introduction, Server};
-
 mod batch;
 #[cfg(test)]
 mod differential;
@@ -12,3 +9,6 @@ pub(crate) mod sdk;
 mod server;
 mod transport;
 mod wire;
+
+pub(crate) use endpoint::HttpEndpoint;
+pub(crate) use server::{Clients, CurrentServer, Introduction, Server};

@@ -63,6 +63,7 @@ impl<B: Backend> DynBackend for B {
     async fn reload(&self, start: &BackendStart) -> Result<(), BoxError> {
         Backend::reload(self, start).await
     }
+
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError> {
         Backend::start(self, start).await
     }

@@ -167,6 +167,7 @@ impl<P: ToolProducer> DynProducer for P {
     fn successor(&self) -> Option<Box<dyn DynProducer>> {
         Some(Box::new(ToolProducer::successor(self)?))
     }
+
     fn name(&self) -> ToolProducerName {
         ToolProducer::name(self)
     }
