@@ -10,6 +10,18 @@ fn shipped(file: &str) -> String {
     fs::read_to_string(repository().join("deploy").join(file)).unwrap()
 }
 
+#[test]
+fn the_units_reload_command_reloads_the_server() {
+    let unit = shipped("platform.service");
+    let command = unit.lines().find_map(|line| line.strip_prefix("ExecReload=/bin/")).unwrap();
+    let project = Project::fixture(&["echo"], "");
+    let server = project.serve();
+    assert!(server.process.reload_after(|| {
+        let mut shell = Command::new("sh");
+        Ran::of(shell.args(["-c", command]).env("MAINPID", server.process.child.id().to_string())).success();
+    }));
+}
+
 mod only_postgres {
     use super::*;
 
