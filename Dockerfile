@@ -1,5 +1,5 @@
 # The `platform` program, with the C library and certificates, and no shell.
-FROM rust:1-bookworm AS build
+FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --release --locked --package platform-cli

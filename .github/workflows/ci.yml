@@ -20,6 +20,7 @@ jobs:
         with:
           path: ~/.cache/platform-ci
           key: tools-${{ hashFiles('tests/interop/requirements-lint.txt') }}
+            - run: rustup default 1.95
       # One test runs the server as process 1 of a namespace of its own.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

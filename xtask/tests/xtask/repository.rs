@@ -81,13 +81,26 @@ fn the_contract_names_tests_that_exist() {
     let code = String::from_iter(sources.map(|file| fs::read_to_string(file).unwrap()));
     let contract = fs::read_to_string(root().join("design/contract.md")).unwrap();
     let rows = Vec::from_iter(contract.lines().filter(|line| line.starts_with("| C")));
-    assert_eq!(rows.len(), 15);
+    assert_eq!(rows.len(), 16);
     for row in rows {
         let named = Vec::from_iter(row.split('|').nth(3).unwrap().split('`').skip(1).step_by(2));
         assert!(
             !named.is_empty() && named.iter().all(|test| code.contains(&format!("fn {test}("))),
             "{row}"
         );
+    }
+}
+
+#[test]
+fn the_version_of_rust_that_is_claimed_is_the_one_that_ci_builds_with() {
+    let version = env!("CARGO_PKG_RUST_VERSION");
+    for (file, claim) in [
+        ("README.md", format!("Rust ({version} or newer)")),
+        (".github/workflows/ci.yml", format!("rustup default {version}")),
+        ("Dockerfile", format!("FROM rust:{version}-")),
+    ] {
+        let text = fs::read_to_string(root().join(file)).unwrap();
+        assert!(text.contains(&claim), "{file} does not say `{claim}`");
     }
 }
 
