@@ -1,6 +1,9 @@
 //! `platform.toml`: parsed here, and handed out one section at a time.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -47,6 +50,7 @@ impl Config {
                 _ => unreadable,
             })
         })?;
+        files.check_whole(path, &source).map_err(HostStartupError::invalid_configuration)?;
         let mut config = Self::from_source(source)?.relative_to(path.parent().unwrap_or(path));
         config.file = Some(path.to_owned());
         config.variables.files = files;
@@ -60,20 +64,30 @@ impl Config {
         next.variables.files = files.clone();
         let Some(path) = &self.file else { return Ok(next) };
         let read = Self::load_noting(path, files)?;
-        if is_cut_short(read.source.text(), self.source.text()) {
-            let cut = Diagnostic::new(format!(
-                "{} is empty, or breaks off inside a line that it had before",
-                path.display()
-            ))
-            .help("write all of it; if this is all, end it with a line break");
-            return Err(HostStartupError::invalid_configuration(cut).into());
-        }
         next.source = read.source;
         next.sections = read.sections;
         for (section, key) in std::mem::take(&mut next.left_out) {
             next = next.without(&section, &key);
         }
         Ok(next)
+    }
+
+    /// The keys that are written otherwise than in `earlier`, as `section.key`. It gives no value.
+    pub fn keys_changed_from(&self, earlier: &Self) -> Vec<String> {
+        let mut changed = Vec::new();
+        for name in BTreeSet::from_iter(self.sections.keys().chain(earlier.sections.keys())) {
+            let [now, before] = [self, earlier].map(|config| config.sections.get(name));
+            let keys = [now, before].into_iter().filter_map(|section| section?.as_object());
+            let mut keys = BTreeSet::from_iter(keys.flat_map(Map::keys));
+            keys.retain(|key| {
+                now.and_then(|now| now.get(key)) != before.and_then(|old| old.get(key))
+            });
+            if keys.is_empty() && now != before {
+                changed.push(name.clone());
+            }
+            changed.extend(keys.into_iter().map(|key| format!("{name}.{key}")));
+        }
+        changed
     }
 
     /// The files that it, and the modules that it was given to, have read.
@@ -271,12 +285,6 @@ impl Config {
     pub fn listen_override(&self) -> Option<&str> {
         self.listen.as_deref()
     }
-}
-
-/// What is left of a file whose writer has stopped may be valid, and lack a rule.
-fn is_cut_short(now: &str, before: &str) -> bool {
-    let Some(lost) = before.strip_prefix(now).filter(|lost| !lost.is_empty()) else { return false };
-    now.is_empty() || !now.ends_with('\n') && !lost.starts_with('\n')
 }
 
 fn invalid_manifest(problem: Diagnostic) -> HostStartupError {

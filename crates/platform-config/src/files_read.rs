@@ -9,9 +9,19 @@ use std::{
 
 use parking_lot::Mutex;
 
+use crate::diagnostics::{Diagnostic, Source};
+
 /// The files that were read for one configuration, each as it was just before. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub struct FilesRead(Arc<Mutex<FileStamps>>);
+pub struct FilesRead {
+    stamps: Arc<Mutex<FileStamps>>,
+    /// Of those that must be whole.
+    texts: Arc<Mutex<Texts>>,
+    /// The same, of the configuration that is in force.
+    earlier_texts: Arc<Texts>,
+}
+
+type Texts = BTreeMap<PathBuf, Source>;
 
 /// How some files stand at one moment. It says nothing of their content.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,15 +38,35 @@ struct Stamp {
 }
 
 impl FilesRead {
+    /// An empty one, for the configuration that is to follow this one's.
+    #[must_use]
+    pub fn for_reload(&self) -> Self {
+        Self { earlier_texts: Arc::new(self.texts.lock().clone()), ..Self::default() }
+    }
+
+    /// Refuses a text that looks as if its writer had stopped, by what the file held before the
+    /// reload. What is left may be valid, and lack a rule.
+    pub fn check_whole(&self, path: &Path, source: &Source) -> Result<(), Diagnostic> {
+        self.texts.lock().insert(path.to_owned(), source.clone());
+        match self.earlier_texts.get(path) {
+            Some(before) if is_cut_short(source.text(), before.text()) => {
+                let cut = "is empty, or breaks off inside a line that it had before";
+                Err(Diagnostic::new(format!("{} {cut}", path.display()))
+                    .help("write all of it; if this is all, end it with a line break"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Says that this file is about to be read. It need not exist.
     pub fn note(&self, path: &Path) {
         let stamp = Stamp::of(path);
-        self.0.lock().0.entry(path.to_owned()).or_insert(stamp);
+        self.stamps.lock().0.entry(path.to_owned()).or_insert(stamp);
     }
 
     /// How they stood when they were read.
     pub fn stamps(&self) -> FileStamps {
-        self.0.lock().clone()
+        self.stamps.lock().clone()
     }
 }
 
@@ -47,9 +77,9 @@ impl FileStamps {
         Self(self.paths().map(|path| (path.to_owned(), Stamp::of(path))).collect())
     }
 
-    /// The first file that stands otherwise in `later`.
-    pub fn first_changed(&self, later: &Self) -> Option<&Path> {
-        let changed = self.0.iter().find(|(path, stamp)| later.0.get(*path) != Some(stamp));
+    /// Those of its files that stand otherwise in `other`, or are not among them.
+    pub fn changed_from(&self, other: &Self) -> impl Iterator<Item = &Path> {
+        let changed = self.0.iter().filter(|(path, stamp)| other.0.get(*path) != Some(stamp));
         changed.map(|(path, _)| path.as_path())
     }
 
@@ -72,5 +102,47 @@ impl Stamp {
             #[cfg(unix)]
             inode: (file.ino(), file.ctime(), file.ctime_nsec()),
         })
+    }
+}
+
+fn is_cut_short(now: &str, before: &str) -> bool {
+    if now.trim().is_empty() {
+        return !before.trim().is_empty();
+    }
+    // Many editors save no final line break, so that alone says nothing.
+    let last = now.rsplit('\n').next().unwrap_or_default();
+    if last.trim().is_empty() {
+        return false;
+    }
+    if let Some(lost) = before.strip_prefix(now) {
+        return !lost.is_empty() && !lost.starts_with(['\r', '\n']);
+    }
+    before.lines().any(|line| line.starts_with(last)) && before.lines().all(|line| line != last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_cut_short;
+
+    #[test]
+    fn a_text_is_cut_short_if_it_is_blank_or_ends_in_the_start_of_an_earlier_line() {
+        let before = "a = 1\nmost = 500\nb = 2\nb = 22\n";
+        for cut in
+            ["", " \n", "a = 1\nmost = 50", "a = 7\nmost = 50", "a = 1\nmost = 500\nb = 2\nb = 2"]
+        {
+            assert!(is_cut_short(cut, before), "{cut:?}");
+        }
+        for whole in [
+            before,
+            before.trim_end(),
+            "a = 1\nmost = 50\n",
+            "a = 7\nb = 2",
+            "most = 6",
+            "a = 7\n  ",
+        ] {
+            assert!(!is_cut_short(whole, before), "{whole:?}");
+            assert!(!is_cut_short(whole, whole), "{whole:?}");
+        }
+        assert!(!is_cut_short("", "\n"));
     }
 }

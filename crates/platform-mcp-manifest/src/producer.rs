@@ -98,7 +98,10 @@ impl Manifest {
     fn read(&mut self, path: &Path, named_at: Option<Location>, declare: &mut Declare<'_>) {
         declare.files_read().note(path);
         match document::read(path) {
-            Ok(source) => self.load(&source, folder_of(path), declare),
+            Ok(source) => match declare.files_read().check_whole(path, &source) {
+                Ok(()) => self.load(&source, folder_of(path), declare),
+                Err(cut) => declare.unreadable(HostStartupError::invalid_manifest(None, cut)),
+            },
             Err(problem) => {
                 let problem = match named_at {
                     Some(at) => problem.at(at).help("paths are relative to this file"),

@@ -96,8 +96,9 @@ impl Source {
         if File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)? as u64 > limit {
             return Err(io::Error::other(format!("it is larger than the limit of {max_mib} MiB")));
         }
-        let text = str::from_utf8(&bytes)
-            .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+        let text = str::from_utf8(&bytes).map_err(|_| {
+            io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
+        })?;
         Ok(Self::new(path.display().to_string(), text, outliner))
     }
 

@@ -2,7 +2,6 @@
 
 use std::{path::PathBuf, sync::atomic::Ordering, time::Duration};
 
-use platform_config::FilesRead;
 use tokio::runtime::Handle;
 
 use super::{
@@ -65,7 +64,7 @@ impl Process {
         let wiring =
             wiring.map_err(|name| stopped(format!("module `{name}` no longer has a successor")))?;
         let (config, inheritance) = (in_force.config.clone(), in_force.inheritance.clone());
-        let files = FilesRead::default();
+        let files = config.files_read().for_reload();
         let noting = files.clone();
         // Reading and proving can take many seconds, which no thread that serves can spare.
         let checking = tokio::task::spawn_blocking(move || {
@@ -74,7 +73,8 @@ impl Process {
                 Handle::current().block_on(Checked::next(wiring, config, inheritance))
             });
             let stamps = noting.stamps();
-            match stamps.first_changed(&stamps.taken_again()) {
+            let now = stamps.taken_again();
+            match stamps.changed_from(&now).next() {
                 Some(file) => Err(Unready::Changed(file.to_owned())),
                 None => checked.map_err(Unready::Faulty),
             }
@@ -94,10 +94,11 @@ impl Process {
         checked: Result<Checked, StartupFailure>,
         trigger: Trigger,
     ) -> Result<Reloaded, StartupFailure> {
+        tracing::info!("reloading");
         let started = async { self.faultless(checked?)?.start(&self.stopping).await }.await;
         let (record, ended) = match started {
             Ok(mut next) => {
-                let reloaded = Reloaded::of(&mut next);
+                let reloaded = Reloaded::of(&mut next, &in_force.config);
                 // Its id is then below that of any call under the new policy.
                 let record = report::success(&reloaded, trigger);
                 self.replace(in_force, next);

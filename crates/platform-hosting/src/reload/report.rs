@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    AuditOutcome, AuditRecord, Finding, Principal, StartupFailure, generation::Generation,
+    AuditOutcome, AuditRecord, Config, Finding, Principal, StartupFailure, generation::Generation,
 };
 
 /// Of faults, of warnings and of changes. One more line counts the rest.
@@ -24,11 +24,18 @@ pub struct Reloaded {
     policy: Option<Arc<str>>,
     changes: Vec<String>,
     warnings: Vec<Finding>,
+    /// The keys of the configuration, and the files, that differ. The policy does not hold them all.
+    edited: String,
 }
 
 impl Reloaded {
-    pub(super) fn of(next: &mut Generation) -> Self {
+    pub(super) fn of(next: &mut Generation, earlier: &Config) -> Self {
+        let mut edited = next.config.keys_changed_from(earlier);
+        let [now, before] = [&next.config, earlier].map(|config| config.files_read().stamps());
+        edited.extend(now.changed_from(&before).map(|file| file.display().to_string()));
+        edited.truncate(MOST_LOGGED);
         Self {
+            edited: edited.join(", "),
             policy: next.serving.policy.clone(),
             changes: std::mem::take(&mut next.started.changes),
             warnings: next.findings.warnings(),
@@ -67,6 +74,7 @@ fn record(outcome: AuditOutcome, policy: Option<Arc<str>>, trigger: Trigger) -> 
 
 pub(super) fn success(reloaded: &Reloaded, trigger: Trigger) -> AuditRecord {
     record(AuditOutcome::SUCCEEDED, reloaded.policy.clone(), trigger)
+        .with_argument("edited", &reloaded.edited.as_str().into())
 }
 
 /// `policy` is the one that stays in force.
@@ -94,6 +102,7 @@ pub(super) fn log_success(reloaded: &Reloaded) {
     }
     tracing::info!(
         policy = reloaded.policy(),
+        edited = reloaded.edited,
         changes = reloaded.changes.len(),
         not_logged = beyond_the_log(reloaded.changes.len()),
         "the configuration is reloaded"
