@@ -30,6 +30,7 @@ use crate::{
 const MAX_MIB: u64 = 1;
 /// A warning is given once less is left than this, and than a tenth of the certificate's life.
 const SOON: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 /// The first byte of every handshake.
 const HANDSHAKE: u8 = 22;
 const USE_HTTPS: &[u8] =
@@ -62,7 +63,7 @@ impl Certificate {
         let key = reported(PemFile::read(dir, &options.key, at.child("key"), files), findings);
         let (cert, key) = (cert?, key?);
         let chain = reported(cert.chain(), findings)?;
-        let ending = reported(cert.check_validity(&chain[0]), findings)?;
+        let ending = reported(cert.check_dates(&chain), findings)?;
         let other_name = public_host.and_then(|host| cert.doubt_about_name(&chain[0], host));
         for warning in ending.into_iter().chain(other_name) {
             findings.report(warning);
@@ -139,6 +140,11 @@ impl PemFile {
         let name = path.display().to_string();
         match Source::read(&path, MAX_MIB, |_| Outline::default()) {
             Ok(source) => Ok(Self { name, text: source.text().to_owned(), at }),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(Diagnostic::new(format!("{name} is not in PEM form"))
+                    .at(at)
+                    .help("convert DER with `openssl x509` or `openssl pkey`, and PKCS #12 with `openssl pkcs12`"))
+            }
             Err(error) => Err(Diagnostic::new(format!("cannot read {name}: {error}"))
                 .at(at)
                 .help("give a PEM file that this user may read, relative to this file")),
@@ -158,21 +164,42 @@ impl PemFile {
     fn chain(&self) -> Result<Vec<CertificateDer<'static>>, Diagnostic> {
         let chain: Result<Vec<_>, _> =
             CertificateDer::pem_slice_iter(self.text.as_bytes()).collect();
-        chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| {
+        let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| {
             self.problem("has no certificate in PEM form, or one that breaks off")
                 .help("give the server's certificate, followed by any intermediate ones")
-        })
+        })?;
+        // The parser skips one that was appended to a file with no final line break.
+        if self.text.matches(BEGIN).count() > chain.len() {
+            return Err(self
+                .problem("has a certificate that does not begin on a line of its own")
+                .help(format!("put a line break before each `{BEGIN}`")));
+        }
+        Ok(chain)
     }
 
-    /// It gives a warning if the certificate is about to expire.
-    fn check_validity(&self, own: &CertificateDer<'_>) -> Result<Option<Finding>, Diagnostic> {
-        let parsed = x509_cert::Certificate::from_der(own).map_err(|_| self.malformed())?;
+    /// It gives a warning for each certificate that is about to expire.
+    fn check_dates(&self, chain: &[CertificateDer<'_>]) -> Result<Vec<Finding>, Diagnostic> {
+        let parse = |der: &CertificateDer<'_>| x509_cert::Certificate::from_der(der);
+        let own = parse(&chain[0]).map_err(|_| self.malformed())?;
+        let mut warnings = Vec::from_iter(self.check_validity(&own, "a certificate")?);
+        // Clients are less strict than this parser about an old authority's certificate.
+        for further in chain[1..].iter().flat_map(parse) {
+            warnings.extend(self.check_validity(&further, "an intermediate certificate")?);
+        }
+        Ok(warnings)
+    }
+
+    fn check_validity(
+        &self,
+        parsed: &x509_cert::Certificate,
+        called: &str,
+    ) -> Result<Option<Finding>, Diagnostic> {
         let validity = parsed.tbs_certificate().validity();
         let from = validity.not_before.to_system_time();
         let until = validity.not_after.to_system_time();
         let now = SystemTime::now();
         let dated = |what: &str, time| {
-            self.problem(&format!("has a certificate that {what} {}", format_rfc3339_seconds(time)))
+            self.problem(&format!("has {called} that {what} {}", format_rfc3339_seconds(time)))
         };
         if now < from {
             return Err(dated("is not valid before", from).help("check this machine's clock"));
