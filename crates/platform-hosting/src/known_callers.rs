@@ -1,21 +1,35 @@
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
+
 use crate::{Principal, authenticator::DynAuthenticator};
 
-/// What the authenticators of one generation know of their callers in advance. Each answer is of
+/// What the authenticators know of their callers in advance. Each answer is of
 /// that moment, so it follows a file of API keys. Cheap to clone.
 #[derive(Clone)]
-pub struct KnownCallers(pub(crate) Arc<[Arc<dyn DynAuthenticator>]>);
+pub struct KnownCallers(Arc<ArcSwap<Vec<Arc<dyn DynAuthenticator>>>>);
 
 impl KnownCallers {
+    pub(crate) fn of(authenticators: Vec<Arc<dyn DynAuthenticator>>) -> Self {
+        Self(Arc::new(ArcSwap::from_pointee(authenticators)))
+    }
+
+    /// For this one and its clones.
+    pub(crate) fn change_to(&self, other: &Self) {
+        self.0.store(other.authenticators());
+    }
+
+    pub(crate) fn authenticators(&self) -> Arc<Vec<Arc<dyn DynAuthenticator>>> {
+        self.0.load_full()
+    }
     /// Those that can be listed, such as the holders of API keys.
     pub fn list(&self) -> Vec<Principal> {
-        self.0.iter().filter_map(|one| one.known_callers()).flatten().collect()
+        self.authenticators().iter().filter_map(|one| one.known_callers()).flatten().collect()
     }
 
     /// False if it is certain that no caller, listed or from an issuer, has a tenant.
     pub fn may_have_tenants(&self) -> bool {
-        self.0.iter().any(|one| match one.known_callers() {
+        self.authenticators().iter().any(|one| match one.known_callers() {
             Some(known) => known.iter().any(|caller| caller.tenant().is_some()),
             None => one.may_give_attribute(Principal::TENANT),
         })

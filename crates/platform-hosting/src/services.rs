@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use platform_permissions::Authorizer;
 
 use crate::{
-    AuditSearch, AuditTrail, StateKey, audit::Refusals, hold::DeclaredStore,
+    AuditSearch, AuditTrail, KnownCallers, StateKey, audit::Refusals, hold::DeclaredStore,
     module::ProcessRegistries, observe::Observers, options::HostSettings, own_url::BoundAddress,
     sign_in::SignIns, web::SideRoute,
 };
@@ -27,6 +27,8 @@ pub(crate) struct Services {
     authorizer: Arc<ArcSwap<Authorizer>>,
     /// Likewise.
     pub(crate) sign_ins: SignIns,
+    /// Likewise.
+    pub(crate) callers: KnownCallers,
 }
 
 impl Services {
@@ -55,6 +57,7 @@ impl Services {
             address: BoundAddress::of(settings),
             draining: Arc::default(),
             authorizer: Arc::default(),
+            callers: KnownCallers::of(Vec::new()),
         }
     }
 
@@ -64,7 +67,13 @@ impl Services {
         Authorizer::following(move || current.load_full())
     }
 
-    pub(crate) fn put_in_force(&self, authorizer: &Authorizer, sign_ins: &SignIns) {
+    pub(crate) fn put_in_force(
+        &self,
+        authorizer: &Authorizer,
+        sign_ins: &SignIns,
+        callers: &KnownCallers,
+    ) {
+        self.callers.change_to(callers);
         self.authorizer.store(Arc::new(authorizer.clone()));
         self.sign_ins.change_to(sign_ins);
     }

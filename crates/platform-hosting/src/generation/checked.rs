@@ -89,7 +89,7 @@ impl Checked {
             services.refusals.clone(),
         );
         if is_first {
-            services.put_in_force(&policy.authorizer, &sign_ins);
+            services.put_in_force(&policy.authorizer, &sign_ins, &policy.callers);
         }
         let in_force = services.authorizer();
         let mut needs = inheritance.needs;
@@ -105,7 +105,7 @@ impl Checked {
                 has_seen_rules: AtomicBool::new(false),
                 authorizer: if lasts { &in_force } else { &policy.authorizer },
                 sign_ins: if lasts { &services.sign_ins } else { &sign_ins },
-                callers: &policy.callers,
+                callers: if lasts { &services.callers } else { &policy.callers },
                 sole_grants: policy.sole_grants.as_ref(),
                 unmatched: &policy.unmatched,
                 markers: &markers,

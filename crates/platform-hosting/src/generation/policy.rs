@@ -58,7 +58,7 @@ impl Policy {
         Self {
             authorizer: std::mem::take(&mut registries.authorizer).provider(grants.clone()),
             sole_grants: (granted.is_some() && !registries.has_providers).then_some(grants),
-            callers: KnownCallers(registries.authenticators.as_slice().into()),
+            callers: KnownCallers::of(registries.authenticators.clone()),
             scopes: grants::scopes(&rules, &registries.authenticators),
             permissions,
             rules,

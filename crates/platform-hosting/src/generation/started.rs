@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Checked, Inheritance, Member};
 use crate::{
-    BoxError, Config, Drain, HostStartupError, Start, StartupFailure, Stop,
+    BoxError, Config, Drain, HostStartupError, KnownCallers, Start, StartupFailure, Stop,
     diagnostics::{Diagnostic, causes},
     hold::{Holds, Page},
     module::{DynModule, Started},
@@ -32,6 +32,7 @@ pub(crate) struct Generation {
     pub(crate) serving: Serving,
     pub(crate) authorizer: Authorizer,
     pub(crate) sign_ins: SignIns,
+    pub(crate) callers: KnownCallers,
 }
 
 impl Checked {
@@ -169,6 +170,7 @@ impl Checked {
                 holds,
             },
             authorizer: policy.authorizer,
+            callers: policy.callers,
             router: Arc::new(router),
             config,
             released,

@@ -95,7 +95,7 @@ impl Prepare<'_> {
 
     /// False if it is certain that no authenticator gives a caller this attribute.
     pub fn may_give_attribute(&self, name: &str) -> bool {
-        self.callers.0.iter().any(|one| one.may_give_attribute(name))
+        self.callers.authenticators().iter().any(|one| one.may_give_attribute(name))
     }
 
     /// The declared permission that a tool needs. If there is none, that is reported as a fault.
@@ -156,7 +156,7 @@ impl Prepare<'_> {
 
     /// Whether HTTP callers need a credential.
     pub fn authenticates(&self) -> bool {
-        !self.callers.0.is_empty()
+        !self.callers.authenticators().is_empty()
     }
 
     /// The ways in which people can sign in. They may not work until every module has started.

@@ -76,7 +76,7 @@ impl Process {
     /// From here on, every new request is served by `next`.
     pub(super) fn replace(&self, in_force: &mut InForce, next: Generation) {
         self.router.store(next.router);
-        self.services.put_in_force(&next.authorizer, &next.sign_ins);
+        self.services.put_in_force(&next.authorizer, &next.sign_ins, &next.callers);
         self.announce(next.started, &next.serving);
         in_force.config = next.config;
         in_force.inheritance = next.inheritance;
