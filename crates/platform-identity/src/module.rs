@@ -5,6 +5,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use platform_hosting::{
     AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Declare, Finding, Module,
     Principal, Section, Start, Stop,
@@ -50,7 +51,23 @@ struct FollowedFile {
     path: PathBuf,
     keys: FileKeys,
     configured: Arc<ArcSwap<Holders>>,
-    follower: Background,
+    follower: Arc<Mutex<Follower>>,
+    following: Background,
+}
+
+impl FollowedFile {
+    /// A fault in the file refuses no reload, so that neither waits for the other. But a key that
+    /// the configuration newly has too would lock its holder out.
+    fn take_into_reload(&self, configured: &Holders, at: Location, declare: &mut Declare<'_>) {
+        self.follower.lock().catch_up();
+        let (in_file, in_force) = (self.keys.load(), self.configured.load());
+        for (hash, holder) in configured {
+            if in_file.contains_key(hash) && !in_force.contains_key(hash) {
+                let twice = format!("a key of {} is in {} too", holder.caller, self.path.display());
+                fault(declare, at.clone().key(), &twice, "keep each key in one place");
+            }
+        }
+    }
 }
 
 /// All that says where an issuer's keys come from.
@@ -75,10 +92,15 @@ impl IdentityModule {
     ) -> ApiKeys {
         self.configured = Arc::new(configured_keys(section, declare));
         if let Some(path) = section.api_keys_file.as_ref().map(|path| section.path(path)) {
-            // A file that is already followed is no part of a reload, so neither waits for the other.
-            let followed = self.inherited.file.take().filter(|file| file.path == path);
-            self.kept.file =
-                Some(followed.unwrap_or_else(|| self.read_file(path, section, declare)));
+            let file = match self.inherited.file.take().filter(|file| file.path == path) {
+                Some(followed) => {
+                    let at = section.location().child("api_keys");
+                    followed.take_into_reload(&self.configured, at, declare);
+                    followed
+                }
+                None => self.read_file(path, section, declare),
+            };
+            self.kept.file = Some(file);
         }
         ApiKeys::new(self.configured.clone(), self.kept.file.as_ref().map(|file| file.keys.clone()))
     }
@@ -97,18 +119,23 @@ impl IdentityModule {
                     .help("`key new SUBJECT --append` creates it, and an empty file admits nobody");
             declare.report(Finding::warning("missing_keys_file", unreadable.clone()));
             self.missing = Some(unreadable);
-            // The reload that it refuses is tried again once it is there.
-            declare.files_read().note(&path);
             String::new()
         });
+        let mut faults = Vec::new();
+        file.add_keys(&text, &mut Holders::clone(&self.configured), &mut faults);
+        if self.missing.is_some() || !faults.is_empty() {
+            // The reload that it refuses is tried again once it is mended.
+            declare.files_read().note(&path);
+        }
         let mut holders = Holders::clone(&self.configured);
         file.add_keys(&text, &mut holders, declare);
         holders.retain(|hash, _| !self.configured.contains_key(hash));
         let keys = Arc::new(ArcSwap::from_pointee(holders));
         let configured = Arc::new(ArcSwap::new(self.configured.clone()));
-        let follower =
-            Background::new(Follower::new(file, text, configured.clone(), keys.clone()).run());
-        FollowedFile { path, keys, configured, follower }
+        let follower = Follower::new(file, text, configured.clone(), keys.clone());
+        let follower = Arc::new(Mutex::new(follower));
+        let following = Background::new(Follower::run(follower.clone()));
+        FollowedFile { path, keys, configured, follower, following }
     }
 
     /// The keys that were fetched stay across a reload, so that an issuer which is down locks nobody out.
@@ -177,7 +204,7 @@ impl Module for IdentityModule {
         }
         self.inherited = Kept::default();
         if let Some(file) = &self.kept.file {
-            file.follower.start();
+            file.following.start();
             let (in_force, configured) = (file.configured.clone(), self.configured.clone());
             start.on_success(move || in_force.store(configured));
         }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use platform_hosting::HostStartupError;
 
 use super::ApiKeysFile;
@@ -59,15 +60,22 @@ impl Follower {
         }
     }
 
-    pub(crate) async fn run(mut self) {
+    pub(crate) async fn run(follower: Arc<Mutex<Self>>) {
         loop {
             tokio::time::sleep(INTERVAL).await;
-            let looking = tokio::task::spawn_blocking(move || {
-                self.look();
-                self
-            });
-            let Ok(follower) = looking.await else { return };
-            self = follower;
+            let follower = follower.clone();
+            if tokio::task::spawn_blocking(move || follower.lock().look()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Once this returns, an edit that was finished before it counts. It blocks.
+    pub(crate) fn catch_up(&mut self) {
+        self.look();
+        if self.unsettled > 0 {
+            std::thread::sleep(INTERVAL);
+            self.look();
         }
     }
 
