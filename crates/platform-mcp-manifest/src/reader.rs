@@ -69,6 +69,9 @@ impl Reader<'_, '_> {
     pub(crate) fn begin_settings(&mut self, at: &Location) {
         self.settings = Fingerprint::default();
         self.settings.add(at.file());
+        // Once a link to the folder is swapped, the same relative paths lead to other files.
+        let folder = self.dir.join(".").canonicalize().unwrap_or_default();
+        self.settings.add(folder.as_os_str().as_encoded_bytes());
         self.settings.add(at.path());
     }
 

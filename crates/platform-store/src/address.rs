@@ -34,7 +34,7 @@ impl Address {
             && !store.contains(['@', '='])
             && !store.contains("://")
             && store != ":memory:"
-            && let Ok(path) = std::path::absolute(dir.join(store))
+            && let Ok(path) = std::path::absolute(resolved(dir).join(store))
         {
             return Ok(Self::Sqlite(path));
         }
@@ -65,4 +65,10 @@ impl Address {
             }
         }
     }
+}
+
+/// A link to the folder of the configuration may be swapped for a reload, and the store must stay.
+#[cfg(feature = "sqlite")]
+fn resolved(dir: &std::path::Path) -> std::path::PathBuf {
+    dir.canonicalize().unwrap_or_else(|_| dir.to_owned())
 }

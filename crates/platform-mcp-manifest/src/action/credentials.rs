@@ -10,7 +10,7 @@ use crate::{
     reader::Reader,
 };
 
-const MAX_PEM_MIB: u64 = 4;
+pub(super) const MAX_PEM_MIB: u64 = 4;
 const PEM_HELP: &str = "give a PEM file, relative to the manifest";
 
 #[derive(PartialEq)]

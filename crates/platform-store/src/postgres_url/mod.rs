@@ -139,6 +139,13 @@ impl PostgresUrl {
         self.root.as_deref().filter(|root| is_verified && *root != "system").map(Path::new)
     }
 
+    /// The files of certificates and keys that a connection reads.
+    pub fn tls_files(&self) -> Vec<PathBuf> {
+        let own =
+            [["sslcert", "ssl-cert"], ["sslkey", "ssl-key"]].map(|spellings| self.file(spellings));
+        own.into_iter().flatten().chain(self.authorities().map(Path::to_owned)).collect()
+    }
+
     /// What is worth saying of it, for a URL that is written at `at`.
     pub fn findings(&self, at: &Location) -> Vec<Finding> {
         let warning =

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use platform_hosting::{
-    BoxError, Finding, Slots,
-    diagnostics::{Diagnostic, Location},
+    BoxError, Finding, Principal, Slots,
+    diagnostics::{Diagnostic, Location, Outline, Source},
     observe::{Attribute, Operation, OperationKind},
 };
 use platform_mcp::{Backend, BackendStart, ToolCall};
@@ -19,6 +19,7 @@ use super::{
     sqlite::Sqlite,
 };
 use crate::{
+    action::credentials::MAX_PEM_MIB,
     format::DatabaseEntry,
     reader::Reader,
     reply::{Rows, Settings},
@@ -115,6 +116,12 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
     for finding in url.findings(&at) {
         reader.report(finding);
     }
+    for file in url.tls_files() {
+        reader.declare.files_read().note(&file);
+        // One that cannot be read fails the first connection, which says why.
+        let pem = Source::read(&file, MAX_PEM_MIB, |_| Outline::default());
+        reader.settings.add(pem.as_ref().map_or("", Source::text));
+    }
     Some(Engine::Postgres(Box::new(Postgres::new(url))))
 }
 
@@ -166,7 +173,10 @@ impl Backend for Database {
         for query in queries {
             let Query { statement, described } = &*query;
             let prepared = match self.engine() {
-                Engine::Postgres(postgres) => postgres.prepare(statement, described).await,
+                Engine::Postgres(postgres) => {
+                    let slot = self.connections.slots.try_take(&Principal::local(), 1);
+                    postgres.prepare(statement, described, slot).await
+                }
                 Engine::Sqlite(sqlite) => sqlite.prepare(statement.clone()).await,
             };
             let why = match prepared {

@@ -41,13 +41,17 @@ impl Postgres {
         Self { pool: Pool::new(url) }
     }
 
+    /// With no `slot`, calls have every connection. A reload does not wait for them, and keeps no further one.
     pub(super) async fn prepare(
         &self,
         statement: &Statement,
         described: &Described,
+        slot: Option<Slot>,
     ) -> Result<(), Trouble> {
         let preparing = async {
-            let mut lease = self.pool.begin(None, true, AT_STARTUP).await?;
+            let is_extra = slot.is_none();
+            let mut lease = self.pool.begin(slot, true, AT_STARTUP).await?;
+            lease.is_spent = is_extra;
             let prepared = prepared(statement, described, lease.connection()).await;
             lease.roll_back().await;
             prepared.map(drop)
