@@ -29,7 +29,8 @@ pub struct McpModule {
     released: CancellationToken,
     /// Its own, to tell whether that is the one in force.
     server: Weak<Server>,
-    // These four go on in its successor.
+    // The rest goes on in its successor.
+    has_lock: bool,
     backends: Backends,
     validation: Validation,
     traffic: Traffic,
@@ -57,6 +58,7 @@ impl McpModule {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
             },
             checks_lock: true,
+            has_lock: false,
             configured: None,
             prepared: None,
             released: CancellationToken::new(),
@@ -135,6 +137,7 @@ impl Module for McpModule {
             producers: self.producers.successor(),
             introduction: self.introduction.clone(),
             checks_lock: self.checks_lock,
+            has_lock: self.has_lock,
             backends: self.backends.successor(),
             validation: self.validation.clone(),
             traffic: self.traffic.clone(),
@@ -168,6 +171,11 @@ impl Module for McpModule {
             digest: Arc::default(),
         };
         if self.checks_lock {
+            let had_lock = self.has_lock;
+            self.has_lock = lock::in_force(&options).is_some();
+            if had_lock && !self.has_lock && options.is_whole() {
+                prepare.fault(lock::vanished(&options));
+            }
             lock::check(&options, &review, built.is_whole, prepare);
         }
         self.ask_for_needs(&built.needs, &review.gate, prepare);
@@ -225,8 +233,9 @@ impl Module for McpModule {
         });
         let handle = self.handle();
         start.on_success(move || {
+            let known = review.known_callers();
             handle.0.store(Some(Arc::new(Published { review, unexposed, server: Some(server) })));
-            clients.listeners.tell();
+            clients.listeners.tell(&known);
         });
         Ok(())
     }

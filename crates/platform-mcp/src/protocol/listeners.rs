@@ -1,8 +1,8 @@
 //! The clients that wait to be told that the lists have changed.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use platform_hosting::{Principal, Slot, Slots};
+use platform_hosting::{Principal, Slot, Slots, permissions::CallerId};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -16,13 +16,14 @@ const MOST_FOR_EACH_CALLER: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Listeners {
     slots: Arc<Slots>,
-    reloads: watch::Sender<()>,
+    /// With the callers who were known at the latest.
+    reloads: watch::Sender<HashSet<CallerId>>,
     closing: CancellationToken,
 }
 
 /// One client's wait. It holds nothing of any generation.
 pub(super) struct Listening {
-    reloads: watch::Receiver<()>,
+    reloads: watch::Receiver<HashSet<CallerId>>,
     closing: CancellationToken,
 }
 
@@ -30,7 +31,7 @@ impl Listeners {
     pub(super) fn new() -> Self {
         Self {
             slots: Arc::new(Slots::new(MOST, MOST_FOR_EACH_CALLER)),
-            reloads: watch::Sender::new(()),
+            reloads: watch::Sender::default(),
             closing: CancellationToken::new(),
         }
     }
@@ -50,8 +51,8 @@ impl Listeners {
     }
 
     /// Every reload counts, since a list also follows from a caller's key, and from providers.
-    pub(crate) fn tell(&self) {
-        self.reloads.send_replace(());
+    pub(crate) fn tell(&self, known: &[Principal]) {
+        self.reloads.send_replace(known.iter().map(|caller| caller.id().clone()).collect());
     }
 
     pub(crate) fn close(&self) {
@@ -60,6 +61,10 @@ impl Listeners {
 }
 
 impl Listening {
+    /// Whether the latest reload has left this caller with no API key.
+    pub(super) fn has_lost_key(&self, caller: &CallerId) -> bool {
+        caller.issuer() == Principal::API_KEY && !self.reloads.borrow().contains(caller)
+    }
     /// False once the server is closing. Reloads that came while nobody waited count as one.
     pub(super) async fn next_change(&mut self) -> bool {
         matches!(self.closing.run_until_cancelled(self.reloads.changed()).await, Some(Ok(())))

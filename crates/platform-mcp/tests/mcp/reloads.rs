@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use platform_hosting::{
-    BoxError, Config, Declare, Host, HostBuilder, MemorySink, Module, Prepare, Principal, Start,
-    Stop,
+    AuthenticationError, AuthenticationRequest, Authenticator, BoxError, Config, Declare, Host,
+    HostBuilder, KnownCallers, MemorySink, Module, Prepare, Principal, Start, Stop,
     permissions::{Authorizer, Permission, PermissionRequest},
 };
 use platform_mcp::{
@@ -134,10 +134,7 @@ async fn each_producer_runs_once_for_a_catalogue_and_a_reload_changes_none() {
         .reload("anew.names = ['b']\nonce.names = ['x', 'y']\nmcp.exposed = ['b', 'y']\n")
         .await
         .unwrap();
-    assert!(
-        changes.contains(&"tool `y` is exposed, and is not in the earlier policy".to_owned()),
-        "{changes:?}"
-    );
+    assert!(changes.contains(&"tool `y` is exposed".to_owned()), "{changes:?}");
     assert_eq!(
         (product.names(), events.take(1).await),
         (vec!["b".into(), "y".into()], vec!["anew".into()])
@@ -296,4 +293,59 @@ async fn what_belongs_to_the_process_cannot_come_from_a_module_that_is_replaced(
         failure.to_string().contains("an audit sink lasts as long as the process"),
         "{failure}"
     );
+}
+
+/// Each generation's knows one caller, by that generation's number.
+struct Numbered(u32);
+
+impl Module for Numbered {
+    fn name(&self) -> &str {
+        "numbered"
+    }
+
+    fn successor(&self) -> Option<Self> {
+        Some(Self(self.0 + 1))
+    }
+
+    fn declare(&mut self, declare: &mut Declare<'_>) {
+        declare.authenticator(Self(self.0));
+    }
+}
+
+impl Authenticator for Numbered {
+    async fn authenticate(
+        &self,
+        _: &AuthenticationRequest<'_>,
+    ) -> Result<Option<Principal>, AuthenticationError> {
+        Ok(None)
+    }
+
+    fn known_callers(&self) -> Option<Vec<Principal>> {
+        Some(vec![Principal::new("numbered", self.0.to_string())])
+    }
+}
+
+struct KeepsCallers(Arc<Mutex<Option<KnownCallers>>>);
+
+impl Module for KeepsCallers {
+    fn name(&self) -> &str {
+        "keeper"
+    }
+
+    async fn prepare(&mut self, prepare: &mut Prepare<'_>) {
+        *self.0.lock() = Some(prepare.callers().clone());
+    }
+}
+
+#[tokio::test]
+async fn a_module_with_no_successor_knows_the_callers_of_the_generation_in_force() {
+    let kept = Arc::<Mutex<Option<KnownCallers>>>::default();
+    let keeper = KeepsCallers(kept.clone());
+    let product =
+        Product::start(GRANT, McpModule::new(), |host| host.module(Numbered(1)).module(keeper))
+            .await;
+    let callers = kept.lock().take().unwrap();
+    assert_eq!(callers.list()[0].subject(), "1");
+    product.reload(GRANT).await.unwrap();
+    assert_eq!(callers.list()[0].subject(), "2");
 }

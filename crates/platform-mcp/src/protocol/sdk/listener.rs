@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use parking_lot::Mutex;
-use platform_hosting::{Principal, Slot};
+use platform_hosting::{Principal, Slot, permissions::CallerId};
 use rmcp::{
     ErrorData, ServerHandler,
     model::{
@@ -40,6 +40,7 @@ pub(super) fn introduce(server: &Server, tells_of_changes: bool) -> ServerConfig
 /// Serves one subscription. That may last for days, so it holds nothing of a generation.
 pub(super) struct Listener {
     info: ServerConfig,
+    caller: CallerId,
     /// It begins before the acknowledgement is sent, so that no later reload is missed.
     listening: Mutex<Option<Listening>>,
     _slot: Slot,
@@ -61,6 +62,7 @@ impl Listener {
             _slot: listeners.take_slot(caller)?,
             listening: Mutex::new(Some(listeners.listen())),
             info: introduce(server, true),
+            caller: caller.id().clone(),
         })
     }
 }
@@ -90,6 +92,9 @@ impl ServerHandler for Listener {
                 let _ = context.sink().notify_tool_list_changed().await;
                 let _ = context.sink().notify_prompt_list_changed().await;
                 let _ = context.sink().notify_resource_list_changed().await;
+                if listening.has_lost_key(&self.caller) {
+                    return;
+                }
             }
         };
         tokio::select! {

@@ -44,8 +44,8 @@ impl LockChange {
     }
 }
 
-/// It is empty only if the two are the same. `file` is what to call the old one.
-pub(super) fn between(old: &Value, new: &Value, file: &str) -> Vec<LockChange> {
+/// It is empty only if the two are the same. `file` is what to call the old one, if it is a file.
+pub(super) fn between(old: &Value, new: &Value, file: Option<&str>) -> Vec<LockChange> {
     let mut old_tools = old["tools"].clone();
     hide_alike(&mut old_tools, &new["tools"]);
     let mut changes = of_tools(&old_tools, &new["tools"], file);
@@ -95,21 +95,24 @@ pub(super) fn between(old: &Value, new: &Value, file: &str) -> Vec<LockChange> {
     changes
 }
 
-fn of_tools(old: &Value, new: &Value, file: &str) -> Vec<LockChange> {
+fn of_tools(old: &Value, new: &Value, file: Option<&str>) -> Vec<LockChange> {
     let changed = keys(old, new).into_iter().filter(|name| old[name] != new[name]);
     let each = changed.map(|name| {
         let it = called(name);
-        let change = match (old.get(name), new.get(name)) {
-            (None, _) => LockChange::new(format!("{it} is exposed, and is not in {file}")),
-            (_, None) => LockChange::new(format!("{it} is no longer exposed, but is in {file}")),
-            (Some(old), Some(new)) if old["does"] != new["does"] => LockChange::of_values(
-                format!("{it} now does something else than {file} says"),
-                old,
-                new,
-            ),
-            (Some(old), Some(new)) => {
-                LockChange::of_values(format!("{it} differs from {file}"), old, new)
+        let (old, new) = (old.get(name), new.get(name));
+        let (alone, against) = match (old, new) {
+            (None, _) => ("is exposed", ", and is not in FILE"),
+            (_, None) => ("is no longer exposed", ", but is in FILE"),
+            (Some(old), Some(new)) if old["does"] != new["does"] => {
+                ("now does something else", " than FILE says")
             }
+            _ => ("differs", " from FILE"),
+        };
+        let against = file.map(|file| against.replace("FILE", file)).unwrap_or_default();
+        let summary = format!("{it} {alone}{against}");
+        let change = match old.zip(new) {
+            Some((old, new)) => LockChange::of_values(summary, old, new),
+            None => LockChange::new(summary),
         };
         LockChange { tool: Some(name.to_owned()), ..change }
     });

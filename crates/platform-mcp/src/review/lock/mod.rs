@@ -58,7 +58,7 @@ pub(crate) fn update(review: &Review, existing: Option<&str>) -> Result<LockUpda
         return Err(LockError::UnsetVariable);
     }
     let changes = match existing.and_then(|text| parse(text).ok()) {
-        Some(old) => changes::between(&old, &current(review, version_of(&old)), "the lock"),
+        Some(old) => changes::between(&old, &current(review, version_of(&old)), Some("the lock")),
         None => Vec::new(),
     };
     Ok(LockUpdate { text: format!("{:#}\n", current(review, LATEST)), changes })
@@ -79,8 +79,7 @@ pub(crate) fn changes_since(earlier: &Review, review: &Review) -> Vec<String> {
     if digest(earlier) == digest(review) {
         return Vec::new();
     }
-    let changes =
-        changes::between(&current(earlier, LATEST), &current(review, LATEST), "the earlier policy");
+    let changes = changes::between(&current(earlier, LATEST), &current(review, LATEST), None);
     let each = changes.iter().map(|change| {
         let parts = Vec::from_iter(std::iter::once(change.summary()).chain(change.details()));
         parts.join("; ")
@@ -140,7 +139,7 @@ pub(crate) fn check(
             .catalogue()
             .all()
             .all(|tool| !prepare.explains_missing_tool(tool.qualified_name()));
-    let changes = changes::between(&locked, &current(review, version_of(&locked)), &file);
+    let changes = changes::between(&locked, &current(review, version_of(&locked)), Some(&file));
     let drifted = Vec::from_iter(changes.iter().filter(|change| {
         change.tool().map_or(is_intact, |tool| !prepare.explains_missing_tool(tool))
     }));
@@ -151,6 +150,14 @@ pub(crate) fn check(
         }
         prepare.fault(HostStartupError::catalogue_drift(change.tool(), diagnostic.help(REMEDY)));
     }
+}
+
+/// For a reload of a host that has had a lock, and now has none. It would let any later edit through.
+pub(crate) fn vanished(options: &Section<McpOptions>) -> HostStartupError {
+    let gone = Diagnostic::new("the lock file that was in force is gone")
+        .at(options.location().child("lock"))
+        .help("restore it, or run the `lock` command; to do without one, restart the server");
+    HostStartupError::catalogue_drift(None, gone)
 }
 
 /// Whatever stands under the default name counts, so that one which cannot be read is a fault.
