@@ -18,7 +18,8 @@ fn the_units_reload_command_reloads_the_server() {
     let server = project.serve();
     assert!(server.process.reload_after(|| {
         let mut shell = Command::new("sh");
-        Ran::of(shell.args(["-c", command]).env("MAINPID", server.process.child.id().to_string())).success();
+        Ran::of(shell.args(["-c", command]).env("MAINPID", server.process.child.id().to_string()))
+            .success();
     }));
 }
 

@@ -106,6 +106,7 @@ fn a_reload_reads_the_certificate_again_and_a_faulty_one_changes_nothing() {
     assert!(is_shown(&client(&server, &first), &first));
     assert!(server.process.reload_after(|| project.write("tls.key", &second.key)));
     assert!(is_shown(&client(&server, &second), &second));
+    assert_has(&server.process.log(), &["edited=\"tls.key, tls.pem\""]);
     assert!(is_shown(&open, &first), "an open connection goes on");
 }
 
@@ -122,6 +123,9 @@ fn a_file_that_cannot_be_used_is_a_fault_that_names_it() {
         project.replace("platform.toml", old, new);
         project
     };
+    let binary = project(&sound);
+    let der = CertificateDer::from_pem_slice(sound.certificate.as_bytes()).unwrap();
+    std::fs::write(binary.path("tls.pem"), der).unwrap();
     for (project, message) in [
         (rewritten("tls.pem", "lost.pem"), "cannot read lost.pem"),
         (rewritten("tls.key", "lost.key"), "cannot read lost.key"),
@@ -132,6 +136,15 @@ fn a_file_that_cannot_be_used_is_a_fault_that_names_it() {
             with(&sound.certificate, &expired.key),
             "tls.key is not the key of the first certificate in tls.pem",
         ),
+        (
+            with(&(sound.certificate.clone() + &expired.certificate), &sound.key),
+            "tls.pem has an intermediate certificate that expired at 2020-01-02",
+        ),
+        (
+            with(&(sound.certificate.trim_end().to_owned() + &sound.certificate), &sound.key),
+            "tls.pem has a certificate that does not begin on a line of its own",
+        ),
+        (binary, "tls.pem is not in PEM form"),
         (with(&sound.key, &sound.key), "tls.pem has no certificate"),
         (with(&sound.certificate[..200], &sound.key), "tls.pem has no certificate"),
         (with(&sound.certificate, &sound.certificate), "tls.key has no private key"),

@@ -94,7 +94,7 @@ fn the_official_clients_call_over_tls() {
         .success();
     let server = project.serve();
     let url = format!("https://{}/mcp", server.address.replace("127.0.0.1", "localhost"));
-    let calls = json!([["echo", { "a": 1 }]]).to_string();
+    let calls = json!([["echo", { "count": 1 }]]).to_string();
     for client in [|| node("client.mjs"), || python("client.py")] {
         assert_ne!(Ran::of(client().args([LATEST, &calls, &url])).code, 0, "it trusts anybody");
         for revision in [LATEST, "2025-11-25"] {
@@ -104,7 +104,7 @@ fn the_official_clients_call_over_tls() {
                     .map(|name| (name, project.path("tls.pem"))),
             );
             let seen = Ran::of(client.args([revision, &calls, &url])).json();
-            assert_eq!(seen["results"][0]["structuredContent"], json!({ "a": 1 }));
+            assert_eq!(ok(seen["results"][0].clone()), r#"{"count":1}"#);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
+    os::unix::fs::symlink,
 };
 
 use rustix::process::Signal;
@@ -68,6 +69,7 @@ fn an_open_connection_loses_a_revoked_grant_on_its_next_request() {
     );
     let record = &project.reload_records(1)[0];
     assert_eq!([&record["outcome"], &record["arguments"]["trigger"]], ["succeeded", "signal"]);
+    assert_eq!(record["arguments"]["edited"], "mcp.exposed, permissions.grants, platform.toml");
     let calls = project.records(&["--subject", "sam"]);
     assert_ne!(calls[0]["policy"], record["policy"]);
     assert_eq!(calls.last().unwrap()["policy"], record["policy"]);
@@ -96,7 +98,7 @@ fn a_reload_with_any_fault_leaves_the_old_generation_serving() {
     };
     let cases = [
         (changed("[\"echo\",", "[\"echo"), "invalid_configuration: not valid TOML"),
-        (String::new(), "is empty, or breaks off"),
+        (" \n".to_owned(), "is empty, or breaks off"),
         (changed("rules follow.\n", "ru"), "is empty, or breaks off"),
         (changed("\"echo\"", "\"eco\""), "unknown_exposed_tool: `exposed` names `eco`"),
         (changed("\"read\",", "\"reed\","), "unregistered_permission"),
@@ -153,6 +155,53 @@ fn a_reload_with_any_fault_leaves_the_old_generation_serving() {
     project.write("state.key", STATE_KEY);
     server.process.reload();
     assert_has(&server.metrics(), &["platform_config_reload_failed 0"]);
+}
+
+#[test]
+fn a_lock_that_vanishes_and_a_manifest_that_breaks_off_refuse_the_reload() {
+    let project = Project::manifest(
+        "tools:\n  - name: say\n    description: d\n    permission: use\n    command:\n      program: echo\n",
+    );
+    let server = project.serve();
+    let whole = project.read("tools.yaml");
+    project.write(
+        "tools.yaml",
+        whole.replace("description: d", "description: e").trim_end_matches("o\n"),
+    );
+    assert!(!server.process.try_reload());
+    assert_has(&server.process.log(), &["tools.yaml is empty, or breaks off"]);
+    project.write("tools.yaml", whole.trim_end());
+    project.run(&["lock"]).success();
+    server.process.reload();
+
+    std::fs::remove_file(project.path("platform.lock")).unwrap();
+    assert!(!server.process.try_reload());
+    assert_has(&server.process.log(), &["the lock file that was in force is gone"]);
+}
+
+#[test]
+fn a_swapped_link_to_the_folder_brings_its_files_and_leaves_the_store() {
+    let project = Project::fixture(&["echo"], "");
+    let first = project.read("platform.toml");
+    let project = project
+        .with("1/platform.toml", &first)
+        .with("2/platform.toml", &first.replace("echo", "whoami"));
+    symlink("1", project.path("current")).unwrap();
+    let server = Server::start(project.command(&[
+        "serve",
+        "--config",
+        "current/platform.toml",
+        "--listen",
+        "127.0.0.1:0",
+    ]));
+    std::fs::remove_file(project.path("current")).unwrap();
+    symlink("2", project.path("current")).unwrap();
+    server.process.reload();
+    ok(server.client().call("whoami", json!({})));
+    assert_has(
+        &project.run(&["audit", "list", "--config", "1/platform.toml"]).success(),
+        &["whoami"],
+    );
 }
 
 #[test]

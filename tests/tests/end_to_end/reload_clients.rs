@@ -63,6 +63,24 @@ fn a_client_that_cannot_be_told_is_promised_nothing() {
 }
 
 #[test]
+fn a_stream_ends_with_its_key() {
+    let project = project().configured(&(api_key("a", &["read"]) + &api_key("b", &["read"])));
+    let server = project.serve();
+    let [revoked, mut kept] = ["key-of-a", "key-of-b"].map(|key| {
+        let mut stream = listen(&server.client().bearer(key), json!({ "toolsListChanged": true }));
+        stream.next().unwrap();
+        stream
+    });
+    project.replace("platform.toml", &api_key("a", &["read"]), "");
+    for _ in 0..2 {
+        server.process.reload();
+        assert_eq!(kept.next().unwrap()["method"], "notifications/tools/list_changed");
+    }
+    let rest = Vec::from_iter(revoked.take(2));
+    assert!(rest[1]["result"].is_object(), "{rest:?}");
+}
+
+#[test]
 fn streams_are_bounded_for_each_caller_and_keep_no_generation_alive() {
     let mock = Mock::new("stateless", &[("answer", "")]);
     let project = mock

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{console::link_of, harness::*, sql};
+use crate::{console::link_of, harness::*, sql, tls::Pem};
 
 on_both_stores!(held_calls_and_sign_ins_survive_and_an_approver_can_lose_their_right);
 
@@ -231,8 +231,47 @@ fn the_file_of_keys_and_a_reload_never_wait_for_each_other() {
     assert_eq!(["noor", "eve", "sue", "gil"].map(status_of), [200, 401, 401, 200]);
 }
 
+#[test]
+fn a_reload_takes_the_file_of_keys_as_it_is_and_refuses_a_key_in_both_places() {
+    let project = Project::fixture(&["echo"], "[identity]\napi_keys_file = 'keys.toml'")
+        .with("keys.toml", &entry("kim"))
+        .with("other.toml", &(entry("eve") + "expirse = 1\n"));
+    let server = Server::start(project.command(&["serve", "--watch", "--listen", "127.0.0.1:0"]));
+    let status_of = |name: &str| server.client().bearer(&format!("key-of-{name}")).status();
+    project.write("keys.toml", &entry("noor"));
+    server.process.reload();
+    assert_eq!(["kim", "noor"].map(status_of), [401, 200]);
+
+    let sound = project.read("platform.toml");
+    let write = |text: &str| server.process.reload_after(|| project.write("platform.toml", text));
+    assert!(!write(&(sound.clone() + &api_key("noor", &["read"]))));
+    assert_has(&server.process.log(), &["a key of api-key:noor is in keys.toml too"]);
+    assert_eq!(status_of("noor"), 200);
+
+    assert!(!write(&sound.replace("keys.toml", "other.toml")));
+    assert!(server.process.reload_after(|| project.write("other.toml", &entry("eve"))));
+    assert_eq!(["noor", "eve"].map(status_of), [401, 200]);
+}
+
 mod only_postgres {
     use super::*;
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see tests/README.md"]
+    fn a_pool_goes_with_the_authority_that_it_trusted() {
+        let store = Store::postgres();
+        let [right, wrong] = ["right", "wrong"]
+            .map(|name| Pem::self_signed(name, |parameters| parameters.is_ca = rcgen::IsCa::NoCa));
+        let pooler = Pooler::with_tls(&store, &right.key, &right.certificate);
+        let project = sql::with_tools(&store, &[sql::tool("one", "select 1 as n", "", sql::READS)])
+            .env("DB", &format!("{}?sslmode=require&sslrootcert=ca.pem", pooler.url))
+            .with("ca.pem", &right.certificate);
+        let server =
+            Server::start(project.command(&["serve", "--watch", "--listen", "127.0.0.1:0"]));
+        ok(server.client().call("one", json!({})));
+        assert!(server.process.reload_after(|| project.write("ca.pem", &wrong.certificate)));
+        assert_has(&refused(server.client().call("one", json!({}))), &["unavailable"]);
+    }
 
     #[test]
     #[ignore = "needs PostgreSQL: see tests/README.md"]

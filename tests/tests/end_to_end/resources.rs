@@ -350,7 +350,8 @@ fn a_capability_is_declared_only_for_what_is_exposed_and_code_is_served_alike() 
         |pipe: &mut Pipe| pipe.rpc("server/discover", json!({}))["result"]["capabilities"].take();
     let project = Project::fixture(&["echo"], "");
     let pipe = &mut project.stdio(LATEST);
-    assert_eq!(capabilities(pipe), json!({ "tools": {} }));
+    let list = json!({ "listChanged": true });
+    assert_eq!(capabilities(pipe), json!({ "tools": list }));
     for method in ["resources/list", "prompts/list"] {
         assert_eq!(pipe.rpc(method, json!({}))["error"]["code"], -32601);
     }
@@ -360,7 +361,7 @@ fn a_capability_is_declared_only_for_what_is_exposed_and_code_is_served_alike() 
     let pipe = &mut project.stdio(LATEST);
     assert_eq!(
         capabilities(pipe),
-        json!({ "completions": {}, "prompts": {}, "resources": {}, "tools": {} })
+        json!({ "completions": {}, "prompts": list, "resources": list, "tools": list })
     );
     assert_eq!(
         read(pipe, "test://template/7/data")["result"]["contents"][0]["text"],

@@ -282,11 +282,14 @@ fn seals_of_the_first_version_verify_and_a_newer_one_is_refused(store: &Store) {
         &["Verified 6 records in 4 chains", "1 adopted"],
     );
 
+    // A store has this table too. `first_holds.sql` pins it.
+    store.execute("CREATE TABLE audit_holds (id TEXT)");
     store.execute("INSERT INTO audit_additions VALUES ('unknown to us', 7)");
     let before = project.records(&[]);
     ok(project.call("whoami", json!({})));
     assert_eq!(store.count("audit_additions WHERE name = 'reasons' AND version = 1"), 1);
-    assert_eq!(project.records(&[])[..before.len()], before);
+    let after = project.records(&[]);
+    assert!(after.len() == before.len() + 1 && before.iter().all(|record| after.contains(record)));
     store.execute("DELETE FROM audit_records WHERE chain IS NULL");
     assert_has(
         &project.verify(&["--checkpoint", "checkpoints"]).success(),
