@@ -93,7 +93,7 @@ fn a_role_that_may_only_insert_serves_once_the_owner_has_migrated() {
     store.execute(&format!(
         r#"DROP TABLE audit_additions, audit_seals, audit_marks, audit_holds;
         ALTER TABLE audit_records DROP arguments, DROP tenant, DROP trace, DROP "grant", DROP policy,
-            DROP approval, DROP approver, DROP chain, DROP seal;
+            DROP approval, DROP approver, DROP chain, DROP seal, DROP reason;
         DROP ROLE IF EXISTS {name}; CREATE ROLE {name};
         GRANT SELECT, INSERT ON audit_records, audit_migrations TO {name}"#
     ));
