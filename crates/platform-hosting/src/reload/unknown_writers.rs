@@ -1,12 +1,12 @@
 //! Only Linux tells when a writer closes a file. Elsewhere a file is ready once it stands still.
 
-use std::path::Path;
+use platform_config::FileStamps;
 
 #[derive(Default)]
 pub(super) struct Writers;
 
 impl Writers {
-    pub(super) fn has_any_of<'a>(&mut self, _: impl Iterator<Item = &'a Path>) -> bool {
+    pub(super) fn has_any_of(&mut self, _: &FileStamps) -> bool {
         false
     }
 }

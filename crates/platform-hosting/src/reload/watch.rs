@@ -25,7 +25,7 @@ struct Watch {
 impl Watch {
     /// Whether the files are other than they were `read`, and ready.
     fn is_due(&mut self, read: &FileStamps) -> bool {
-        let is_being_written = self.writers.has_any_of(read.paths());
+        let is_being_written = self.writers.has_any_of(read);
         let now = read.taken_again();
         self.still_looks =
             if now == self.latest && !is_being_written { self.still_looks + 1 } else { 0 };
@@ -34,8 +34,16 @@ impl Watch {
     }
 }
 
-pub(crate) async fn on_change(reloader: Reloader) {
+/// The first look is taken at once, so that it sees every write that begins after this returns.
+pub(crate) fn on_change(reloader: Reloader) -> impl Future<Output = ()> {
     let mut watch = Watch::default();
+    if let Some(process) = reloader.running() {
+        watch.is_due(&process.files.lock());
+    }
+    keep_looking(watch, reloader)
+}
+
+async fn keep_looking(mut watch: Watch, reloader: Reloader) {
     while let Some(process) = reloader.running() {
         let read = process.files.lock().clone();
         let looking = tokio::task::spawn_blocking(move || (watch.is_due(&read), watch));

@@ -9,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use platform_config::FileStamps;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 /// A file that is kept open, and not written to for this long, counts as it is.
@@ -21,6 +22,8 @@ pub(super) struct Writers {
     folders: HashMap<i32, PathBuf>,
     /// With the time of the last write.
     open: HashMap<PathBuf, Instant>,
+    /// The files of the last look, as the configuration names them.
+    known: HashSet<PathBuf>,
 }
 
 impl Default for Writers {
@@ -28,15 +31,20 @@ impl Default for Writers {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).inspect_err(|error| {
             tracing::warn!(%error, "cannot use inotify, so a file that is written slowly may be read too early");
         });
-        Self { inotify: inotify.ok(), folders: HashMap::new(), open: HashMap::new() }
+        Self {
+            inotify: inotify.ok(),
+            folders: HashMap::new(),
+            open: HashMap::new(),
+            known: HashSet::new(),
+        }
     }
 }
 
 impl Writers {
-    /// It knows of writes to the files that it was asked about before.
-    pub(super) fn has_any_of<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) -> bool {
+    /// Whether one of the files that were `read` may be half written.
+    pub(super) fn has_any_of(&mut self, read: &FileStamps) -> bool {
         let Some(inotify) = &self.inotify else { return false };
-        let files = HashSet::<PathBuf>::from_iter(paths.filter_map(resolved));
+        let files = HashSet::<PathBuf>::from_iter(read.paths().filter_map(resolved));
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = events.next() {
@@ -65,8 +73,24 @@ impl Writers {
         for number in self.folders.keys().filter(|number| !folders.contains_key(number)) {
             let _ = inotify::remove_watch(inotify, *number);
         }
+        self.note_unseen_writes(read);
         self.folders = folders;
         !self.open.is_empty()
+    }
+
+    /// A file that changed after it was read, and before its folder was watched, may still be open.
+    fn note_unseen_writes(&mut self, read: &FileStamps) {
+        if read.paths().all(|path| self.known.contains(path)) {
+            return;
+        }
+        let now = read.taken_again();
+        let new = read.changed_from(&now).filter(|path| !self.known.contains(*path));
+        for file in new.filter_map(resolved) {
+            if !self.folders.values().any(|folder| file.parent() == Some(folder)) {
+                self.open.insert(file, Instant::now());
+            }
+        }
+        self.known = read.paths().map(Path::to_owned).collect();
     }
 }
 
@@ -76,4 +100,31 @@ fn resolved(path: &Path) -> Option<PathBuf> {
     path.canonicalize()
         .ok()
         .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io::Write};
+
+    use platform_config::FilesRead;
+
+    use super::*;
+
+    #[test]
+    fn a_write_that_began_before_the_first_look_counts_until_the_file_is_closed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("platform.toml");
+        fs::write(&path, "whole").unwrap();
+        let read = FilesRead::default();
+        read.note(&path);
+        assert!(!Writers::default().has_any_of(&read.stamps()));
+
+        let mut file = fs::File::create(&path).unwrap();
+        file.write_all(b"half").unwrap();
+        let mut writers = Writers::default();
+        assert!(writers.has_any_of(&read.stamps()));
+        assert!(writers.has_any_of(&read.stamps()));
+        drop(file);
+        assert!(!writers.has_any_of(&read.stamps()));
+    }
 }
