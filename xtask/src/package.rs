@@ -31,9 +31,10 @@ const PUBLISHED: [&str; 16] = [
     "platform-cli",
 ];
 /// A product with code tools alone compiles no SQL driver, HTTP client, YAML parser, exporter or template engine.
-const HEAVY: [&str; 9] = [
+const HEAVY: [&str; 10] = [
     "maud",
     "opentelemetry",
+    "postgres",
     "prometheus",
     "sqlx",
     "sqlite",

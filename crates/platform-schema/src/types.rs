@@ -139,6 +139,11 @@ impl<'a> SchemaTypes<'a> {
             .find_map(|schema| schema.get("default").filter(|default| !default.is_null()))
     }
 
+    /// Every value that `keyword` has at `path`, in whichever branch.
+    pub fn keyword_at(&self, path: &[Step], keyword: &str) -> Vec<&Value> {
+        self.schemas_at(path).into_iter().filter_map(|schema| schema.get(keyword)).collect()
+    }
+
     fn schemas_at(&self, way: &[Step]) -> Vec<&Value> {
         let mut schemas = self.0.closure(&[self.0.root], &[IN_PLACE]);
         for step in way {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 #[cfg(feature = "postgres")]
-use crate::postgres::Postgres;
+use crate::postgres::store::Postgres;
 #[cfg(feature = "sqlite")]
 use crate::sqlite::Sqlite;
 use crate::{Access, Parameters, StoreError, Transaction, address::Address, sql::Dialect};

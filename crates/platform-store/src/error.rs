@@ -24,12 +24,7 @@ impl StoreError {
         Self { message: error.to_string(), cause: Cause::Other }
     }
 
-    pub(crate) fn of_driver(error: &sqlx::Error, is_contention: bool) -> Self {
-        let cause = match error.as_database_error() {
-            _ if is_contention => Cause::Contention,
-            Some(error) if error.is_unique_violation() => Cause::Duplicate,
-            _ => Cause::Other,
-        };
-        Self { message: error.to_string(), cause }
+    pub(crate) fn caused_by(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 }

@@ -9,9 +9,7 @@ mod address;
 mod connection;
 mod error;
 #[cfg(feature = "postgres")]
-mod postgres;
-#[cfg(feature = "postgres")]
-mod postgres_url;
+pub mod postgres;
 pub mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -22,4 +20,4 @@ pub use address::Address;
 pub use connection::Connection;
 pub use error::{Cause, StoreError};
 #[cfg(feature = "postgres")]
-pub use postgres_url::PostgresUrl;
+pub use postgres::url::PostgresUrl;

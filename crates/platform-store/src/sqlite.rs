@@ -13,7 +13,7 @@ use sqlx::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{Access, Parameters, StoreError, Transaction, access::CONNECT_TIMEOUT};
+use crate::{Access, Cause, Parameters, StoreError, Transaction, access::CONNECT_TIMEOUT};
 
 /// How long another process may hold the write lock before a write fails.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -124,7 +124,7 @@ impl Sqlite {
                 self.path.display()
             )));
         }
-        rows.map_err(|error| StoreError::of_driver(&error, is_busy(&error)))
+        rows.map_err(|error| StoreError::new(&error).caused_by(cause_of(&error)))
     }
 
     pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
@@ -225,6 +225,14 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut side_file = path.canonicalize().unwrap_or(path.to_owned()).into_os_string();
     side_file.push(suffix);
     side_file.into()
+}
+
+fn cause_of(error: &sqlx::Error) -> Cause {
+    match error.as_database_error() {
+        _ if is_busy(error) => Cause::Contention,
+        Some(error) if error.is_unique_violation() => Cause::Duplicate,
+        _ => Cause::Other,
+    }
 }
 
 fn is_busy(error: &sqlx::Error) -> bool {

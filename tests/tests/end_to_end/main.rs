@@ -55,6 +55,8 @@ mod servers;
 mod servers_http;
 mod serving;
 mod sql;
+mod sql_differential_postgres;
+mod sql_pooled_postgres;
 mod sql_postgres;
 mod stress;
 mod tampering;

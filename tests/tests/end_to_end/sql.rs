@@ -23,7 +23,17 @@ pub(crate) const READS: &str = "annotations: { read_only: true }";
 pub(crate) fn tool(name: &str, statement: &str, limits: &str, keys: &str) -> String {
     let names = statement.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     let names = names.filter(|name| name.chars().all(|c| c.is_ascii_lowercase()));
-    let schema = json!({ "type": "object", "properties": Value::from_iter(names.map(|name| (name, json!({})))) });
+    typed_tool(name, statement, Value::from_iter(names.map(|name| (name, json!({})))), limits, keys)
+}
+
+pub(crate) fn typed_tool(
+    name: &str,
+    statement: &str,
+    properties: Value,
+    limits: &str,
+    keys: &str,
+) -> String {
+    let schema = json!({ "type": "object", "properties": properties });
     format!(
         "  - {{ name: {name}, description: d, permission: use, input_schema: {schema}, \
          sql: {{ database: db, statement: {}, {limits} }}, {keys} }}\n",
@@ -410,4 +420,19 @@ fn writes_that_touch_a_full_text_index_wait_for_each_other() {
         }
     });
     assert_eq!(store.count("words"), 40);
+}
+
+#[test]
+fn sqlite_has_its_mathematics_and_takes_an_old_view() {
+    let store = Store::sqlite();
+    store.execute(r#"CREATE TABLE t (n real); CREATE VIEW old AS SELECT "yes" AS said"#);
+    let statement = r#"select "said", sqrt(16) a, floor(-1.5) b, ceil('7') c, log(2, 8) d, log(100) e,
+        mod(7, 2.5) f, pow(2, 10) g, round(degrees(pi())) h, sqrt(-1) i, ln(0) j, exp('inf') k from old"#;
+    let project = with_tools(&store, &[tool("t", statement, "", READS)]);
+    assert_eq!(
+        text(&project.call("t", json!({}))),
+        r#"{"rows":[{"said":"yes","a":4.0,"b":-2.0,"c":7,"d":3.0,"e":2.0,"f":2.0,"g":1024.0,"h":180.0,"i":null,"j":null,"k":null}],"truncated":false}"#
+    );
+    project.replace("tools.yaml", "said", "sayd");
+    assert_has(&project.run(&["call", "t"]).stderr, &["no such column: sayd"]);
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     harness::*,
-    sql::{READS, structured, tool, with_tools},
+    sql::{READS, structured, tool, typed_tool, with_tools},
 };
 
 const OURS: &str = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() \
@@ -268,33 +268,41 @@ fn a_server_that_is_down_at_the_start_or_falls_silent_is_waited_out() {
 
 #[test]
 #[ignore = "needs PostgreSQL: see tests/README.md"]
-fn statements_run_through_a_pooler_of_transactions() {
+fn the_schemas_type_gives_way_where_only_another_can_stand() {
     let store = Store::postgres();
-    store.execute("CREATE TYPE mood AS ENUM ('ok')");
+    store.execute(
+        "CREATE TABLE t (day date, doc jsonb, note text, part real);
+         CREATE TABLE many AS SELECT generate_series(1, 10000)::bigint AS id; CREATE INDEX ON many (id); ANALYZE many",
+    );
+    let schemas = json!({
+        "n": { "type": "integer" }, "x": { "type": ["number", "null"] }, "day": { "type": "string", "format": "date" },
+        "ids": { "type": "array", "items": { "type": "integer" } },
+    });
+    let values = json!({ "n": 555, "x": 2.0, "day": "2026-01-31", "ids": [1, 2] });
+    for (statement, expected) in [
+        ("select name from people where phone = {n}", "Ann"),
+        ("select {day} + 1 + {n} * 0 as v", "2026-02-01"),
+        ("select left('abc', {x}) as v", r#""ab""#),
+        (
+            "insert into t values ({day}::date - {n}, {n}, {ids}, {x}) returning *",
+            r#""day":"2024-07-25","doc":555,"note":"[1,2]","part":2.0"#,
+        ),
+        // The index serves, and the list is read once.
+        ("explain select * from many where {x} is null or id = {x}", "(id = '2'::bigint)"),
+        ("explain select * from many where id = any({ids})", "ANY ('{1,2}'::bigint[])"),
+    ] {
+        let used = |all: &Value| {
+            let all = all.as_object().unwrap().clone().into_iter();
+            Value::from_iter(all.filter(|(name, _)| statement.contains(&format!("{{{name}}}"))))
+        };
+        let project = with_tools(&store, &[typed_tool("t", statement, used(&schemas), "", "")]);
+        assert_has(&ok(project.call("t", used(&values))), &[expected]);
+    }
     let project = with_tools(
         &store,
-        &[
-            tool("get", "select name, 'ok'::mood as mood from people where id = {id}", "", READS),
-            tool("put", "update people set phone = {phone} where id = 1", "", ""),
-        ],
+        &[typed_tool("t", "create view v as select {n}", json!({ "n": schemas["n"] }), "", "")],
     );
-    let pooler = Pooler::start(&store, "pool_mode = transaction\ndefault_pool_size = 2");
-    let project = project.env("DB", &format!("{}?statement-cache-capacity=0", pooler.url));
-    let server = project.serve();
-    std::thread::scope(|scope| {
-        for _ in 0..6 {
-            let mut client = server.client();
-            scope.spawn(move || {
-                for _ in 0..10 {
-                    assert_eq!(
-                        structured(client.call("get", json!({ "id": 1 })))["rows"],
-                        json!([{ "name": "Ann", "mood": "ok" }])
-                    );
-                    ok(client.call("put", json!({ "phone": "1" })));
-                }
-            });
-        }
-    });
+    assert_has(&project.run(&["call", "t"]).stderr, &["takes no parameters"]);
 }
 
 #[cfg(target_os = "linux")]

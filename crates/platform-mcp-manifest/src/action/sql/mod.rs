@@ -2,6 +2,7 @@
 
 mod aliases;
 mod database;
+mod declared;
 mod lexer;
 mod outline;
 mod plan;

@@ -6,10 +6,12 @@ use platform_hosting::{
     Finding,
     diagnostics::{Diagnostic, Location, closest},
 };
+use platform_mcp::schema::SchemaTypes;
 use regex::Regex;
 
 use super::{
     Databases, Sql, Statement,
+    declared::Declared,
     lexer::{Dialect, Flaw, Lexed, lex},
     outline::Outline,
 };
@@ -70,6 +72,7 @@ pub(crate) fn plan(
         tool: tool.name.clone(),
         dialect,
         lexed,
+        declared: declared(&names, &planned),
         names,
         encoded: encoded.map(|parameter| parameter.name.clone()).collect(),
         read_only,
@@ -99,6 +102,15 @@ fn names(lexed: &Lexed) -> Vec<String> {
         }
     }
     names
+}
+
+fn declared(names: &[String], planned: &Planned) -> Vec<Declared> {
+    let schema = SchemaTypes::new(&planned.declarations);
+    let each = names.iter().map(|name| {
+        let parameter = planned.parameters.iter().find(|parameter| parameter.name == *name);
+        parameter.map(|parameter| Declared::of(parameter, &schema)).unwrap_or_default()
+    });
+    each.collect()
 }
 
 fn check_names(

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     Trouble,
+    declared::Declared,
     lexer::{Dialect, Lexed},
 };
 use crate::template::Piece;
@@ -15,6 +16,8 @@ pub(super) struct Statement {
     pub(super) lexed: Lexed,
     /// Those of its placeholders, each once, in order.
     pub(super) names: Vec<String>,
+    /// The type of each of those.
+    pub(super) declared: Vec<Declared>,
     /// The parameters whose schema says that they are bytes.
     pub(super) encoded: Vec<String>,
     pub(super) read_only: bool,
@@ -40,14 +43,16 @@ impl Statement {
             match piece {
                 Piece::Text(own) => text += own,
                 Piece::Placeholder(name) => {
-                    let name =
-                        self.names.iter().position(|known| known == name).unwrap_or_default();
-                    text += &marker(Marker { position, name });
+                    text += &marker(Marker { position, name: self.index_of(name) });
                     position += 1;
                 }
             }
         }
         text
+    }
+
+    pub(super) fn index_of(&self, name: &str) -> usize {
+        self.names.iter().position(|known| known == name).unwrap_or_default()
     }
 
     /// With the dialect's own placeholders, in the order of its names.

@@ -1,11 +1,9 @@
 //! An argument as the text that PostgreSQL reads for a type.
 
+use platform_store::postgres::Oid;
 use serde_json::Value;
-use sqlx::{
-    TypeInfo,
-    postgres::{PgTypeInfo, PgTypeKind},
-};
 
+use super::types::{BIGINT, BuiltIn, INTEGER, NUMERIC, SMALLINT, Type};
 use crate::{
     action::sql::{
         Trouble,
@@ -23,12 +21,11 @@ pub(super) enum Takes {
 }
 
 impl Takes {
-    pub(super) fn of(inferred: &PgTypeInfo) -> Self {
-        match (inferred.kind(), inferred.name()) {
-            (PgTypeKind::Domain(base), _) => Self::of(base),
-            (PgTypeKind::Array(item), _) => Self::Array(Box::new(Self::of(item))),
-            (_, "JSON" | "JSONB") => Self::Json,
-            (_, "BYTEA") => Self::Bytes,
+    pub(super) fn of(settled: &Type) -> Self {
+        match settled {
+            Type::Array(item) => Self::Array(Box::new(Self::of(item))),
+            Type::Named(name) if name == "json" || name == "jsonb" => Self::Json,
+            Type::Named(name) if name == "bytea" => Self::Bytes,
             _ => Self::Plain,
         }
     }
@@ -63,6 +60,33 @@ impl Takes {
             });
         }
         Ok(format!("{{{}}}", written.join(",")))
+    }
+}
+
+/// Each with the least number that is too large for it.
+const WHOLE_TYPES: [(BuiltIn, i128); 3] =
+    [(SMALLINT, 1 << 15), (INTEGER, 1 << 31), (BIGINT, 1 << 63)];
+
+/// A larger type, if `settled` is one of whole numbers that cannot hold `value`. A literal gets one too.
+pub(super) fn widened(settled: Oid, value: &Value) -> Option<Oid> {
+    let own =
+        WHOLE_TYPES.iter().position(|(whole, _)| [whole.one, whole.list].contains(&settled))?;
+    let fitting = (own..WHOLE_TYPES.len()).find(|index| fits(value, WHOLE_TYPES[*index].1));
+    if fitting == Some(own) {
+        return None;
+    }
+    let wider = fitting.map_or(NUMERIC, |index| WHOLE_TYPES[index].0);
+    Some(if settled == WHOLE_TYPES[own].0.list { wider.list } else { wider.one })
+}
+
+/// What is no number is left for the server to refuse.
+fn fits(value: &Value, bound: i128) -> bool {
+    let is_within = |whole: i128| (-bound..bound).contains(&whole);
+    match value {
+        Value::Array(items) => items.iter().all(|item| fits(item, bound)),
+        Value::Number(_) => whole_number(value).is_some_and(|whole| is_within(whole.into())),
+        Value::String(digits) => digits.parse().map_or(true, is_within),
+        _ => true,
     }
 }
 

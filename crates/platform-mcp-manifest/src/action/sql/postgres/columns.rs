@@ -1,20 +1,16 @@
-//! Values in PostgreSQL's binary form, as JSON. The driver's own decoders know only arrays of one
-//! dimension, and numerics of limited size.
+//! Values in PostgreSQL's binary form, as JSON. Unlike their text, that form depends on no setting.
 
 use bytes::Buf;
 use jiff::{SignedDuration, civil::DateTime};
-use sqlx::{
-    TypeInfo,
-    postgres::{PgTypeInfo, PgTypeKind},
-};
 
+use super::types::Type;
 use crate::action::sql::statement::{write_bytes, write_float, write_text};
 
 const EPOCH: DateTime = DateTime::constant(2000, 1, 1, 0, 0, 0, 0);
 const MICROS_A_DAY: i64 = 86_400_000_000;
 
 /// The types that can be shown.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Shown {
     Void,
     Boolean,
@@ -35,40 +31,40 @@ pub(super) enum Shown {
 }
 
 impl Shown {
-    pub(super) fn of(type_info: &PgTypeInfo) -> Option<Self> {
-        Some(match (type_info.kind(), type_info.name()) {
-            (PgTypeKind::Domain(base), _) => Self::of(base)?,
-            (PgTypeKind::Array(item), _) => Self::Array(Box::new(Self::of(item)?)),
-            (PgTypeKind::Enum(_), _) | (_, "TEXT" | "VARCHAR" | "CHAR" | "NAME" | "citext") => {
-                Self::Text
-            }
-            (_, "VOID") => Self::Void,
-            (_, "BOOL") => Self::Boolean,
-            (_, "INT2" | "INT4" | "INT8") => Self::Integer,
-            (_, "OID") => Self::Oid,
-            (_, "FLOAT4" | "FLOAT8") => Self::Float,
-            (_, "NUMERIC") => Self::Numeric,
-            (_, "JSON") => Self::Json,
-            (_, "JSONB") => Self::Jsonb,
-            (_, "BYTEA") => Self::Bytes,
-            (_, "UUID") => Self::Uuid,
-            (_, "DATE") => Self::Date,
-            (_, "TIME" | "TIMETZ") => Self::Time,
-            (_, "TIMESTAMP") => Self::Timestamp { is_utc: false },
-            (_, "TIMESTAMPTZ") => Self::Timestamp { is_utc: true },
-            (_, "INTERVAL") => Self::Interval,
+    pub(super) fn of(column: &Type) -> Option<Self> {
+        let name = match column {
+            Type::Array(item) => return Some(Self::Array(Box::new(Self::of(item)?))),
+            Type::Enum => return Some(Self::Text),
+            Type::Composite(_) => return None,
+            Type::Named(name) => name.as_str(),
+        };
+        Some(match name {
+            "text" | "varchar" | "bpchar" | "name" | "citext" => Self::Text,
+            "void" => Self::Void,
+            "bool" => Self::Boolean,
+            "int2" | "int4" | "int8" => Self::Integer,
+            "oid" => Self::Oid,
+            "float4" | "float8" => Self::Float,
+            "numeric" => Self::Numeric,
+            "json" => Self::Json,
+            "jsonb" => Self::Jsonb,
+            "bytea" => Self::Bytes,
+            "uuid" => Self::Uuid,
+            "date" => Self::Date,
+            "time" | "timetz" => Self::Time,
+            "timestamp" => Self::Timestamp { is_utc: false },
+            "timestamptz" => Self::Timestamp { is_utc: true },
+            "interval" => Self::Interval,
             _ => return None,
         })
     }
 
     /// What to select in place of a column that cannot be shown.
-    pub(super) fn cast_for(column: &str, type_info: &PgTypeInfo) -> String {
-        match (type_info.kind(), type_info.name()) {
-            (PgTypeKind::Composite(_), _) | (_, "RECORD") => {
-                format!("to_jsonb({column}) AS {column}")
-            }
-            (PgTypeKind::Array(_), _) => format!("{column}::text[]"),
-            (_, "MONEY") => format!("{column}::numeric"),
+    pub(super) fn cast_for(column: &str, its_type: &Type) -> String {
+        match (its_type, its_type.name().as_str()) {
+            (Type::Composite(_), _) | (_, "record") => format!("to_jsonb({column}) AS {column}"),
+            (Type::Array(_), _) => format!("{column}::text[]"),
+            (_, "money") => format!("{column}::numeric"),
             _ => format!("{column}::text"),
         }
     }
@@ -203,13 +199,10 @@ fn time(mut bytes: &[u8]) -> Option<String> {
         micros => after_epoch(micros)?.time().to_string(),
     };
     let Ok(west) = bytes.try_get_i32() else { return Some(time) };
-    let minutes = west.unsigned_abs() / 60;
-    Some(format!(
-        "{time}{}{:02}:{:02}",
-        if west > 0 { '-' } else { '+' },
-        minutes / 60,
-        minutes % 60
-    ))
+    let sign = if west > 0 { '-' } else { '+' };
+    let (minutes, seconds) = (west.unsigned_abs() / 60, west.unsigned_abs() % 60);
+    let seconds = if seconds == 0 { String::new() } else { format!(":{seconds:02}") };
+    Some(format!("{time}{sign}{:02}:{:02}{seconds}", minutes / 60, minutes % 60))
 }
 
 /// In the form of ISO 8601, with a sign on each part, as PostgreSQL reads it.

@@ -2,32 +2,40 @@
 
 mod arguments;
 mod columns;
-mod idle;
+mod describe;
+mod lease;
 mod pool;
 mod prepare;
+mod shared;
+mod types;
+mod uses;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use platform_hosting::Slot;
-use platform_store::PostgresUrl;
+use platform_store::{
+    PostgresUrl,
+    postgres::{Event, Session},
+};
 use serde_json::Value;
-use sqlx::{Either, Executor, PgConnection};
 use tokio::time::timeout;
 
 use super::{Statement, Trouble};
 use crate::reply::Rows;
-use pool::{Lease, Pool};
-use prepare::Prepared;
+use lease::{Lease, Opening};
+use pool::Pool;
+use prepare::{Heading, Prepared};
 
 /// For a statement that no call waits for.
 const AT_STARTUP: Duration = Duration::from_secs(5);
 /// The server's own timeout comes this much after the call's, which therefore decides the outcome.
 const AFTER_DEADLINE: Duration = Duration::from_millis(200);
+/// Beside reads and writes, these leave no more in a session than a function can.
+const PLAIN_VERBS: [&str; 3] = ["CALL", "EXPLAIN", "SHOW"];
 
 /// What the server last said of one statement.
 pub(super) type Described = Mutex<Option<Arc<Prepared>>>;
@@ -48,19 +56,15 @@ impl Postgres {
         described: &Described,
         slot: Option<Slot>,
     ) -> Result<(), Trouble> {
-        let preparing = async {
-            let is_extra = slot.is_none();
-            let mut lease = self.pool.begin(slot, true, AT_STARTUP).await?;
-            lease.is_spent = is_extra;
-            let prepared = prepared(statement, described, lease.connection()).await;
-            lease.roll_back().await;
-            prepared.map(drop)
-        };
-        match timeout(2 * AT_STARTUP, preparing).await {
+        let is_extra = slot.is_none();
+        let mut lease = Lease::new(&self.pool, slot);
+        lease.is_spent = is_extra;
+        match timeout(2 * AT_STARTUP, prepared(statement, described, &mut lease, AT_STARTUP)).await
+        {
             Ok(Err(Trouble::Failed { code, .. })) if code.ends_with(" 57014") => {
                 Err(Trouble::Down("a table is locked".to_owned()))
             }
-            Ok(prepared) => prepared,
+            Ok(prepared) => prepared.map(drop),
             Err(_) => Err(Trouble::Down("it does not answer".to_owned())),
         }
     }
@@ -74,14 +78,27 @@ impl Postgres {
         slot: Slot,
         deadline: Option<Instant>,
     ) -> Result<Rows, Trouble> {
-        let left = deadline.map_or(AT_STARTUP, |at| at.saturating_duration_since(Instant::now()));
-        let mut lease =
-            self.pool.begin(Some(slot), statement.read_only, left + AFTER_DEADLINE).await?;
+        let limit = || {
+            let left = deadline.map(|at| at.saturating_duration_since(Instant::now()));
+            left.unwrap_or(AT_STARTUP) + AFTER_DEADLINE
+        };
+        let mut lease = Lease::new(&self.pool, Some(slot));
+        let prepared = prepared(statement, described, &mut lease, limit()).await?;
+        let text = prepared.text(rows.room());
+        let arguments = prepared.arguments(statement, values)?;
         // Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
-        lease.is_spent = !statement.lexed.reads() && !statement.lexed.writes();
-        match self.execute(statement, described, values, &mut rows, &mut lease).await {
+        let lexed = &statement.lexed;
+        lease.is_spent = !lexed.reads() && !lexed.writes() && !PLAIN_VERBS.contains(&&*lexed.verb);
+        let opening = Opening {
+            read_only: statement.read_only,
+            limit: limit(),
+            statement: Some((&text, &arguments)),
+            look: prepared.look.as_ref(),
+        };
+        lease.begin(&opening).await?;
+        match read_result(statement, &prepared, &mut rows, lease.session()).await {
             Ok(()) if statement.read_only => lease.end_read().await,
-            Ok(()) => lease.commit().await?,
+            Ok(()) => lease.commit(opening.look).await?,
             Err(trouble) => {
                 if may_be_stale(&trouble) {
                     *described.lock() = None;
@@ -93,33 +110,6 @@ impl Postgres {
         Ok(rows)
     }
 
-    async fn execute(
-        &self,
-        statement: &Statement,
-        described: &Described,
-        values: &[Value],
-        rows: &mut Rows,
-        lease: &mut Lease<'_>,
-    ) -> Result<(), Trouble> {
-        let prepared = prepared(statement, described, lease.connection()).await?;
-        let mut query =
-            sqlx::query(prepared.text(rows.room())).persistent(self.pool.keeps_statements());
-        for text in prepared.arguments(statement, values)? {
-            query = query.bind(text);
-        }
-        let mut affected = 0;
-        let mut results = lease.connection().fetch_many(query);
-        while let Some(result) = results.try_next().await? {
-            match result {
-                Either::Left(done) => affected = done.rows_affected(),
-                Either::Right(row) => rows.push(|| prepared.row_text(&row))?,
-            }
-        }
-        rows.has_rows = prepared.has_rows();
-        rows.affected = statement.counts(rows.has_rows).then_some(affected);
-        statement.allow(affected)
-    }
-
     pub(super) async fn close(&self) {
         self.pool.close().await;
     }
@@ -129,15 +119,41 @@ impl Postgres {
 async fn prepared(
     statement: &Statement,
     described: &Described,
-    connection: &mut PgConnection,
+    lease: &mut Lease<'_>,
+    limit: Duration,
 ) -> Result<Arc<Prepared>, Trouble> {
-    let known = || described.lock();
-    if let Some(prepared) = known().clone().filter(|prepared| prepared.is_fresh()) {
+    let known = described.lock().clone();
+    if let Some(prepared) = known.filter(|prepared| prepared.is_fresh()) {
         return Ok(prepared);
     }
-    let prepared = Arc::new(Prepared::of(statement, connection).await?);
-    *known() = Some(prepared.clone());
+    lease.begin(&Opening { read_only: true, limit, statement: None, look: None }).await?;
+    let is_shared = lease.is_shared();
+    let prepared = Prepared::of(statement, is_shared, lease.session()).await;
+    lease.roll_back().await;
+    let prepared = Arc::new(prepared?);
+    *described.lock() = Some(prepared.clone());
     Ok(prepared)
+}
+
+async fn read_result(
+    statement: &Statement,
+    prepared: &Prepared,
+    rows: &mut Rows,
+    session: &mut Session,
+) -> Result<(), Trouble> {
+    let mut heading = Heading::default();
+    loop {
+        match session.next().await? {
+            Some(Event::Columns(columns)) => heading = prepared.heading(&columns)?,
+            Some(Event::Row(row)) => rows.push(|| heading.row_text(&row))?,
+            Some(Event::Done { rows: affected }) => {
+                rows.has_rows = prepared.has_rows();
+                rows.affected = statement.counts(rows.has_rows).then_some(affected);
+                return statement.allow(affected);
+            }
+            _ => return Err(Trouble::Down("its answer broke off".to_owned())),
+        }
+    }
 }
 
 /// Whether a change to the tables could have caused it.
@@ -147,17 +163,5 @@ fn may_be_stale(trouble: &Trouble) -> bool {
             .iter()
             .any(|class| code.starts_with(class)),
         other => matches!(other, Trouble::Unusable(_)),
-    }
-}
-
-impl From<sqlx::Error> for Trouble {
-    fn from(error: sqlx::Error) -> Self {
-        let Some(refusal) = error.as_database_error() else { return Self::Down(error.to_string()) };
-        let code = refusal.code().unwrap_or_default();
-        // The connection has failed, or the server is shutting down or has no room for it.
-        if ["08", "57P", "53300"].iter().any(|class| code.starts_with(class)) {
-            return Self::Down(format!("SQLSTATE {code}"));
-        }
-        Self::Failed { code: format!("SQLSTATE {code}"), message: refusal.message().to_owned() }
     }
 }

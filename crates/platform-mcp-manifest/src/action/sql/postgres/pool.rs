@@ -1,98 +1,93 @@
-//! Connections, and the transactions that begin and end on them.
+//! The connections to one database.
 //!
-//! The driver's own pool pings at each release, and would hand on a connection whose statement is
-//! still running. Here no statement runs on a connection until its last transaction has ended and its
-//! session is reset. One that is in doubt is closed, which the server notices and takes for a cancellation.
+//! A general pool pings at each release, and would hand on a connection whose statement is still
+//! running. Here one comes back only when its transaction has ended and its session is clean.
 
 use std::{sync::OnceLock, time::Duration};
 
-use futures_util::{TryStreamExt, future::join_all};
-use platform_hosting::Slot;
-use platform_store::PostgresUrl;
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
-use tokio::time::{sleep, timeout};
-use uuid::Uuid;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use platform_store::{
+    PostgresUrl,
+    postgres::{Error, Session},
+};
+use tokio::time::timeout;
 
-use super::idle::{Idle, Kept};
 use crate::action::sql::Trouble;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For what any server that is there answers at once.
 const PROMPTLY: Duration = Duration::from_secs(3);
 /// Has the server look, while a statement runs, whether we have closed the connection.
-const WATCH_CONNECTION: &str = "SET LOCAL client_connection_check_interval = 100";
-/// How long the server may then take to notice.
-const NOTICING: Duration = Duration::from_millis(200);
+pub(super) const WATCH_CONNECTION: &str = "SET LOCAL client_connection_check_interval = 100";
 
-/// The rest of `DISCARD ALL`, but for prepared statements and their plans.
-const AFTER_WRITING: &str = "CLOSE ALL; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; UNLISTEN *; \
-    DISCARD TEMP; DISCARD SEQUENCES;";
+/// PgBouncer has this one code for all that it refuses.
+const OF_A_POOLER: &str = "08P01";
+/// With one of these in it, such a refusal may pass. Any other is about the user, the database or a setting.
+const PASSING: [&str; 11] = [
+    "no more connections",
+    "too many",
+    "cannot connect",
+    "timeout",
+    "has been failing",
+    "crashed",
+    "disabled",
+    "shutting down",
+    "starting up",
+    "recovery",
+    "not yet accepting",
+];
 
 pub(super) struct Pool {
     url: PostgresUrl,
-    idle: Idle<PgConnection>,
+    idle: Mutex<Vec<Connection>>,
     /// Whether the server takes [`WATCH_CONNECTION`].
     can_watch: OnceLock<bool>,
 }
 
-/// A connection with an open transaction.
-pub(super) struct Lease<'a> {
-    pool: &'a Pool,
-    /// `None` once it is back in the pool.
-    connection: Option<PgConnection>,
-    slot: Option<Slot>,
-    read_only: bool,
-    /// The connection is not to be used again.
-    pub(super) is_spent: bool,
+pub(super) struct Connection {
+    pub(super) session: Session,
+    /// It leads to a pooler, whose sessions other clients use too.
+    pub(super) is_shared: bool,
 }
 
 impl Pool {
     pub(super) fn new(url: PostgresUrl) -> Self {
-        Self { url, idle: Idle::new(), can_watch: OnceLock::new() }
+        Self { url, idle: Mutex::default(), can_watch: OnceLock::new() }
     }
 
-    /// False for a pooler that does not follow prepared statements.
-    pub(super) fn keeps_statements(&self) -> bool {
-        !self.url.expose_url().contains("statement-cache-capacity=0&")
+    pub(super) fn can_watch(&self) -> bool {
+        self.can_watch.get() == Some(&true)
     }
 
-    /// No statement of the transaction may take longer than `limit`.
-    pub(super) async fn begin(
-        &self,
-        slot: Option<Slot>,
-        read_only: bool,
-        limit: Duration,
-    ) -> Result<Lease<'_>, Trouble> {
-        let mut lease = Lease { pool: self, connection: None, slot, read_only, is_spent: false };
-        if let Some(Kept { connection, is_in_a_read }) = self.idle.take() {
-            lease.connection = Some(connection);
-            if lease.begin(is_in_a_read, limit).await.is_ok() {
-                return Ok(lease);
-            }
-            // What has broken one has probably broken them all.
-            lease.connection = None;
-            self.idle.take_all();
-        }
-        let connected = timeout(CONNECT_TIMEOUT, self.connect()).await;
-        lease.connection = Some(connected.unwrap_or_else(|_| Err(silent()))?);
-        lease.begin(false, limit).await?;
-        Ok(lease)
+    pub(super) fn take(&self) -> Option<Connection> {
+        self.idle.lock().pop()
     }
 
-    async fn connect(&self) -> Result<PgConnection, Trouble> {
-        let mut connection = self.url.connect().await.map_err(|error| match error {
-            sqlx::Error::Tls(why) => Trouble::Closed(why.to_string()),
-            other => match other.into() {
-                Trouble::Failed { message, .. } => Trouble::Closed(message),
-                trouble => trouble,
-            },
-        })?;
+    pub(super) fn put(&self, connection: Connection) {
+        self.idle.lock().push(connection);
+    }
+
+    pub(super) fn take_all(&self) -> Vec<Connection> {
+        std::mem::take(&mut self.idle.lock())
+    }
+
+    pub(super) async fn connect(&self) -> Result<Connection, Trouble> {
+        timeout(CONNECT_TIMEOUT, self.open()).await.map_err(|_| silent())?.map_err(unopened)
+    }
+
+    async fn open(&self) -> Result<Connection, Error> {
+        let mut session = Session::open(&self.url).await?;
+        let claimed = [session.claimed_process_id().to_string()];
+        let is_shared = match session.script("SELECT pg_catalog.pg_backend_pid()").await?.first() {
+            Some(real) => real.texts()? != claimed,
+            None => true,
+        };
         if self.can_watch.get().is_none() {
-            let can_watch = match connection.execute(WATCH_CONNECTION).await.map_err(Trouble::from)
-            {
+            let can_watch = match session.script(&format!("SELECT 1; {WATCH_CONNECTION}")).await {
                 Ok(_) => true,
-                Err(Trouble::Failed { .. }) => false,
-                Err(other) => return Err(other),
+                Err(error) if !is_outage(&error) => false,
+                Err(outage) => return Err(outage),
             };
             if self.can_watch.set(can_watch).is_ok() && !can_watch {
                 tracing::warn!(
@@ -100,103 +95,56 @@ impl Pool {
                 );
             }
         }
-        Ok(connection)
+        Ok(Connection { session, is_shared })
     }
 
     pub(super) async fn close(&self) {
-        let all = self.idle.take_all();
-        let _ = timeout(PROMPTLY, join_all(all.into_iter().map(Connection::close))).await;
+        let closing = self.take_all().into_iter().map(|connection| connection.session.close());
+        let _ = timeout(PROMPTLY, join_all(closing)).await;
     }
+}
+
+pub(super) async fn promptly<T>(
+    exchange: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Trouble> {
+    Ok(timeout(PROMPTLY, exchange).await.map_err(|_| silent())??)
 }
 
 fn silent() -> Trouble {
     Trouble::Down("it does not answer".to_owned())
 }
 
-impl Lease<'_> {
-    pub(super) fn connection(&mut self) -> &mut PgConnection {
-        self.connection.as_mut().expect("it has one until its transaction ends")
-    }
-
-    async fn begin(&mut self, is_in_a_read: bool, limit: Duration) -> Result<(), Trouble> {
-        let limit = limit.as_millis().min(i32::MAX as u128);
-        let mut begin = match self.read_only {
-            true => format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {limit}"),
-            // If we are cut off, its locks must not stay.
-            false => format!(
-                "BEGIN; SET LOCAL statement_timeout = {limit}; SET LOCAL idle_in_transaction_session_timeout = {limit}"
-            ),
-        };
-        if self.pool.can_watch.get() == Some(&true) {
-            begin = format!("{begin}; {WATCH_CONNECTION}");
+/// The connection has failed, or the server is shutting down or has no room for it.
+fn is_outage(error: &Error) -> bool {
+    match error {
+        Error::Refused { code, .. } => {
+            ["08", "57P", "53300"].iter().any(|class| code.starts_with(class))
         }
-        if is_in_a_read {
-            begin = format!("ROLLBACK; {}; {begin}", reset(true));
-        }
-        self.promptly(begin).await
-    }
-
-    async fn promptly(&mut self, script: String) -> Result<(), Trouble> {
-        let running = self.connection().execute(sqlx::raw_sql(AssertSqlSafe(script)));
-        timeout(PROMPTLY, running).await.map_err(|_| silent())??;
-        Ok(())
-    }
-
-    /// Ends a read that went well. If a call waits for the connection, that call does so as it
-    /// begins, which saves one of three round trips.
-    pub(super) async fn end_read(mut self) {
-        if self.is_spent || !self.slot.as_ref().is_some_and(Slot::is_awaited) {
-            return self.roll_back().await;
-        }
-        self.release(true);
-    }
-
-    pub(super) async fn roll_back(mut self) {
-        if self.promptly(format!("ROLLBACK; {}", reset(self.read_only))).await.is_ok() {
-            self.release(false);
-        }
-    }
-
-    pub(super) async fn commit(mut self) -> Result<(), Trouble> {
-        // One message, so that a pooler gives the reset to the same session.
-        let script = sqlx::raw_sql(AssertSqlSafe(format!("COMMIT; {}", reset(self.read_only))));
-        let mut results = self.connection().fetch_many(script);
-        if let Err(error) = results.try_next().await {
-            return Err(match error.into() {
-                Trouble::Down(cause) => Trouble::Unconfirmed(cause),
-                refusal => refusal,
-            });
-        }
-        if results.try_for_each(async |_| Ok(())).await.is_ok() {
-            self.release(false);
-        }
-        Ok(())
-    }
-
-    fn release(&mut self, is_in_a_read: bool) {
-        if let Some(connection) = self.connection.take().filter(|_| !self.is_spent) {
-            self.pool.idle.put(Kept { connection, is_in_a_read });
-        }
+        Error::Settings(_) => false,
+        Error::Io(_) => true,
     }
 }
 
-/// What follows a transaction. No rollback undoes an advisory lock, or the seed of `random()`.
-fn reset(was_read_only: bool) -> String {
-    let seed = Uuid::new_v4().as_u64_pair().1 as i64 as f64 / i64::MAX as f64;
-    let of_writes = if was_read_only { "" } else { AFTER_WRITING };
-    format!("{of_writes} SELECT pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed({seed})")
+/// No value has been sent yet, so the server's words may be logged.
+fn unopened(error: Error) -> Trouble {
+    let may_pass = match &error {
+        Error::Refused { code, message } if code == OF_A_POOLER => {
+            PASSING.iter().any(|words| message.contains(words))
+        }
+        other => is_outage(other),
+    };
+    if may_pass { Trouble::Down(error.to_string()) } else { Trouble::Closed(error.to_string()) }
 }
 
-impl Drop for Lease<'_> {
-    fn drop(&mut self) {
-        // Until the server has noticed, the connection still counts there.
-        if self.connection.take().is_some()
-            && let Some(slot) = self.slot.take()
-        {
-            tokio::spawn(async move {
-                sleep(NOTICING).await;
-                drop(slot);
-            });
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        let is_outage = is_outage(&error);
+        match error {
+            Error::Refused { code, .. } if is_outage => Self::Down(format!("SQLSTATE {code}")),
+            Error::Refused { code, message } => {
+                Self::Failed { code: format!("SQLSTATE {code}"), message }
+            }
+            other => Self::Down(other.to_string()),
         }
     }
 }

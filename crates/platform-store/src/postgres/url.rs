@@ -1,23 +1,26 @@
 //! A `postgres://` URL, read as libpq reads it.
 
-#[cfg(unix)]
-mod tunnel;
-
-use std::path::{Path, PathBuf};
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use percent_encoding::percent_decode_str;
 use platform_config::{
     Finding,
     diagnostics::{Diagnostic, Location},
 };
-use sqlx::{
-    ConnectOptions, PgConnection,
-    postgres::{PgConnectOptions, PgSslMode},
-};
 use url::Url;
 
-/// The driver takes these as they are. Those with hyphens are its own.
-const PASSED_ON: [&str; 13] = [
+use super::{
+    destination::Destination,
+    tls::{Mode, Tls},
+};
+
+/// Stands for the host of a URL that has none, which only libpq allows beside a user or a port.
+const NO_HOST: &str = "no-host.invalid";
+/// These count as they are written.
+const PASSED_ON: [&str; 10] = [
     "host",
     "hostaddr",
     "port",
@@ -28,11 +31,8 @@ const PASSED_ON: [&str; 13] = [
     "options",
     "sslcert",
     "sslkey",
-    "ssl-cert",
-    "ssl-key",
-    "statement-cache-capacity",
 ];
-/// Settings of libpq's that the driver lacks, with values that ask for no more than it does.
+/// Settings of libpq's that we lack, with values that ask for no more than we do.
 const MET_ANYWAY: [(&str, &[&str]); 7] = [
     ("channel_binding", &["disable", "prefer"]),
     ("gssencmode", &["disable", "prefer"]),
@@ -57,14 +57,14 @@ const VARIABLES: [(&str, &str); 8] = [
     ("PGREQUIREAUTH", "require_auth"),
 ];
 
-/// A URL that the driver cannot misread. `Debug` shows nothing of it.
+/// A URL of which no key about security goes unheeded. `Debug` shows nothing of it.
 #[derive(Clone)]
 pub struct PostgresUrl {
     /// What messages call it.
     setting: String,
     /// With only the keys that are passed on.
     url: Url,
-    mode: Option<PgSslMode>,
+    mode: Option<Mode>,
     /// A file, or `system`.
     root: Option<String>,
     /// About keys that have no effect, and can do no harm by that.
@@ -83,67 +83,15 @@ impl PostgresUrl {
         Self::read_with(text, setting, |name| std::env::var(name).ok())
     }
 
-    /// The URL for the driver, with its password and its `sslmode`.
+    /// The URL with only the keys that count, with its password and its `sslmode`.
     pub fn expose_url(&self) -> &str {
         self.url.as_str()
     }
 
-    /// Opens a connection. Certificates and passwords are read each time, so that renewed ones count.
-    /// With `sslrootcert`, no other authority is trusted.
-    pub async fn connect(&self) -> Result<PgConnection, sqlx::Error> {
-        // PgBouncer refuses a client that sets the digits. And the driver would take
-        // `PGSSLROOTCERT=system` for a file.
-        let options = PgConnectOptions::from_url(&self.url)?
-            .extra_float_digits(None)
-            .disable_statement_logging()
-            .ssl_root_cert_from_pem(Vec::new());
-        match self.authorities() {
-            Some(authorities) => self.connect_trusting(authorities, options).await,
-            None => options.connect().await,
-        }
-    }
-
-    #[cfg(not(unix))]
-    async fn connect_trusting(
-        &self,
-        _: &Path,
-        _: PgConnectOptions,
-    ) -> Result<PgConnection, sqlx::Error> {
-        Err(sqlx::Error::Tls(
-            "on this system, add the authority to the system's, and write `sslrootcert=system`"
-                .into(),
-        ))
-    }
-
-    #[cfg(unix)]
-    async fn connect_trusting(
-        &self,
-        authorities: &Path,
-        options: PgConnectOptions,
-    ) -> Result<PgConnection, sqlx::Error> {
-        if options.get_socket().is_some() || options.get_host().starts_with('/') {
-            return Err(sqlx::Error::Tls(
-                "a Unix socket has no TLS; write `sslmode=disable`".into(),
-            ));
-        }
-        let certificate = self.file(["sslcert", "ssl-cert"]);
-        let key = self.file(["sslkey", "ssl-key"]);
-        let files =
-            tunnel::Files { authorities, certificate: certificate.as_deref(), key: key.as_deref() };
-        tunnel::connect(options, files).await
-    }
-
-    /// The file of the only authorities to trust, if there is one.
-    pub fn authorities(&self) -> Option<&Path> {
-        let is_verified = matches!(self.mode, Some(PgSslMode::VerifyCa | PgSslMode::VerifyFull));
-        self.root.as_deref().filter(|root| is_verified && *root != "system").map(Path::new)
-    }
-
     /// The files of certificates and keys that a connection reads.
     pub fn tls_files(&self) -> Vec<PathBuf> {
-        let own =
-            [["sslcert", "ssl-cert"], ["sslkey", "ssl-key"]].map(|spellings| self.file(spellings));
-        own.into_iter().flatten().chain(self.authorities().map(Path::to_owned)).collect()
+        let Tls { authorities, certificate, key, .. } = self.tls();
+        [certificate, key, authorities].into_iter().flatten().collect()
     }
 
     /// What is worth saying of it, for a URL that is written at `at`.
@@ -153,9 +101,29 @@ impl PostgresUrl {
         self.ignored.iter().map(warning).collect()
     }
 
-    fn file(&self, spellings: [&str; 2]) -> Option<PathBuf> {
-        let given = self.url.query_pairs().filter(|(key, _)| spellings.contains(&&**key));
-        given.last().map(|(_, file)| PathBuf::from(&*file))
+    pub(super) fn tls(&self) -> Tls {
+        let mode = self.mode.unwrap_or(Mode::Prefer);
+        let root = self.root.as_ref().filter(|root| mode >= Mode::VerifyCa && *root != "system");
+        Tls {
+            mode,
+            authorities: root.map(PathBuf::from),
+            certificate: self.value_of("sslcert").map(PathBuf::from),
+            key: self.value_of("sslkey").map(PathBuf::from),
+        }
+    }
+
+    pub(super) fn destination(&self) -> Destination {
+        Destination::new(|key| self.value_of(key), |name| std::env::var(name).ok())
+    }
+
+    /// A key goes before the part of the URL that says the same.
+    fn value_of(&self, key: &str) -> Option<String> {
+        let given = self.url.query_pairs().filter(|(name, _)| name == key);
+        let mut given = Vec::from_iter(given.map(|(_, value)| value.into_owned()));
+        if key == "options" && !given.is_empty() {
+            return Some(given.join(" "));
+        }
+        given.pop().or_else(|| part_of(&self.url, key))
     }
 
     /// `variable` reads the environment.
@@ -165,9 +133,7 @@ impl PostgresUrl {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Diagnostic> {
         // To libpq a URL has no fragment, in which further keys could get lost.
-        let mut url = Url::parse(&text.replace('#', "%23")).map_err(|_| invalid(setting))?;
-        let written = pairs(url.query().unwrap_or_default()).ok_or_else(|| invalid(setting))?;
-        url.set_query(None);
+        let (url, written) = split(&text.replace('#', "%23")).ok_or_else(|| invalid(setting))?;
         let mut read =
             Self { setting: setting.to_owned(), url, mode: None, root: None, ignored: Vec::new() };
         for (name, key) in VARIABLES {
@@ -182,15 +148,8 @@ impl PostgresUrl {
             read.set(key, value)?;
         }
         read.settle_tls(variable("HOME"))?;
-        let mode = match read.mode.unwrap_or(PgSslMode::Prefer) {
-            PgSslMode::Disable => "disable",
-            PgSslMode::Allow | PgSslMode::Prefer => "prefer",
-            PgSslMode::Require => "require",
-            PgSslMode::VerifyCa => "verify-ca",
-            PgSslMode::VerifyFull => "verify-full",
-        };
-        read.url.query_pairs_mut().append_pair("sslmode", mode);
-        PgConnectOptions::from_url(&read.url).map_err(|_| invalid(setting))?;
+        let mode = read.tls().mode;
+        read.url.query_pairs_mut().append_pair("sslmode", mode.name());
         Ok(read)
     }
 
@@ -199,16 +158,28 @@ impl PostgresUrl {
             MET_ANYWAY.iter().any(|(name, values)| *name == key && values.contains(&value));
         match (key, value) {
             ("sslmode" | "ssl-mode", _) => {
-                self.mode = Some(value.parse().map_err(|_| unknown_mode(&self.setting))?)
+                self.mode = Some(Mode::named(value).ok_or_else(|| unknown_mode(&self.setting))?)
             }
-            ("ssl", "true") | ("requiressl", "1") => self.mode = Some(PgSslMode::Require),
-            ("requiressl", "0") => self.mode = Some(PgSslMode::Prefer),
+            ("ssl", "true") | ("requiressl", "1") => self.mode = Some(Mode::Require),
+            ("requiressl", "0") => self.mode = Some(Mode::Prefer),
             ("sslrootcert" | "ssl-root-cert" | "ssl-ca", _) => {
                 self.root = (!value.is_empty()).then(|| value.to_owned());
             }
-            _ if key == "options" || key.starts_with("options[") => {
-                // A `+` for a space has always worked here, and could mean nothing else.
-                self.url.query_pairs_mut().append_pair(key, &value.replace('+', " "));
+            ("ssl-cert", _) => self.set("sslcert", value)?,
+            ("ssl-key", _) => self.set("sslkey", value)?,
+            ("port", _) if value.parse::<u16>().is_err() => return Err(invalid(&self.setting)),
+            ("hostaddr", _) if value.parse::<IpAddr>().is_err() => {
+                return Err(invalid(&self.setting));
+            }
+            // No statement is ever kept.
+            ("statement-cache-capacity", "0") => {}
+            ("options", _) => {
+                self.url.query_pairs_mut().append_pair(key, &spaced(value));
+            }
+            _ if key.starts_with("options[") => {
+                let name = key["options[".len()..].trim_end_matches(']');
+                let value = value.replace('\\', "\\\\").replace(' ', "\\ ");
+                self.url.query_pairs_mut().append_pair("options", &format!("-c {name}={value}"));
             }
             _ if PASSED_ON.contains(&key) => {
                 self.url.query_pairs_mut().append_pair(key, value);
@@ -224,7 +195,7 @@ impl PostgresUrl {
 
     /// Applies libpq's rules for how `sslmode` and `sslrootcert` bear on each other.
     fn settle_tls(&mut self, home: Option<String>) -> Result<(), Diagnostic> {
-        use PgSslMode::{Allow, Disable, Prefer, Require, VerifyCa, VerifyFull};
+        use Mode::{Disable, Prefer, Require, VerifyCa, VerifyFull};
 
         if self.root.as_deref() == Some("system") {
             let VerifyFull = self.mode.get_or_insert(VerifyFull) else {
@@ -234,15 +205,13 @@ impl PostgresUrl {
             return Ok(());
         }
         let mode = self.mode.unwrap_or(Prefer);
-        if matches!(mode, Disable | Allow | Prefer) {
+        if matches!(mode, Disable | Prefer) {
             if self.root.is_some() && !matches!(mode, Disable) {
                 return Err(weak(
                     &self.setting,
                     "`sslrootcert` protects nothing while plain text is allowed",
                 ));
             }
-            // The driver's `allow` would never use TLS, not even for a server that demands it.
-            self.mode = Some(if matches!(mode, Disable) { Disable } else { Prefer });
             return Ok(());
         }
         if self.root.is_none()
@@ -268,6 +237,44 @@ impl std::fmt::Debug for PostgresUrl {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("PostgresUrl").finish_non_exhaustive()
     }
+}
+
+/// The URL without its keys, and those. With no host, its user and port are keys too.
+fn split(text: &str) -> Option<(Url, Vec<(String, String)>)> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (authority, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (user, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+    let mut keys = Vec::new();
+    let mut url = if host.is_empty() || host.starts_with(':') {
+        let whole = Url::parse(&format!("{scheme}://{user}{NO_HOST}{host}")).ok()?;
+        for key in ["user", "password", "port"] {
+            keys.extend(part_of(&whole, key).map(|value| (key.to_owned(), value)));
+        }
+        Url::parse(&format!("{scheme}://{rest}")).ok()?
+    } else {
+        Url::parse(text).ok()?
+    };
+    keys.extend(pairs(url.query().unwrap_or_default())?);
+    url.set_query(None);
+    Some((url, keys))
+}
+
+/// The part of `url` that says what `key` does.
+fn part_of(url: &Url, key: &str) -> Option<String> {
+    let written = match key {
+        "host" => url.host_str()?.trim_matches(['[', ']']),
+        "port" => return url.port().map(|port| port.to_string()),
+        "user" => url.username(),
+        "password" => url.password()?,
+        "dbname" => url.path().trim_start_matches('/'),
+        _ => return None,
+    };
+    (!written.is_empty()).then(|| percent_decode_str(written).decode_utf8_lossy().into_owned())
+}
+
+/// Programs that encode a URL as a form write `-c+x=1+-c+y=2`. The `+` of `Etc/GMT+8` is meant.
+fn spaced(options: &str) -> String {
+    options.replace("-c+", "-c ").replace("+-", " -")
 }
 
 /// Unlike in a web form, `+` is no space here.
@@ -334,8 +341,26 @@ mod tests {
         )
     }
 
-    fn options(url: &PostgresUrl) -> PgConnectOptions {
-        url.expose_url().parse().unwrap()
+    #[test]
+    fn a_url_leads_where_libpq_would_go() {
+        let variable = |name: &str| match name {
+            "PGHOST" => Some("other".to_owned()),
+            "PGUSER" => Some("bob".to_owned()),
+            _ => None,
+        };
+        for (text, expected) in [
+            ("ann:p%40ss@/crm?host=/socket/dir", "ann:p@ss /socket/dir 5432 crm"),
+            ("ann@:6432/crm", "ann: other 6432 crm"),
+            ("%2Fsocket%2Fdir/a%20b", "bob: /socket/dir 5432 a b"),
+            ("[::1]:1?user=cy&port=2", "cy: ::1 2 cy"),
+            ("?dbname=crm", "bob: other 5432 crm"),
+        ] {
+            let url = PostgresUrl::read_with(&format!("postgres://{text}"), "s", |_| None).unwrap();
+            let Destination { user, password, host, port, database, .. } =
+                Destination::new(|key| url.value_of(key), variable);
+            let password = password.unwrap_or_default();
+            assert_eq!(format!("{user}:{password} {host} {port} {database}"), expected);
+        }
     }
 
     #[test]
@@ -353,9 +378,9 @@ mod tests {
             ("application_name=a#b&sslmode=require&channel_binding=prefer", "Require"),
         ] {
             let url = read(query).unwrap();
-            assert_eq!(format!("{:?}", options(&url).get_ssl_mode()), mode, "{query}");
+            assert_eq!(format!("{:?}", url.tls().mode), mode, "{query}");
             assert!(url.ignored.is_empty(), "{query}");
-            assert_eq!(url.authorities().is_some(), query.contains("ca.pem"), "{query}");
+            assert_eq!(url.tls().authorities.is_some(), query.contains("ca.pem"), "{query}");
         }
     }
 
@@ -397,7 +422,8 @@ mod tests {
 
     #[test]
     fn other_keys_are_warned_of_and_a_plus_is_a_plus() {
-        let url = read("connect_timeout=5&application_name=a+b&options=-c+x%3D1&s3cr3t").unwrap();
+        let url = read("connect_timeout=5&application_name=a+b&options=-c+x%3D1+-c+z=GMT+8&s3cr3t")
+            .unwrap();
         let advice = Vec::from_iter(url.ignored.iter().map(Diagnostic::message));
         assert_eq!(
             advice,
@@ -406,10 +432,7 @@ mod tests {
                 "`audit.store` has a key, which has no effect"
             ]
         );
-        let options = options(&url);
-        assert_eq!(
-            (options.get_application_name(), options.get_options()),
-            (Some("a+b"), Some("-c x=1"))
-        );
+        assert_eq!(url.value_of("application_name").unwrap(), "a+b");
+        assert_eq!(url.value_of("options").unwrap(), "-c x=1 -c z=GMT+8");
     }
 }

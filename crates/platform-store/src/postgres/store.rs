@@ -1,4 +1,4 @@
-//! A connection to PostgreSQL, or to a pooler in front of it.
+//! The store's connection to PostgreSQL, or to a pooler in front of it.
 //!
 //! A pooler may give each transaction another session, and give ours to other clients. So nothing
 //! is kept in the session: no prepared statement, and no setting. Each write is one message of the
@@ -6,16 +6,17 @@
 
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row};
 use tokio::time::{Instant, timeout};
 
-use crate::{Parameters, PostgresUrl, StoreError, Transaction, access::CONNECT_TIMEOUT};
+use super::{Error, Session, url::PostgresUrl};
+use crate::{Cause, Parameters, StoreError, Transaction, access::CONNECT_TIMEOUT};
 
 /// A connection that has been idle for this long is tried before a commit is entrusted to it.
 const DOUBTFUL_AFTER: Duration = Duration::from_millis(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The SQLSTATEs of `lock_timeout` and `statement_timeout`.
 const TIMED_OUT: [&str; 2] = ["55P03", "57014"];
+const UNIQUE_VIOLATION: &str = "23505";
 
 /// The server gives up before the writer would, so no backend is left waiting behind a lock.
 const WRITE_LIMITS: &str = "SET LOCAL lock_timeout = 3000; SET LOCAL statement_timeout = 3500";
@@ -29,7 +30,7 @@ const UPKEEP_LOCK: i64 = MIGRATION_LOCK + 1;
 const HOLDING_LOCKS: i32 = 0x686f_6c64;
 
 pub(crate) struct Postgres {
-    connection: PgConnection,
+    session: Session,
     answered_at: Instant,
 }
 
@@ -38,10 +39,10 @@ impl Postgres {
         let unreachable = |why: &dyn std::fmt::Display| {
             StoreError::new(format!("cannot connect to PostgreSQL: {why}"))
         };
-        let connected = timeout(CONNECT_TIMEOUT, url.connect()).await;
-        let connection =
+        let connected = timeout(CONNECT_TIMEOUT, Session::open(url)).await;
+        let session =
             connected.map_err(|late| unreachable(&late))?.map_err(|error| unreachable(&error))?;
-        let mut postgres = Self { connection, answered_at: Instant::now() };
+        let mut postgres = Self { session, answered_at: Instant::now() };
 
         // One subject that cannot be converted would fail everybody's commit.
         let encoding =
@@ -67,10 +68,13 @@ impl Postgres {
         sql: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<String>, StoreError> {
-        let rows =
-            self.connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(filled(sql, parameters)))).await;
-        let rows = self.answered(rows)?;
-        rows.iter().map(|row| row.try_get_unchecked(0).map_err(StoreError::new)).collect()
+        let rows = self.session.script(&filled(sql, parameters)).await;
+        self.answered_at = Instant::now();
+        let mut firsts = Vec::new();
+        for row in rows? {
+            firsts.extend(row.texts()?.into_iter().next());
+        }
+        Ok(firsts)
     }
 
     pub(crate) async fn begin(&mut self, transaction: Transaction) -> Result<(), StoreError> {
@@ -112,16 +116,18 @@ impl Postgres {
     }
 
     pub(crate) async fn close(self) {
-        let _ = self.connection.close().await;
+        self.session.close().await;
     }
+}
 
-    fn answered<T>(&mut self, answer: sqlx::Result<T>) -> Result<T, StoreError> {
-        self.answered_at = Instant::now();
-        answer.map_err(|error| {
-            let code = error.as_database_error().and_then(|error| error.code());
-            let is_contention = code.is_some_and(|code| TIMED_OUT.contains(&&*code));
-            StoreError::of_driver(&error, is_contention)
-        })
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        let cause = match &error {
+            Error::Refused { code, .. } if TIMED_OUT.contains(&&**code) => Cause::Contention,
+            Error::Refused { code, .. } if code == UNIQUE_VIOLATION => Cause::Duplicate,
+            _ => Cause::Other,
+        };
+        Self::new(error).caused_by(cause)
     }
 }
 
