@@ -140,6 +140,29 @@ pub(super) fn lex(mut rest: &str, dialect: Dialect) -> Result<Lexed, Flaw> {
     Ok(lexed)
 }
 
+/// Text of a SQLite statement, with each name in backticks that it has in double quotes.
+pub(super) fn with_backticks(mut rest: &str) -> String {
+    let mut text = String::new();
+    let mut follows_name = false;
+    while !rest.is_empty() {
+        let length = next(rest, Dialect::Sqlite).map_or(rest.len(), |(_, length)| length);
+        let (written, after) = rest.split_at(length);
+        let name = written.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+        match name {
+            // A doubled quote is one within the name.
+            Some(name) if follows_name => {
+                text.pop();
+                text += &format!("\"{}`", name.replace('`', "``"));
+            }
+            Some(name) => text += &format!("`{}`", name.replace('`', "``")),
+            None => text += written,
+        }
+        follows_name = name.is_some();
+        rest = after;
+    }
+    text
+}
+
 /// `before` is the token before it.
 fn note_word(lexed: &mut Lexed, word: &str, depth: usize, before: &str) {
     let is_write = WRITES.contains(&word);
@@ -262,6 +285,12 @@ mod tests {
         ] {
             assert_eq!(placeholders(statement, dialect), ["x"], "{statement}");
         }
+    }
+
+    #[test]
+    fn only_names_get_backticks() {
+        let written = with_backticks(r#"select "a""b`", '"c"' /* "d" */ from "t"."u""#);
+        assert_eq!(written, r#"select `a"b```, '"c"' /* "d" */ from `t`.`u`"#);
     }
 
     #[test]

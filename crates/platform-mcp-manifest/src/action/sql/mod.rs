@@ -8,6 +8,7 @@ mod outline;
 mod plan;
 mod postgres;
 mod sqlite;
+mod sqlite_math;
 mod statement;
 mod trouble;
 

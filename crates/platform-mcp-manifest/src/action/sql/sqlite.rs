@@ -25,11 +25,16 @@ use tokio::task::spawn_blocking;
 
 use super::{
     Statement, Trouble,
+    lexer::with_backticks,
+    sqlite_math,
     statement::{
         RowText, bytes_of, require_distinct, whole_number, write_bytes, write_float, write_text,
     },
 };
-use crate::{reply::Rows, template::as_text};
+use crate::{
+    reply::Rows,
+    template::{Piece, as_text},
+};
 
 /// How long a call waits for another's lock.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -71,7 +76,7 @@ impl Sqlite {
 
     pub(super) async fn prepare(&self, statement: Arc<Statement>) -> Result<(), Trouble> {
         let path = self.path.clone();
-        off_thread(move || columns(&open(&path, true)?.prepare(&text(&statement))?).map(drop)).await
+        off_thread(move || columns(&prepare(&open(&path, true)?, &statement)?).map(drop)).await
     }
 
     pub(super) async fn run(
@@ -130,15 +135,28 @@ fn open(path: &Path, read_only: bool) -> Result<Connection, Trouble> {
     };
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    // Otherwise a misspelt column in double quotes would be taken for text.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    // The file's views and triggers may have text in double quotes.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, true)?;
+    sqlite_math::add_to(&connection)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
     connection.pragma_update(None, "query_only", read_only)?;
     Ok(connection)
 }
 
-fn text(statement: &Statement) -> String {
-    statement.marked(|slot| format!("(?{})", slot.name + 1))
+fn prepare<'c>(
+    connection: &'c Connection,
+    statement: &Statement,
+) -> Result<rusqlite::Statement<'c>, Trouble> {
+    let text = statement.marked(|slot| format!("(?{})", slot.name + 1));
+    // A misspelt column in double quotes would be taken for text. In backticks it never is.
+    if text.contains('"') {
+        let strict = statement.lexed.pieces.iter().map(|piece| match piece {
+            Piece::Text(own) => with_backticks(own),
+            Piece::Placeholder(_) => "(?)".to_owned(),
+        });
+        connection.prepare(&String::from_iter(strict))?;
+    }
+    Ok(connection.prepare(&text)?)
 }
 
 fn columns(prepared: &rusqlite::Statement<'_>) -> Result<Vec<Column>, Trouble> {
@@ -166,7 +184,7 @@ fn execute(
     values: &[Value],
     rows: &mut Rows,
 ) -> Result<(), Trouble> {
-    let mut prepared = connection.prepare(&text(statement))?;
+    let mut prepared = prepare(connection, statement)?;
     let columns = columns(&prepared)?;
     for (index, (name, value)) in statement.names.iter().zip(values).enumerate() {
         prepared.raw_bind_parameter(index + 1, bound(statement, name, value)?)?;
