@@ -1,6 +1,10 @@
 //! Keeps each token while it lasts, and lets all who need the same one wait for one fetch.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures_util::{
     FutureExt,
@@ -12,6 +16,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Token, TokenError, token::Key};
 
 const MAX_TOKENS: usize = 10_000;
+/// If the token that replaces a refused one is refused too, the fault is not the token's. An issuer may
+/// sell them by the thousand, so each further one is kept for twice as long.
+const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 type Fetch = Shared<BoxFuture<'static, Result<Token, TokenError>>>;
 
@@ -21,6 +29,9 @@ pub(super) struct Cache(Arc<Mutex<HashMap<Key, Entry>>>);
 struct Entry {
     fetch: Fetch,
     begun: Instant,
+    /// So long after `begun`, it is used even if it is refused.
+    pause: Duration,
+    is_refused: bool,
     /// Finishes the fetch even if its callers leave, and removes the entry when it is stale.
     _keeper: AbortOnDropHandle<()>,
 }
@@ -29,6 +40,7 @@ impl Entry {
     fn is_stale(&self) -> bool {
         match self.fetch.peek() {
             None => false,
+            Some(Ok(_)) if self.is_refused && self.begun.elapsed() >= self.pause => true,
             Some(Ok(token)) => token.stale_at <= Instant::now(),
             Some(Err(_)) => true,
         }
@@ -44,6 +56,10 @@ impl Cache {
         if let Some(entry) = entries.get(&key).filter(|entry| !entry.is_stale()) {
             return entry.fetch.clone();
         }
+        let pause = match entries.get(&key) {
+            Some(last) if last.is_refused => (2 * last.pause).clamp(FIRST_PAUSE, LONGEST_PAUSE),
+            _ => Duration::ZERO,
+        };
         if entries.len() >= MAX_TOKENS
             && let Some((&oldest, _)) = entries.iter().min_by_key(|(_, entry)| entry.begun)
         {
@@ -51,17 +67,32 @@ impl Cache {
         }
         let fetch = fetch().boxed().shared();
         let keeper = self.keep(key, fetch.clone());
-        entries.insert(key, Entry { fetch: fetch.clone(), begun: Instant::now(), _keeper: keeper });
+        let begun = Instant::now();
+        let entry =
+            Entry { fetch: fetch.clone(), begun, pause, is_refused: false, _keeper: keeper };
+        entries.insert(key, entry);
         fetch
     }
 
+    pub(super) fn has(&self, key: &Key) -> bool {
+        self.entries().get(key).is_some_and(|entry| !entry.is_stale())
+    }
+
     /// Several calls may be refused with one token, and the later must not discard its successor.
-    pub(super) fn discard(&self, token: &Token) {
+    /// Says whether the next call gets another.
+    pub(super) fn discard(&self, token: &Token) -> bool {
         let mut entries = self.entries();
-        let kept = entries.get(&token.key).and_then(|entry| entry.fetch.peek()?.as_ref().ok());
-        if kept.is_some_and(|kept| Arc::ptr_eq(&kept.text, &token.text)) {
-            entries.remove(&token.key);
+        let Some(entry) = entries.get_mut(&token.key) else { return true };
+        let kept = entry.fetch.peek().and_then(|fetched| fetched.as_ref().ok());
+        if !kept.is_some_and(|kept| Arc::ptr_eq(&kept.text, &token.text)) {
+            return true;
         }
+        // It has served for a while, so this refusal is the first of its run.
+        if !entry.is_refused && entry.begun.elapsed() >= FIRST_PAUSE {
+            entry.pause = Duration::ZERO;
+        }
+        entry.is_refused = true;
+        entry.is_stale()
     }
 
     fn keep(&self, key: Key, fetch: Fetch) -> AbortOnDropHandle<()> {
@@ -86,9 +117,6 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
-    use crate::oauth::token::Key;
-    use std::time::Duration;
-
     use super::*;
 
     async fn get(cache: &Cache, number: usize, text: &str, lasts: Duration) -> Token {
@@ -108,6 +136,23 @@ mod tests {
         assert_eq!(get(&cache, 0, "new", HOUR).await.expose_secret(), "new");
         cache.discard(&old);
         assert_eq!(get(&cache, 0, "newer", HOUR).await.expose_secret(), "new");
+    }
+
+    #[tokio::test]
+    async fn each_further_refused_token_is_kept_for_longer() {
+        let cache = Cache::default();
+        let age = |by| cache.entries().values_mut().for_each(|entry| entry.begun -= by);
+        assert!(cache.discard(&get(&cache, 0, "first", HOUR).await));
+        for (text, pauses) in [("second", 1), ("third", 2)] {
+            for _ in 0..pauses {
+                let token = get(&cache, 0, text, HOUR).await;
+                assert_eq!((token.expose_secret(), cache.discard(&token)), (text, false));
+                age(FIRST_PAUSE);
+            }
+        }
+        let served = get(&cache, 0, "fourth", HOUR).await;
+        age(FIRST_PAUSE);
+        assert_eq!((served.expose_secret(), cache.discard(&served)), ("fourth", true));
     }
 
     #[tokio::test]

@@ -45,9 +45,15 @@ impl Tokens {
         self.cache.get(key, fetch).await
     }
 
-    /// Forgets a token that the API has refused, so that the next call gets another.
-    pub fn discard(&self, token: &Token) {
-        self.cache.discard(token);
+    /// Gives up a token that the API has refused, and says whether the next call gets another. While
+    /// new ones are refused too, each is kept for longer: from 30 s up to an hour.
+    pub fn discard(&self, token: &Token) -> bool {
+        self.cache.discard(token)
+    }
+
+    /// Whether the service's own token is there, so that none would be fetched.
+    pub fn is_at_hand(&self) -> bool {
+        self.cache.has(&Key::default())
     }
 
     fn subject<'a>(&self, caller: &'a Principal) -> Result<Option<&'a CallersToken>, TokenError> {
