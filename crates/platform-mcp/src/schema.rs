@@ -2,5 +2,6 @@
 
 pub use platform_schema::{
     Evasion, Evasions, InvalidSchema, SchemaTypes, SecretParameter, Step, Subschema, Types, admits,
-    admits_nothing, climbs, holds_subschemas, secret_parameters, subschemas, subschemas_mut,
+    admits_nothing, climbs, foreign::mended, holds_subschemas, secret_parameters, subschemas,
+    subschemas_mut,
 };

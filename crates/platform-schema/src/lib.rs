@@ -12,6 +12,7 @@ mod draft;
 pub mod evasions;
 pub mod examples;
 pub mod explain;
+pub mod foreign;
 pub mod form;
 mod graph;
 pub mod ignored;

@@ -18,7 +18,11 @@ pub(crate) struct Entry {
     pub(crate) input: Validator,
     /// If text is coerced: how many values the texts of one call may become.
     pub(crate) coercion: Option<usize>,
+    /// Somebody else wrote its input schema, which requires a property that has a default.
+    pub(crate) fills_defaults: bool,
     pub(crate) output: Option<Validator>,
+    /// Somebody else promised its output schema, so a result that breaks it is no fault of ours.
+    pub(crate) has_foreign_output: bool,
     pub(crate) handler: Handler,
     pub(crate) timeout: Option<Duration>,
     pub(crate) records_intent: bool,

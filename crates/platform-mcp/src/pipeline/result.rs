@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Ending;
 use crate::{
-    ToolCall, ToolResult,
+    Content, ToolCall, ToolResult,
     catalogue::Entry,
     policy::{Gate, Unchecked},
     tool::Structure,
@@ -21,7 +21,7 @@ impl Gate {
         call: &ToolCall,
         mut result: ToolResult,
     ) -> Result<ToolResult, Ending> {
-        if tool.output.is_none() {
+        if !is_to_be_checked(tool, &result) {
             return Ok(result);
         }
         let name = tool.definition.name().as_str();
@@ -48,6 +48,10 @@ impl Gate {
         };
         match checked {
             Ok(None) => Ok(result),
+            Ok(Some(rule)) if tool.has_foreign_output => {
+                tracing::warn!(tool = name, %correlation, rule, "the result breaks the output schema");
+                Ok(without_structured_content(result))
+            }
             Ok(Some(rule)) => {
                 tracing::error!(tool = name, %correlation, rule, "the result breaks the output schema");
                 Err(Ending::ResultInvalid)
@@ -63,11 +67,23 @@ impl Gate {
 /// What the model gets for a result that no caller chose, and that needs no limit of time.
 pub(crate) fn held_to_schema(tool: &Entry, result: ToolResult) -> ToolResult {
     let mut content = result.structured_content().cloned().unwrap_or_default();
-    if result.is_error || tool.output.is_none() || broken_output_rule(tool, &mut content).is_none()
-    {
+    if !is_to_be_checked(tool, &result) || broken_output_rule(tool, &mut content).is_none() {
         return result;
     }
+    if tool.has_foreign_output {
+        return without_structured_content(result);
+    }
     Ending::ResultInvalid.into_answer().unwrap_or(result)
+}
+
+fn is_to_be_checked(tool: &Entry, result: &ToolResult) -> bool {
+    let may_lack_content = tool.has_foreign_output && result.structured_content.is_none();
+    tool.output.is_some() && !result.is_error && !may_lack_content
+}
+
+fn without_structured_content(result: ToolResult) -> ToolResult {
+    let notice = "[The structured content is left out: it breaks the tool's output schema.]";
+    ToolResult { structured_content: None, ..result }.with(Content::text(notice))
 }
 
 fn broken_output_rule(tool: &Entry, content: &mut Value) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::{num::NonZero, sync::Arc, time::Duration};
 
 use platform_hosting::{Principal, Slots};
-use platform_schema::{coerce::coerce, explain, meter, number};
+use platform_schema::{coerce::coerce, explain, foreign, meter, number};
 use serde_json::Value;
 
 use super::rejection::Rejection;
@@ -83,6 +83,9 @@ pub(super) fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<Stri
         && !tool.input.is_valid(arguments)
     {
         coerce(schema, arguments, max_values);
+    }
+    if tool.fills_defaults {
+        foreign::fill_required_defaults(schema, arguments);
     }
     rounded_number(schema, arguments).or_else(|| explain::problems(&tool.input, schema, arguments))
 }

@@ -41,6 +41,7 @@ pub struct ToolBuilder {
     /// Who is sent the caller's subject, and not their issuer.
     pub(crate) names_caller_to: Option<String>,
     pub(crate) output_schema: Option<Value>,
+    pub(crate) has_foreign_output: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_record_intent: bool,
     pub(crate) recorded: Vec<String>,
@@ -74,6 +75,7 @@ impl ToolBuilder {
             twins: BTreeMap::new(),
             names_caller_to: None,
             output_schema: None,
+            has_foreign_output: false,
             timeout: None,
             always_record_intent: false,
             recorded: Vec::new(),
@@ -178,7 +180,13 @@ impl ToolBuilder {
 
     /// A JSON Schema that the structured content of every successful result must meet.
     pub fn output_schema(self, schema: Value) -> Self {
-        Self { output_schema: Some(schema), ..self }
+        Self { output_schema: Some(schema), has_foreign_output: false, ..self }
+    }
+
+    /// An output schema that another server promises. Structured content that breaks it is left
+    /// out with a notice, and the rest of the result is passed on.
+    pub fn foreign_output_schema(self, schema: Value) -> Self {
+        Self { has_foreign_output: true, ..self.output_schema(schema) }
     }
 
     /// Denies the tool to a caller who lacks this [attribute](platform_hosting::Principal::attribute).

@@ -83,13 +83,17 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         output_schema,
     }));
     let has_header_parameters = mentions_header(definition.input_schema());
+    let fills_defaults =
+        draft.is_foreign && platform_schema::foreign::requires_a_default(definition.input_schema());
     Some(Entry {
         definition,
         uri,
         has_header_parameters,
         input: input.validator,
         coercion: None,
+        fills_defaults,
         output,
+        has_foreign_output: draft.has_foreign_output,
         handler,
         timeout: draft.timeout,
         records_intent,
