@@ -38,6 +38,11 @@ impl MediaType {
             || TEXTUAL.split_whitespace().any(|known| known == self.syntax())
     }
 
+    /// Whether it is an image or sound. A model does not read their bytes, so those have a bound of their own.
+    pub(crate) fn is_media(&self) -> bool {
+        ["image", "audio"].contains(&self.kind()) && !self.is_text()
+    }
+
     /// Whether it is known not to be text. Many a type is known to be neither.
     pub(crate) fn is_binary(&self) -> bool {
         let is_media = ["image", "audio", "video", "font"].contains(&self.kind());

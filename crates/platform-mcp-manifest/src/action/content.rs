@@ -13,7 +13,7 @@ use crate::{
     format::{OfferedAs, ToolEntry},
     media::MediaType,
     reader::Reader,
-    reply::{Answer, DEFAULT_MAX_BYTES, Kind, Output, Shaping},
+    reply::{Answer, DEFAULT_MAX_BYTES, DEFAULT_MAX_MEDIA_BYTES, Kind, Output, Shaping},
     template::{self, CALLER, Template},
 };
 
@@ -92,7 +92,13 @@ pub(crate) fn plan_file(
         return planned;
     }
     let media_type = declared_type(entry).or(mime_guess::from_path(file).first_raw());
-    match read(&reader.file(file), max_bytes(entry), media_type) {
+    let bounds = &entry.reply.shared;
+    let limit = if media_type.is_some_and(|written| MediaType::of(written).is_media()) {
+        bounds.max_media_bytes.or(bounds.max_bytes).unwrap_or(DEFAULT_MAX_MEDIA_BYTES)
+    } else {
+        max_bytes(entry)
+    };
+    match read(&reader.file(file), limit, media_type) {
         Ok((bytes, media_type)) => Planned {
             media_type: Some(media_type.clone()),
             action: Some(Box::new(Content::File { bytes, media_type })),
@@ -192,7 +198,10 @@ impl Action for Content {
         call: Call<'a>,
         shaping: &'a mut Shaping<'_>,
     ) -> BoxFuture<'a, Result<Answer, NoOutput>> {
-        let mut body = shaping.capture();
+        let mut body = match self {
+            Self::Text(_) => shaping.capture(),
+            Self::File { media_type, .. } => shaping.capture_of(Some(media_type)),
+        };
         let media_type = match self {
             Self::Text(text) => {
                 match text.filled(&call) {

@@ -201,6 +201,9 @@ pub(crate) struct SharedReplyEntry {
     /// How much the model gets. The default is 262144.
     #[schemars(range(min = 1, max = 67_108_864))]
     pub(crate) max_bytes: Option<usize>,
+    /// How much it gets of images and sound, beside that. The default is `max_bytes` if that is set, and otherwise 5242880.
+    #[schemars(range(min = 1, max = 67_108_864))]
+    pub(crate) max_media_bytes: Option<usize>,
     /// With `status`, the model gets a failure's status and not its body. The default is `body`.
     pub(crate) errors: Option<Errors>,
     /// What to replace with "[redacted]". A tool's list adds to that of its source.

@@ -28,7 +28,7 @@ pub(crate) use output::{Header, Kind, Output};
 use redact::{REACH, Terms};
 pub(crate) use rows::Rows;
 use select::Selection;
-pub(crate) use settings::{DEFAULT_MAX_BYTES, Settings};
+pub(crate) use settings::{DEFAULT_MAX_BYTES, DEFAULT_MAX_MEDIA_BYTES, Settings};
 
 /// `select` needs the whole of a JSON reply, however little of it is kept.
 const MAX_SELECTED_FROM: usize = 8 << 20;
@@ -141,6 +141,14 @@ impl Shaping<'_> {
         let least = if self.selects() { MAX_SELECTED_FROM } else { 0 };
         let reach = if self.redacts() { REACH } else { 0 };
         Captured::new(self.reply.settings.max_bytes.max(least), self.mask.reach().max(reach))
+    }
+
+    /// The same, for a body that says which type it has.
+    pub(crate) fn capture_of(&self, media_type: Option<&str>) -> Captured {
+        if self.selects() || !media_type.is_some_and(|written| MediaType::of(written).is_media()) {
+            return self.capture();
+        }
+        Captured::new(self.reply.settings.max_media_bytes(), self.mask.reach())
     }
 
     /// The secrets of this call.
@@ -302,10 +310,7 @@ impl Shaping<'_> {
             Err(ToolError::new(format!("The request succeeded, but its {media_type} reply {why}.")))
         };
         if body.is_cut() {
-            return withheld(&format!(
-                "is larger than {} bytes and cannot be cut",
-                self.reply.settings.max_bytes
-            ));
+            return withheld(&format!("is larger than {} bytes and cannot be cut", body.limit()));
         }
         if self.mask.is_in(&String::from_utf8_lossy(body.usable())) {
             return withheld("holds a secret and cannot be masked");

@@ -1,4 +1,5 @@
-//! Shapes another server's result, a part at a time. `max_bytes` counts all of its parts together.
+//! Shapes another server's result, a part at a time. `max_media_bytes` counts its images and sound
+//! together, and `max_bytes` all other parts.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use platform_mcp::{Content, ToolError, ToolResult};
@@ -34,8 +35,8 @@ pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolRe
     }
     let mut shaped = parts(shaping, result.content())?;
     if let Some(structured) = structured.filter(|_| !shaping.selects()) {
-        match as_json(shaping, &structured.to_string())?.structured_content() {
-            Some(structured) => shaped = shaped.with_structured(structured.clone()),
+        match shape_structured(shaping, structured.clone(), shaped.content())? {
+            Some(structured) => shaped = shaped.with_structured(structured),
             // The protocol allows no success without the structured content that is promised.
             None if shaping.reply.output_schema.is_some() => {
                 let why = "[The tool did run, but its structured content is too long, or holds a secret.]";
@@ -43,8 +44,56 @@ pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolRe
             }
             None => {}
         }
+    } else if let [only] = shaped.content()
+        && shaping.reply.output_schema.is_some()
+        && !result.is_error()
+    {
+        // Some servers promise structured content, and give it only as text.
+        let parsed = as_json(shaping, only.as_text().unwrap_or_default())?;
+        shaped = shaped.with_structured(parsed.structured_content().cloned().unwrap_or_default());
     }
     Ok(if result.is_error() { shaped.into_error() } else { shaped })
+}
+
+/// An image that is `shown` as a part is not counted again where the structured content repeats it.
+fn shape_structured(
+    shaping: &Shaping<'_>,
+    mut structured: Value,
+    shown: &[Content],
+) -> Result<Option<Value>, ToolError> {
+    let mut set_aside = Vec::new();
+    for block in shown.iter().filter(|part| part.as_text().is_none()).take(FREE_PARTS) {
+        let block = json!(block);
+        let Some(data) = encoded_in(&block).filter(|_| is_media(&block)) else { continue };
+        if let Some(pointer) = pointer_to(data, &structured)
+            && let Some(place) = structured.pointer_mut(&pointer)
+        {
+            set_aside.push((pointer, std::mem::replace(place, "".into())));
+        }
+    }
+    let shaped = as_json(shaping, &structured.to_string())?;
+    let Some(mut shaped) = shaped.structured_content().cloned() else { return Ok(None) };
+    for (pointer, data) in set_aside {
+        if let Some(place) = shaped.pointer_mut(&pointer).filter(|place| **place == "") {
+            *place = data;
+        }
+    }
+    Ok(Some(shaped))
+}
+
+fn pointer_to(text: &str, within: &Value) -> Option<String> {
+    match within {
+        Value::String(own) if own == text => Some(String::new()),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| Some(format!("/{index}{}", pointer_to(text, item)?))),
+        Value::Object(members) => members.iter().find_map(|(key, member)| {
+            let rest = pointer_to(text, member)?;
+            Some(format!("/{}{rest}", key.replace('~', "~0").replace('/', "~1")))
+        }),
+        _ => None,
+    }
 }
 
 fn as_json(shaping: &Shaping<'_>, text: &str) -> Result<ToolResult, ToolError> {
@@ -56,8 +105,18 @@ fn as_json(shaping: &Shaping<'_>, text: &str) -> Result<ToolResult, ToolError> {
 fn parts(shaping: &Shaping<'_>, all: &[Content]) -> Result<ToolResult, ToolError> {
     let mut shaped = ToolResult::new();
     let mut room = shaping.reply.settings.max_bytes;
+    let mut media_room = shaping.reply.settings.max_media_bytes();
+    let mut is_cut = false;
     for (index, part) in all.iter().enumerate() {
-        let (part, size) = screened(shaping, part)?;
+        if is_cut {
+            // A long text does not cost the picture that follows it.
+            if index < FREE_PARTS && part.as_text().is_none() && is_media(&json!(part)) {
+                let (part, size) = screened(shaping, part, &mut media_room)?;
+                shaped = if size <= PART { shaped.with(part) } else { shaped };
+            }
+            continue;
+        }
+        let (part, size) = screened(shaping, part, &mut media_room)?;
         let size = if index < FREE_PARTS { size } else { size + PART };
         if let Some(left) = room.checked_sub(size) {
             room = left;
@@ -70,20 +129,40 @@ fn parts(shaping: &Shaping<'_>, all: &[Content]) -> Result<ToolResult, ToolError
             text.truncate(text.floor_char_boundary(room));
             text = format!("{text}\n{}", shaping.notice_of_cut()).trim_start().to_owned();
         }
-        return Ok(shaped.with(Content::text(text)));
+        shaped = shaped.with(Content::text(text));
+        is_cut = true;
     }
     Ok(shaped)
 }
 
+/// Where a block has its bytes and their type.
+fn holder_in(block: &Value) -> &Value {
+    if block["resource"].is_object() { &block["resource"] } else { block }
+}
+
+fn encoded_in(block: &Value) -> Option<&str> {
+    BYTES.into_iter().find_map(|key| holder_in(block)[key].as_str())
+}
+
+fn is_media(block: &Value) -> bool {
+    let declared = holder_in(block)["mimeType"].as_str().map(MediaType::of);
+    encoded_in(block).is_some() && declared.is_some_and(|declared| declared.is_media())
+}
+
 /// A part with nothing in it that must not be shown, and how much of `max_bytes` it takes.
-fn screened(shaping: &Shaping<'_>, part: &Content) -> Result<(Content, usize), ToolError> {
+fn screened(
+    shaping: &Shaping<'_>,
+    part: &Content,
+    media_room: &mut usize,
+) -> Result<(Content, usize), ToolError> {
     let mut block = json!(part);
     let holder = if block["resource"].is_object() { "/resource" } else { "" };
     let mut size = 0;
-    for key in BYTES {
-        let Some(encoded) = block.pointer(&format!("{holder}/{key}")) else { continue };
-        let declared = block.pointer(&format!("{holder}/mimeType")).and_then(Value::as_str);
-        match shown_bytes(shaping, encoded.as_str().unwrap_or_default(), declared) {
+    if let Some(encoded) = encoded_in(&block) {
+        let is_media = is_media(&block);
+        let most = if is_media { *media_room } else { shaping.reply.settings.max_bytes };
+        match shown_bytes(shaping, encoded, holder_in(&block)["mimeType"].as_str(), most) {
+            Ok(length) if is_media => *media_room -= length,
             Ok(length) => size += length,
             Err(why) => {
                 let notice = format!("[A part of the reply is left out: it {why}.]");
@@ -113,9 +192,9 @@ fn shown_bytes(
     shaping: &Shaping<'_>,
     encoded: &str,
     declared: Option<&str>,
+    max_bytes: usize,
 ) -> Result<usize, String> {
     let decoded = BASE64_STANDARD.decode(encoded).map_err(|_| "is not valid Base64")?;
-    let max_bytes = shaping.reply.settings.max_bytes;
     if decoded.len() > max_bytes {
         return Err(format!("is larger than {max_bytes} bytes and cannot be cut"));
     }

@@ -131,7 +131,7 @@ async fn receive(
     shaping: &Shaping<'_>,
 ) -> Result<Captured, SendError> {
     let Some(mut decoder) = media_type.and_then(decoder) else {
-        let mut raw = shaping.capture();
+        let mut raw = shaping.capture_of(media_type);
         while !raw.is_full()
             && let Some(chunk) = response.chunk().await?
         {
