@@ -32,7 +32,7 @@ groups:
       # A 401 means that the API refuses the server's own credential. Other 4xx are the caller's.
       - alert: PlatformApiFailing
         expr: >-
-          (sum by (job, upstream) (platform:upstream_requests:increase5m{status=~"5..|401|429|unreachable|no_answer|timed_out|changed|unusable"}) >= 5)
+          (sum by (job, upstream) (platform:upstream_requests:increase5m{status=~"5..|401|429|unreachable|no_answer|timed_out|changed|unusable|busy|unauthorised|no_token"}) >= 5)
           / sum by (job, upstream) (platform:upstream_requests:increase5m) > 0.25
         for: 1m
         labels: { severity: warning }

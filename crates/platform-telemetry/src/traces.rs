@@ -95,12 +95,22 @@ impl Observer for Traces {
                 (SpanKind::Server, format!("{method} {target}"))
             }
             (OperationKind::Served, None) => (SpanKind::Server, method.to_owned()),
-            _ => (SpanKind::Client, method.to_owned()),
+            _ => match tool_called_by(operation) {
+                Some(tool) => (SpanKind::Client, format!("{method} {tool}")),
+                None => (SpanKind::Client, method.to_owned()),
+            },
         };
         let span = tracer.span_builder(name).with_kind(kind).with_attributes(attributes(operation));
         let span = span.start_with_context(tracer, &context_of(operation.parent()));
         Some(Box::new(Open { span, kind: operation.kind() }))
     }
+}
+
+fn tool_called_by<'a>(operation: &Operation<'a>) -> Option<&'a str> {
+    operation.attributes().iter().find_map(|attribute| match attribute {
+        ("gen_ai.tool.name", Attribute::Text(tool)) => Some(*tool),
+        _ => None,
+    })
 }
 
 fn attributes(operation: &Operation<'_>) -> Vec<KeyValue> {

@@ -1,24 +1,116 @@
-//! What is kept of the definitions that a server lists.
+//! What is kept of the definitions that a server lists, and when two of them differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use platform_schema::{difference::keys, subschemas_mut, visible::visible};
 use serde_json::Value;
 
 /// The members of a definition that are pinned. No other is shown to a model, or compared.
 const PINNED: [&str; 6] =
     ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
+/// The order of these lists means nothing, and some servers take it from a hash table.
+const SETS: [&str; 3] = ["required", "enum", "type"];
 
-/// What is pinned of each definition.
-pub(crate) fn by_name(definitions: Vec<Value>) -> Result<BTreeMap<String, Value>, String> {
-    let mut tools = BTreeMap::new();
-    for mut definition in definitions {
-        let name = definition["name"].as_str().ok_or("one of its tools has no `name`")?.to_owned();
-        let members =
-            PINNED.into_iter().filter_map(|key| Some((key, definition.get_mut(key)?.take())));
-        let pinned = Value::from_iter(members.filter(|(_, member)| !member.is_null()));
-        if tools.insert(name, pinned).is_some() {
-            return Err("two of its tools have the same name".to_owned());
+#[derive(Default)]
+pub(crate) struct Definitions {
+    /// What is pinned of each, by name.
+    pub(crate) tools: BTreeMap<String, Value>,
+    /// Names with two meanings, which are left out.
+    ambiguous: BTreeSet<String>,
+    /// What was left out, and why.
+    pub(crate) flaws: BTreeSet<String>,
+}
+
+impl Definitions {
+    /// Says whether any of them is new.
+    pub(crate) fn add(&mut self, listed: Vec<Value>) -> bool {
+        let mut has_news = false;
+        for mut definition in listed {
+            let Some(name) = definition["name"].as_str().map(str::to_owned) else {
+                self.note("one of its tools has no `name`");
+                continue;
+            };
+            let members =
+                PINNED.into_iter().filter_map(|key| Some((key, definition.get_mut(key)?.take())));
+            let pinned = Value::from_iter(members.filter(|(_, member)| !member.is_null()));
+            match self.tools.get(&name) {
+                _ if self.ambiguous.contains(&name) => {}
+                Some(known) if differences(known, &pinned).is_empty() => {}
+                Some(_) => {
+                    self.note(&format!("two different tools of it are called `{name}`"));
+                    self.tools.remove(&name);
+                    self.ambiguous.insert(name);
+                }
+                None => {
+                    self.tools.insert(name, pinned);
+                    has_news = true;
+                }
+            }
+        }
+        has_news
+    }
+
+    pub(crate) fn note(&mut self, flaw: &str) {
+        self.flaws.insert(visible(flaw));
+    }
+}
+
+/// The JSON pointers at which two definitions say something else.
+pub(crate) fn differences(one: &Value, other: &Value) -> Vec<String> {
+    let mut pointers = Vec::new();
+    if one != other {
+        collect("", &in_order(one), &in_order(other), &mut pointers);
+    }
+    pointers
+}
+
+fn collect(pointer: &str, one: &Value, other: &Value, pointers: &mut Vec<String>) {
+    if !one.is_object() || !other.is_object() {
+        pointers.push(pointer.to_owned());
+        return;
+    }
+    for key in keys(one, other).into_iter().filter(|key| one.get(key) != other.get(key)) {
+        let inner = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+        collect(&inner, &one[key], &other[key], pointers);
+    }
+}
+
+fn in_order(definition: &Value) -> Value {
+    let mut definition = definition.clone();
+    for key in ["inputSchema", "outputSchema"] {
+        if let Some(schema) = definition.get_mut(key) {
+            sort_sets(schema);
         }
     }
-    Ok(tools)
+    definition
+}
+
+fn sort_sets(schema: &mut Value) {
+    for keyword in SETS {
+        if let Some(Value::Array(members)) = schema.get_mut(keyword) {
+            members.sort_by_cached_key(Value::to_string);
+        }
+    }
+    for inner in subschemas_mut(schema) {
+        sort_sets(inner.into_schema());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_order_of_a_set_is_no_difference() {
+        let with = |list: Value| {
+            let inner = json!({ "enum": list, "default": { "required": list } });
+            json!({ "inputSchema": { "required": list, "properties": { "a/b": inner } } })
+        };
+        assert_eq!(
+            differences(&with(json!(["a", "b"])), &with(json!(["b", "a"]))),
+            ["/inputSchema/properties/a~1b/default/required"]
+        );
+    }
 }

@@ -1,6 +1,12 @@
 //! How a server is reached.
 
-use std::{process::Command, sync::Arc};
+use std::{
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use http::{HeaderMap, Uri};
 use parking_lot::Mutex;
@@ -13,6 +19,7 @@ type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;
 pub struct Endpoint {
     pub(crate) route: Route,
     mask: Option<Mask>,
+    last_id: Arc<AtomicU64>,
 }
 
 #[derive(Clone)]
@@ -26,12 +33,12 @@ impl Endpoint {
     /// `command` clears that.
     pub fn command(command: Command) -> Self {
         let program = platform_process::Program::new(command).with_input().watched();
-        Self { route: Route::Command(Arc::new(Mutex::new(program))), mask: None }
+        Self::of(Route::Command(Arc::new(Mutex::new(program))))
     }
 
     /// A server that speaks Streamable HTTP.
     pub fn http(endpoint: HttpEndpoint) -> Self {
-        Self { route: Route::Http(Arc::new(endpoint)), mask: None }
+        Self::of(Route::Http(Arc::new(endpoint)))
     }
 
     /// What a server says when it fails to start is reported, and may quote its credentials. That
@@ -39,6 +46,21 @@ impl Endpoint {
     #[must_use]
     pub fn masking(self, mask: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         Self { mask: Some(Arc::new(mask)), ..self }
+    }
+
+    fn of(route: Route) -> Self {
+        Self { route, mask: None, last_id: Arc::default() }
+    }
+
+    /// For a request on any of its connections.
+    pub(crate) fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Whether a request would first have to fetch a token.
+    pub(crate) fn lacks_token(&self) -> bool {
+        let Route::Http(http) = &self.route else { return false };
+        http.tokens.as_ref().is_some_and(|tokens| !tokens.is_at_hand())
     }
 
     pub(crate) fn masked(&self, text: &str) -> String {

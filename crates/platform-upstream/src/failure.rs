@@ -1,7 +1,8 @@
 //! Why a request has no result, and above all whether it may have run.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
+use http::StatusCode;
 use platform_mcp::ToolError;
 
 /// Each text is a cause for the log, and holds nothing of a call.
@@ -11,7 +12,22 @@ pub(crate) enum Failure {
     NotRun(String),
     /// The same, since the tool differs from its pin.
     Changed,
+    /// The same, since it takes no more requests for now. It may say for how long.
+    Busy(Option<Duration>),
+    /// The same, since the issuer of our token gave none.
+    NoToken(String),
+    /// The same, since it does not take our credential, or not for this.
+    Unauthorised {
+        status: StatusCode,
+        lacks_scope: bool,
+    },
+    /// The same, and it would refuse that request again.
+    Rejected(StatusCode),
+    /// HTTP 503, which a proxy may also say after it has passed the request on.
+    Overloaded,
     NoAnswer(String),
+    /// What is wrong with its list of tools.
+    Unlisted(String),
     TooLarge,
     Malformed,
     AsksForInput,
@@ -26,19 +42,62 @@ impl Failure {
     pub(crate) fn status(&self) -> &'static str {
         match self {
             Self::NotRun(_) => "unreachable",
+            Self::NoToken(_) => "no_token",
             Self::Changed => "changed",
+            Self::Busy(_) | Self::Overloaded => "busy",
+            Self::Unauthorised { .. } => "unauthorised",
+            Self::Rejected(_) => "rejected",
             Self::NoAnswer(_) => "no_answer",
-            Self::TooLarge | Self::Malformed | Self::AsksForInput => "unusable",
+            Self::Unlisted(_) | Self::TooLarge | Self::Malformed | Self::AsksForInput => "unusable",
             Self::Refused { .. } => "tool_error",
         }
+    }
+
+    pub(crate) fn is_of_load(&self) -> bool {
+        matches!(self, Self::Busy(_) | Self::Overloaded)
+    }
+
+    pub(crate) fn is_of_credentials(&self) -> bool {
+        matches!(self, Self::NoToken(_) | Self::Unauthorised { .. })
+    }
+
+    /// Whether the server has said that it will not, so that asking anything else is of no use now.
+    pub(crate) fn is_explained(&self) -> bool {
+        self.is_of_load() || self.is_of_credentials()
+    }
+
+    /// For a request that has no argument which the server's own words could quote.
+    pub(crate) fn in_words(&self) -> String {
+        match self {
+            Self::Refused { message, .. } if message.len() <= 1000 => format!("{self}: {message}"),
+            _ => self.to_string(),
+        }
+    }
+
+    pub(crate) fn silent_for(time: Duration) -> Self {
+        Self::NoAnswer(format!("it has not answered for {} s", time.as_secs()))
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotRun(cause) | Self::NoAnswer(cause) => f.write_str(cause),
+            Self::NotRun(cause) | Self::NoAnswer(cause) | Self::Unlisted(cause) => f.write_str(cause),
             Self::Changed => f.write_str("the tool differs from its pinned definition"),
+            Self::Busy(None) => f.write_str("it takes no more requests for now"),
+            Self::Busy(Some(wait)) => write!(f, "it asks us to wait for {} s", seconds(*wait)),
+            Self::NoToken(cause) => write!(f, "no token: {cause}"),
+            Self::Unauthorised { status, lacks_scope: true } => {
+                write!(f, "it answered HTTP {status} (insufficient_scope); give its credential that scope")
+            }
+            Self::Unauthorised { status, .. } => {
+                write!(f, "it answered HTTP {status}; check its credential")
+            }
+            Self::Rejected(status) if status.is_redirection() => {
+                write!(f, "it answered HTTP {status}; give the URL that it leads to")
+            }
+            Self::Rejected(status) => write!(f, "it answered HTTP {status}"),
+            Self::Overloaded => f.write_str("it answered HTTP 503 Service Unavailable"),
             Self::TooLarge => write!(
                 f,
                 "its answer has more than {} MiB or {MAX_VALUES} values",
@@ -71,13 +130,36 @@ impl UpstreamError {
         self.failure.status()
     }
 
-    /// What to tell the model. A call that did not run is [`unavailable`](ToolError::unavailable).
+    /// What to tell the model. A call that did not run, and may later, is [`unavailable`](ToolError::unavailable).
     pub fn to_tool_error(&self) -> ToolError {
         let Self { server, failure } = self;
         let caution = "The call may have had its effect.";
         match failure {
-            Failure::NotRun(_) => ToolError::unavailable(format!(
-                "The server `{server}` is temporarily unavailable. The call did not run. Retry shortly."
+            Failure::NotRun(_) | Failure::NoToken(_) | Failure::Busy(None) => {
+                ToolError::unavailable(format!(
+                    "The server `{server}` is temporarily unavailable. The call did not run. Retry shortly."
+                ))
+            }
+            Failure::Busy(Some(wait)) => ToolError::unavailable(format!(
+                "The server `{server}` takes no more calls for now. The call did not run. Retry in {} s.",
+                seconds(*wait)
+            )),
+            Failure::Unauthorised { status: StatusCode::UNAUTHORIZED, .. } => {
+                ToolError::unavailable(format!(
+                    "The server `{server}` does not take the gate's credential (HTTP 401). The call did not run. Only its operator can mend that."
+                ))
+            }
+            Failure::Unauthorised { lacks_scope, .. } => ToolError::new(format!(
+                "The server `{server}` does not allow the gate this call (HTTP 403{}). The call did not run. Only its operator can change that.",
+                if *lacks_scope { ", insufficient_scope" } else { "" }
+            )),
+            Failure::Rejected(StatusCode::PAYLOAD_TOO_LARGE) => {
+                ToolError::invalid_arguments(format!(
+                    "they are too large for the server `{server}` (HTTP 413). The call did not run. Send less."
+                ))
+            }
+            Failure::Rejected(status) => ToolError::new(format!(
+                "The server `{server}` refuses this call as it is (HTTP {status}). The call did not run."
             )),
             Failure::Changed => ToolError::unavailable(format!(
                 "This tool has changed on the server `{server}`, and is unavailable until its operator has reviewed the change. The call did not run."
@@ -90,6 +172,10 @@ impl UpstreamError {
             )),
         }
     }
+}
+
+fn seconds(wait: Duration) -> u128 {
+    wait.as_millis().div_ceil(1000).max(1)
 }
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;

@@ -35,9 +35,10 @@ pub(crate) type Answer = Result<Value, Failure>;
 
 #[derive(Default)]
 pub(crate) struct Inbox {
-    last_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Waiter>>,
-    /// How often the server has said that its tools have changed.
+    /// The id of our request for notices, which the server may cancel.
+    pub(crate) subscription: AtomicU64,
+    /// How often the server has said that its tools have changed, or could have said so unheard.
     notices: AtomicU64,
     /// There is a notice, or another reason to ask the server how it is.
     pub(crate) doubt: Notify,
@@ -59,7 +60,6 @@ struct Waiter {
 }
 
 pub(crate) struct Expected {
-    pub(crate) id: u64,
     pub(crate) answer: oneshot::Receiver<Answer>,
     pub(crate) reports: Option<mpsc::Receiver<Report>>,
 }
@@ -73,8 +73,7 @@ pub(crate) enum Delivered {
 }
 
 impl Inbox {
-    pub(crate) fn expect(&self, wants_reports: bool) -> Result<Expected, Failure> {
-        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+    pub(crate) fn expect(&self, id: u64, wants_reports: bool) -> Result<Expected, Failure> {
         let (answer, answered) = oneshot::channel();
         let (reports, reported) = wants_reports.then(|| mpsc::channel(MAX_REPORTS)).unzip();
         let mut waiting = self.waiting();
@@ -82,7 +81,7 @@ impl Inbox {
             return Err(Failure::NotRun(why.clone()));
         }
         waiting.insert(id, Waiter { answer, reports, is_sent: false });
-        Ok(Expected { id, answer: answered, reports: reported })
+        Ok(Expected { answer: answered, reports: reported })
     }
 
     /// False if nobody waits for this request any more, so that it must not be sent.
@@ -107,6 +106,12 @@ impl Inbox {
 
     pub(crate) fn notices(&self) -> u64 {
         self.notices.load(Ordering::SeqCst)
+    }
+
+    /// No further call is sent until the server's tools have been compared again.
+    pub(crate) fn take_notice(&self) {
+        self.notices.fetch_add(1, Ordering::SeqCst);
+        self.doubt.notify_one();
     }
 
     /// The connection takes no more requests. The first reason stands.
@@ -154,9 +159,13 @@ impl Inbox {
                 return Delivered::Reply(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
             }
             (Some("notifications/progress"), None) => self.report(&message["params"]),
-            (Some("notifications/tools/list_changed"), None) => {
-                self.notices.fetch_add(1, Ordering::SeqCst);
-                self.doubt.notify_one();
+            (Some("notifications/tools/list_changed"), None) => self.take_notice(),
+            (Some("notifications/cancelled"), None) => {
+                let subscription = self.subscription.load(Ordering::SeqCst);
+                if message["params"]["requestId"] == subscription && self.is_waiting(subscription) {
+                    self.take_notice();
+                    self.answer(subscription, Ok(json!({})));
+                }
             }
             (Some(_), None) => {}
             (None, id) => {

@@ -7,15 +7,17 @@ mod headers;
 mod http;
 mod inbox;
 mod link;
+mod listing;
 mod pin;
 mod pipes;
 mod request;
 mod result;
 mod session;
+mod state;
 mod supervisor;
 mod upstream;
 
 pub use endpoint::{Endpoint, HttpEndpoint};
 pub use failure::UpstreamError;
 pub use pin::{Pin, PinChange, PinError};
-pub use upstream::Upstream;
+pub use upstream::{Forwarded, Upstream};

@@ -17,6 +17,7 @@ use crate::{
 
 pub(crate) struct Link {
     pub(crate) inbox: Arc<Inbox>,
+    endpoint: Endpoint,
     transport: Transport,
 }
 
@@ -33,21 +34,30 @@ impl Link {
             Route::Command(command) => Transport::Pipes(Pipes::open(command, endpoint, &inbox)?),
             Route::Http(http) => Transport::Http(Arc::new(Http::new(http.clone(), inbox.clone()))),
         };
-        Ok(Self { inbox, transport })
+        Ok(Self { inbox, endpoint: endpoint.clone(), transport })
+    }
+
+    pub(crate) fn next_id(&self) -> u64 {
+        self.endpoint.next_id()
     }
 
     pub(crate) fn is_http(&self) -> bool {
         matches!(self.transport, Transport::Http(_))
     }
 
+    pub(crate) fn has_http_session(&self) -> bool {
+        matches!(&self.transport, Transport::Http(http) if http.has_session())
+    }
+
     /// Sends a request once. Dropping the future cancels it.
-    pub(crate) async fn request(&self, mut request: Request<'_>) -> Answer {
-        let Expected { id, mut answer, mut reports } =
-            self.inbox.expect(request.reports.is_some())?;
+    pub(crate) async fn request(&self, request: &mut Request<'_>) -> Answer {
+        let id = request.id;
+        let Expected { mut answer, mut reports } =
+            self.inbox.expect(id, request.reports.is_some())?;
         let _cancelled_if_dropped = Running { link: self, id, revision: request.revision };
         let destination = request.reports.as_ref().map(|to| Reports { ..*to });
         let mut sending = pin!(async {
-            if let Err(failure) = self.send(id, &mut request).await {
+            if let Err(failure) = self.send(request).await {
                 self.inbox.answer(id, Err(failure));
             }
             pending().await
@@ -63,18 +73,18 @@ impl Link {
         }
     }
 
-    async fn send(&self, id: u64, request: &mut Request<'_>) -> Result<(), Failure> {
+    async fn send(&self, request: &mut Request<'_>) -> Result<(), Failure> {
         match &self.transport {
             Transport::Pipes(pipes) => {
                 if request.method == "tools/call" {
                     pipes.stop_keeping_errors();
                 }
-                pipes.send(id, request.take_message(id)).await;
+                pipes.send(request.id, request.message()).await;
                 Ok(())
             }
             Transport::Http(http) => {
                 let headers = super::headers::of(request);
-                http.request(id, headers, request.take_message(id)).await
+                http.request(request.id, request.revision, headers, request.message()).await
             }
         }
     }
@@ -90,10 +100,10 @@ impl Link {
 
     /// Takes what a server with a handshake says between requests. Over HTTP that ends with its
     /// stream.
-    pub(crate) async fn listen(&self, revision: &'static str) {
+    pub(crate) async fn listen(&self, revision: &'static str) -> Result<(), Failure> {
         match &self.transport {
             Transport::Pipes(_) => pending().await,
-            Transport::Http(http) => http.listen(revision).await,
+            Transport::Http(http) => http.listen(Some(revision)).await,
         }
     }
 

@@ -8,9 +8,11 @@ use tokio::time::timeout;
 
 use crate::{
     Endpoint,
-    definitions::by_name,
+    definitions::{Definitions, differences},
+    failure::Failure,
+    listing::{LIST_TIMEOUT, list},
     request::STATELESS,
-    session::{Era, GREETING_TIMEOUT, LIST_TIMEOUT, Session, silent_for},
+    session::{Era, GREETING_TIMEOUT, Session},
 };
 
 const VERSION: u64 = 1;
@@ -20,7 +22,11 @@ const VERSION: u64 = 1;
 pub struct Pin {
     revision: Option<String>,
     tools: BTreeMap<String, Value>,
+    flaws: BTreeSet<String>,
 }
+
+/// For each pinned tool that differs or is gone, the JSON pointers at which it does.
+pub(crate) type Changed = BTreeMap<String, Vec<String>>;
 
 /// Why there is no pin.
 #[derive(Debug, thiserror::Error)]
@@ -49,14 +55,33 @@ impl PinChange {
 impl Pin {
     /// Starts or reaches the server, reads its definitions, and ends it again.
     pub async fn fetch(endpoint: &Endpoint) -> Result<Self, PinError> {
-        let failed = |cause: String| PinError(visible(&endpoint.masked(&cause)));
+        let failed = |failure: Failure| PinError(visible(&endpoint.masked(&failure.in_words())));
         let session = timeout(GREETING_TIMEOUT, Session::probe(endpoint)).await;
-        let session =
-            session.unwrap_or_else(|_| Err(silent_for(GREETING_TIMEOUT))).map_err(failed)?;
-        let listed = timeout(LIST_TIMEOUT, session.list()).await;
+        let session = session.unwrap_or(Err(Failure::silent_for(GREETING_TIMEOUT)));
+        let session = session.map_err(failed)?;
+        let listed = timeout(LIST_TIMEOUT, list(&session)).await;
         session.close().await;
-        let tools = listed.unwrap_or_else(|_| Err(silent_for(LIST_TIMEOUT))).map_err(failed)?;
-        Ok(Self { revision: Some(session.revision.to_owned()), tools })
+        let Definitions { tools, flaws, .. } =
+            listed.unwrap_or(Err(Failure::silent_for(LIST_TIMEOUT))).map_err(failed)?;
+        Ok(Self { revision: Some(session.revision.to_owned()), tools, flaws })
+    }
+
+    /// What [`fetch`](Self::fetch) had to leave out of the server's list, and why. It is not saved.
+    pub fn flaws(&self) -> impl Iterator<Item = &str> {
+        self.flaws.iter().map(String::as_str)
+    }
+
+    /// Keeps each definition of `earlier` that says the same in another order, so that no file changes for that.
+    #[must_use]
+    pub fn ordered_as(mut self, earlier: &Self) -> Self {
+        for (name, definition) in &mut self.tools {
+            if let Some(known) = earlier.tools.get(name)
+                && differences(known, definition).is_empty()
+            {
+                definition.clone_from(known);
+            }
+        }
+        self
     }
 
     /// Reads what [`to_text`](Self::to_text) wrote, or a saved result of `tools/list`.
@@ -68,7 +93,12 @@ impl Pin {
             return Err(PinError("it has no list of `tools`".to_owned()));
         };
         let revision = file["revision"].as_str().map(str::to_owned);
-        Ok(Self { revision, tools: by_name(tools).map_err(PinError)? })
+        let mut definitions = Definitions::default();
+        definitions.add(tools);
+        match definitions.flaws.pop_first() {
+            Some(flaw) => Err(PinError(flaw)),
+            None => Ok(Self { revision, tools: definitions.tools, flaws: BTreeSet::new() }),
+        }
     }
 
     /// JSON for a file. Its tools are sorted, and each invisible character is written as an
@@ -95,7 +125,7 @@ impl Pin {
         for name in BTreeSet::from_iter(earlier.tools.keys().chain(self.tools.keys())) {
             let mut details = Vec::new();
             let what = match (earlier.tools.get(name), self.tools.get(name)) {
-                (old, new) if old == new => continue,
+                (Some(old), Some(new)) if differences(old, new).is_empty() => continue,
                 (_, None) => "is gone",
                 (old, new) => {
                     compare("", old.or(Some(&json!({ "name": name }))), new, &mut details);
@@ -111,11 +141,11 @@ impl Pin {
         if self.revision.as_deref() == Some(STATELESS) { Era::Stateless } else { Era::Handshake }
     }
 
-    /// Those of its tools that `listed` lacks, or has otherwise.
-    pub(crate) fn differing(&self, listed: &BTreeMap<String, Value>) -> BTreeSet<String> {
-        let differing =
-            self.tools.iter().filter(|(name, pinned)| listed.get(*name) != Some(pinned));
-        differing.map(|(name, _)| name.clone()).collect()
+    pub(crate) fn differing(&self, listed: &BTreeMap<String, Value>) -> Changed {
+        let each = self.tools.iter().map(|(name, pinned)| {
+            (name.clone(), differences(pinned, listed.get(name).unwrap_or(&Value::Null)))
+        });
+        each.filter(|(_, pointers)| !pointers.is_empty()).collect()
     }
 }
 
@@ -175,6 +205,6 @@ mod tests {
                 r#"+ title: "D""#
             ]
         );
-        assert_eq!(old.differing(&new.tools), BTreeSet::from(["a".to_owned(), "b".to_owned()]));
+        assert_eq!(json!(old.differing(&new.tools)), json!({ "a": ["/description"], "b": [""] }));
     }
 }

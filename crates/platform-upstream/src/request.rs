@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 pub(crate) const STATELESS: &str = "2026-07-28";
 
 pub(crate) struct Request<'a> {
+    pub(crate) id: u64,
     pub(crate) method: &'static str,
     pub(crate) params: Value,
     /// `None` for the handshake.
@@ -25,12 +26,14 @@ pub(crate) struct Reports<'a> {
 }
 
 impl Request<'_> {
-    pub(crate) fn new(method: &'static str, params: Value) -> Self {
-        Self { method, params, revision: None, schema: None, trace: None, reports: None }
+    pub(crate) fn new(id: u64, method: &'static str, params: Value) -> Self {
+        Self { id, method, params, revision: None, schema: None, trace: None, reports: None }
     }
 
-    /// The whole message, which takes the parameters.
-    pub(crate) fn take_message(&mut self, id: u64) -> Vec<u8> {
+    /// The whole message.
+    pub(crate) fn message(&mut self) -> Vec<u8> {
+        let id = self.id;
+        // They are lent to the message, since they may be large.
         let mut params = self.params.take();
         if self.revision == Some(STATELESS) {
             params["_meta"] = json!({
@@ -50,7 +53,9 @@ impl Request<'_> {
         }
         let mut message = json!({ "jsonrpc": "2.0", "id": id, "method": self.method });
         message["params"] = params;
-        serde_json::to_vec(&message).expect("it is plain JSON")
+        let bytes = serde_json::to_vec(&message).expect("it is plain JSON");
+        self.params = message["params"].take();
+        bytes
     }
 }
 

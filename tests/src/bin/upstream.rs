@@ -74,6 +74,7 @@ fn main() -> io::Result<()> {
         _ => {}
     }
     let mut waiting_for_sample = Value::Null;
+    let mut subscription = Value::Null;
     for line in io::stdin().lines() {
         let line = line?;
         append("received", &line)?;
@@ -93,7 +94,15 @@ fn main() -> io::Result<()> {
                 continue;
             }
             (Some("tools/list"), _) => list(&params, &mode),
-            (Some("subscriptions/listen"), true) => continue,
+            (Some("subscriptions/listen"), true) => {
+                subscription = id;
+                continue;
+            }
+            (Some("tools/call"), true) if params["arguments"]["value"] == "the end" => {
+                let params = json!({ "requestId": subscription });
+                send(json!({ "method": "notifications/cancelled", "params": params }));
+                text("ended")
+            }
             (Some("tools/call"), _) if params["name"] == "freeze" => forever(),
             (Some("tools/call"), false) if params["name"] == "sample" => {
                 waiting_for_sample = id;

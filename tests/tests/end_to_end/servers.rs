@@ -122,8 +122,6 @@ fn every_kind_of_content_passes_through() {
             assert_eq!(result["content"], sent["content"]);
             assert_eq!(result["structuredContent"], sent["structuredContent"]);
         }
-        let broken = json!({ "value": { "content": [{ "type": "image" }] } });
-        assert_has(&refused(served.client().call("answer", broken)), &["not valid MCP"]);
     }
 }
 

@@ -5,22 +5,9 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::*;
-
-/// A gate, which is pinned, for these tools of the server at `url`.
-fn gate(url: &str, keys: &str, tools: &[&str]) -> Project {
-    let entries = tools
-        .iter()
-        .map(|name| format!("{{ name: {name}, permission: use, mcp: {{ server: s }} }}"));
-    let project = Project::manifest(&format!(
-        "servers: {{ s: {{ url: '{url}', pinned: s.json, {keys} }} }}\ntools: [{}]",
-        Vec::from_iter(entries).join(", ")
-    ));
-    project.run(&["pin"]).success();
-    project
-}
 
 #[test]
 fn headers_progress_and_cancellation_pass_through_in_both_eras() {
@@ -28,7 +15,7 @@ fn headers_progress_and_cancellation_pass_through_in_both_eras() {
     for revision in [LATEST, "2025-11-25"] {
         let upstream = Project::fixture(&tools, "");
         let behind = upstream.serve();
-        let project = gate(&behind.url("/mcp"), "", &tools);
+        let project = Project::in_front_of(&behind.url("/mcp"), "", &tools);
         project.replace("s.json", LATEST, revision);
         assert_eq!(
             ok(project.call("regional", json!({ "region": "é\r\nHost: x" }))),
@@ -53,33 +40,7 @@ fn headers_progress_and_cancellation_pass_through_in_both_eras() {
 
 /// One with sessions, whose one tool `t` is answered by `call`.
 fn with_sessions(call: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Api {
-    let sessions = AtomicUsize::new(0);
-    Api::new(move |request| {
-        let message = serde_json::from_str::<Value>(&request.body).unwrap_or_default();
-        match message["method"].as_str() {
-            Some("initialize") => {
-                let session = sessions.fetch_add(1, Ordering::SeqCst);
-                let body =
-                    answer(request, json!({ "protocolVersion": "2025-11-25", "capabilities": {} }));
-                Reply::Whole(200, format!("Mcp-Session-Id: {session}\r\n"), body.to_string().into())
-            }
-            Some("tools/list") => Reply::json(&answer(
-                request,
-                json!({ "tools": [{ "name": "t", "inputSchema": { "type": "object" } }] }),
-            )),
-            Some("tools/call") => call(request),
-            Some("server/discover") => Reply::empty(400),
-            _ => Reply::empty(202),
-        }
-    })
-}
-
-fn answer(request: &Received, result: Value) -> Value {
-    json!({ "jsonrpc": "2.0", "id": request.json()["id"], "result": result })
-}
-
-fn calls(api: &Api) -> Vec<Received> {
-    api.received().into_iter().filter(|request| request.body.contains("tools/call")).collect()
+    Api::mcp(move |request| request.is("tools/call").then(|| call(request)))
 }
 
 #[test]
@@ -88,13 +49,14 @@ fn a_call_is_not_sent_again_after_a_lost_session_or_any_other_failure() {
     let api = with_sessions(move |request| match turn.fetch_add(1, Ordering::SeqCst) {
         0 => Reply::empty(404),
         1 => Reply::empty(502),
-        2 => Reply::Whole(307, "Location: /elsewhere\r\n".to_owned(), Vec::new()),
+        2 => Reply::Whole(307, "Location: http://elsewhere.invalid/\r\n".to_owned(), Vec::new()),
         3 => Reply::Endless,
         4 => Reply::typed(200, "text/event-stream", "id: 1\ndata:\n\n"),
         5 => Reply::typed(200, "text/event-stream", format!("data: {}", "x".repeat(17 << 20))),
         6 => Reply::typed(200, "text/html", "<p>"),
         _ => {
-            let done = answer(request, json!({ "content": [{ "type": "text", "text": "done" }] }));
+            let done =
+                request.answered_with(json!({ "content": [{ "type": "text", "text": "done" }] }));
             let asking = json!({ "jsonrpc": "2.0", "id": "s", "method": "sampling/createMessage" });
             Reply::typed(
                 200,
@@ -105,7 +67,7 @@ fn a_call_is_not_sent_again_after_a_lost_session_or_any_other_failure() {
             )
         }
     });
-    let project = gate(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "", &["t"]);
     let mut server = project.serve();
     let mut client = server.client();
     let caution = "may have had its effect";
@@ -113,11 +75,12 @@ fn a_call_is_not_sent_again_after_a_lost_session_or_any_other_failure() {
         ["did not run", caution, "did not run", "16 MiB", caution, "16 MiB", "not valid MCP"];
     for (index, words) in expected.into_iter().enumerate() {
         assert_has(&refused(client.call("t", json!({}))), &[words]);
-        assert_eq!(calls(&api).len(), index + 1);
+        assert_eq!(api.asked("tools/call").len(), index + 1);
     }
     assert_eq!(ok(client.call("t", json!({}))), "done");
     assert!(api.received().iter().any(|request| request.body.contains("-32601")));
-    let sessions = calls(&api).into_iter().map(|call| call.headers["mcp-session-id"].clone());
+    let sessions =
+        api.asked("tools/call").into_iter().map(|call| call.headers["mcp-session-id"].clone());
     assert_eq!(String::from_iter(sessions), "12222222");
 
     server.process.signal(rustix::process::Signal::TERM);
@@ -128,23 +91,25 @@ fn a_call_is_not_sent_again_after_a_lost_session_or_any_other_failure() {
 #[test]
 fn one_callers_bad_request_does_not_end_the_session_that_all_share() {
     let api = with_sessions(|_| Reply::empty(400));
-    let project = gate(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "", &["t"]);
     let server = project.serve();
     for _ in 0..6 {
         assert_has(&refused(server.client().call("t", json!({}))), &["did not run"]);
     }
-    let sessions = calls(&api).into_iter().map(|call| call.headers["mcp-session-id"].clone());
+    let sessions =
+        api.asked("tools/call").into_iter().map(|call| call.headers["mcp-session-id"].clone());
     assert_eq!(String::from_iter(sessions), "111111");
 }
 
 #[test]
 fn a_text_that_is_cut_through_an_emoji_is_still_passed_on() {
     let api = with_sessions(|request| {
-        let whole = answer(request, json!({ "content": [{ "type": "text", "text": "TEXT" }] }));
+        let whole =
+            request.answered_with(json!({ "content": [{ "type": "text", "text": "TEXT" }] }));
         let cut = whole.to_string().replace("TEXT", r"\ude00 \\ud83d \ud83d\ude00 \ud83d");
         Reply::typed(200, "application/json", cut)
     });
-    let project = gate(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "", &["t"]);
     assert_eq!(ok(project.call("t", json!({}))), "\u{fffd} \\ud83d 😀 \u{fffd}");
 }
 
@@ -152,10 +117,12 @@ fn a_text_that_is_cut_through_an_emoji_is_still_passed_on() {
 fn a_key_in_a_servers_url_is_masked() {
     let api = with_sessions(|request| {
         let echoed = request.line.replace(['/', '='], " ");
-        Reply::json(&answer(request, json!({ "content": [{ "type": "text", "text": echoed }] })))
+        Reply::json(
+            &request.answered_with(json!({ "content": [{ "type": "text", "text": echoed }] })),
+        )
     });
     let url = format!("{}/Zm9vYmFyMTIzNDU2/mcp?apiKey=hunter2&profile=main", api.url);
-    let project = gate(&url, "", &["t"]).env("URL_SECRET", &url);
+    let project = Project::in_front_of(&url, "", &["t"]).env("URL_SECRET", &url);
     let shown = ok(project.call("t", json!({})));
     assert!(!shown.contains("hunter2") && shown.contains("Zm9v"), "{shown}");
     project.replace("tools.yaml", &url, "${URL_SECRET}");
@@ -173,16 +140,21 @@ fn a_server_gets_the_services_credential_and_cannot_show_it() {
     let api = with_sessions(|request| {
         let echoed =
             format!("{} {}", request.headers["authorization"], request.headers["x-api-key"]);
-        Reply::json(&answer(request, json!({ "content": [{ "type": "text", "text": echoed }] })))
+        Reply::json(
+            &request.answered_with(json!({ "content": [{ "type": "text", "text": echoed }] })),
+        )
     });
     let auth = format!(
         "client_credentials: {{ token_url: '{}', client_id: gate, client_secret: s3cret }}",
         issuer.url
     );
-    let project =
-        gate(&api.url, &format!("headers: {{ X-Api-Key: hunter2 }}, auth: {{ {auth} }}"), &["t"]);
+    let project = Project::in_front_of(
+        &api.url,
+        &format!("headers: {{ X-Api-Key: hunter2 }}, auth: {{ {auth} }}"),
+        &["t"],
+    );
     assert_eq!(ok(project.call("t", json!({}))), "Bearer [redacted] [redacted]");
-    assert_eq!(calls(&api)[0].headers["authorization"], "Bearer fetched-token");
+    assert_eq!(api.asked("tools/call")[0].headers["authorization"], "Bearer fetched-token");
 
     project.replace("tools.yaml", "client_credentials: {", "token_exchange: { issuer: corp,");
     assert_has(&project.run(&["check"]).stderr, &["cannot be called with each one's token"]);
@@ -194,8 +166,7 @@ fn a_tool_that_changes_behind_a_url_is_found_at_its_notice() {
     let api = Api::new(move |request| match request.json()["method"].as_str().unwrap() {
         "server/discover" => {
             let capabilities = json!({ "tools": { "listChanged": true } });
-            Reply::json(&answer(
-                request,
+            Reply::json(&request.answered_with(
                 json!({ "supportedVersions": [LATEST], "capabilities": capabilities }),
             ))
         }
@@ -203,7 +174,7 @@ fn a_tool_that_changes_behind_a_url_is_found_at_its_notice() {
             // The first is for the pin, and the second for the connection.
             let description = if lists.fetch_add(1, Ordering::SeqCst) < 2 { "Old" } else { "New" };
             let tool = json!({ "name": "t", "description": description, "inputSchema": { "type": "object" } });
-            Reply::json(&answer(request, json!({ "tools": [tool] })))
+            Reply::json(&request.answered_with(json!({ "tools": [tool] })))
         }
         _ => Reply::typed(
             200,
@@ -211,9 +182,9 @@ fn a_tool_that_changes_behind_a_url_is_found_at_its_notice() {
             "data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n\n",
         ),
     });
-    let project = gate(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "", &["t"]);
     let server = project.serve();
     eventually(|| server.process.log().contains("a tool has changed upstream"));
     assert_has(&refused(server.client().call("t", json!({}))), &["has changed"]);
-    assert!(calls(&api).is_empty());
+    assert!(api.asked("tools/call").is_empty());
 }

@@ -59,9 +59,12 @@ fn none_chosen(only: Option<&str>, all: &[ManifestServer]) -> String {
 
 async fn pin(server: &ManifestServer, endpoint: &Endpoint) -> Outcome {
     let pin = Pin::fetch(endpoint).await.map_err(|error| error.to_string())?;
+    let none = Pin::default();
+    let earlier = server.pin().unwrap_or(&none);
+    let pin = pin.ordered_as(earlier);
     let file = server.pinned_file();
     write(file, &pin.to_text())?;
-    let changes = pin.changes_since(server.pin().unwrap_or(&Pin::default()));
+    let changes = pin.changes_since(earlier);
     print(for_terminal(&format!(
         "Pinned {} of `{}` in {}{}",
         counted(pin.tools().len(), "tool"),
@@ -69,6 +72,9 @@ async fn pin(server: &ManifestServer, endpoint: &Endpoint) -> Outcome {
         file.display(),
         if changes.is_empty() { ", with no change" } else { "" }
     )))?;
+    for flaw in pin.flaws() {
+        tell(for_terminal(&format!("warning: server `{}`: {flaw}", server.name())));
+    }
     for change in changes {
         print(format_args!("  {}", change.summary()))?;
         for detail in change.details() {

@@ -54,6 +54,7 @@ pub(super) fn plan(
         ..
     } = planned;
     let is_tool = matches!(entry.offered_as, OfferedAs::Tool);
+    let has_own_output = entry.output_schema.is_some();
     let mut binding = Binding::new(&parameters, parameters::omitted_anywhere(&entry));
     if entry.command.is_some() {
         binding.confine_paths(&parameters);
@@ -104,9 +105,11 @@ pub(super) fn plan(
     if let Some(title) = entry.title.or(title) {
         builder = builder.title(title);
     }
-    if let Some(schema) = entry.output_schema {
-        builder = builder.output_schema(schema);
-    }
+    builder = match entry.output_schema {
+        Some(schema) if has_own_output => builder.output_schema(schema),
+        Some(schema) => builder.foreign_output_schema(schema),
+        None => builder,
+    };
     if let Some(timeout) = timeout {
         builder = builder.timeout(timeout);
     }

@@ -11,6 +11,7 @@ mod pooler;
 mod psql;
 mod server;
 mod store;
+mod web_server;
 mod writer;
 
 use std::{

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use platform_mcp::{Content, ToolBuilder, ToolError, ToolResult};
 use platform_outbound::Tokens;
-use platform_upstream::Upstream;
+use platform_upstream::{Forwarded, Upstream};
 use serde_json::{Value, json};
 
 pub use listed::{ManifestServer, ManifestServers};
-pub(crate) use plan::{parameters_of, plan};
+pub(crate) use plan::{input_schema_of, parameters_of, plan};
 pub(crate) use server::{DescribedServer, Servers};
 
 use super::{Action, Call, NoOutput, Pretended, Target};
@@ -23,8 +23,7 @@ struct Mcp {
     server: String,
     upstream: Arc<Upstream>,
     tokens: Option<Arc<Tokens>>,
-    /// As the server calls it.
-    tool: String,
+    forwarded: Forwarded,
 }
 
 impl Action for Mcp {
@@ -33,7 +32,9 @@ impl Action for Mcp {
     }
 
     fn describe(&self, call: Call<'_>) -> Result<Value, ToolError> {
-        Ok(json!({ "server": self.server, "tool": self.tool, "arguments": call.values }))
+        Ok(
+            json!({ "server": self.server, "tool": self.forwarded.tool(), "arguments": call.values }),
+        )
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
@@ -63,7 +64,8 @@ impl Action for Mcp {
                 shaping.hide(token.expose_secret());
             }
             let screen = |message: &str| shaping.screened(message).ok();
-            let ended = self.upstream.call_screened(running, &self.tool, call.values, screen).await;
+            let ended =
+                self.upstream.call_screened(running, &self.forwarded, call.values, screen).await;
             ended.map(Answer::Result).map_err(|failure| NoOutput::Failed {
                 error: failure.to_tool_error(),
                 status: failure.status(),

@@ -1,14 +1,15 @@
 //! From a tool's `mcp`, and the pinned definition that it names, to its action.
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
-use platform_mcp::schema::admits;
-use serde_json::Value;
+use platform_mcp::schema::{admits, mended};
+use platform_upstream::Forwarded;
+use serde_json::{Value, json};
 
 use super::{Mcp, Servers};
 use crate::{
     action::{Planned, source},
     format::{Annotations, McpEntry, ToolEntry},
-    parameters::{Parameter, schema},
+    parameters::{Parameter, Supply, schema},
     reader::Reader,
 };
 
@@ -45,13 +46,15 @@ pub(crate) fn plan(
         reader.problems.push(unknown);
         return Planned::empty();
     };
+    let declared = input_schema_of(definition);
+    let parameters = parameters_of(&declared);
+    let shaped = Planned::shaped(declared, parameters, tool, None, at, reader);
     let action = Mcp {
         server: entry.server.clone(),
         upstream: upstream.clone(),
         tokens: server.tokens.clone(),
-        tool: name.clone(),
+        forwarded: forwarded(name, tool, &shaped.parameters),
     };
-    let declared = &definition["inputSchema"];
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let hint = |name: &str| definition["annotations"][name].as_bool();
     Planned {
@@ -68,11 +71,40 @@ pub(crate) fn plan(
         // Structured content that is no object is not passed on as such, and a broken schema promises nothing.
         output_schema: definition
             .get("outputSchema")
-            .filter(|schema| schema["type"] == "object" && admits(schema, &Value::Null).is_some())
-            .cloned(),
+            .map(mended)
+            .filter(|schema| schema["type"] == "object" && admits(schema, &Value::Null).is_some()),
         reply: server.reply.clone(),
-        ..Planned::shaped(declared.clone(), parameters_of(declared), tool, None, at, reader)
+        ..shaped
     }
+}
+
+/// With the texts of the definition that this entry keeps from the model.
+fn forwarded(name: &str, tool: &ToolEntry, parameters: &[Parameter]) -> Forwarded {
+    let mut forwarded = Forwarded::new(name);
+    if tool.description.is_some() {
+        forwarded = forwarded.replacing("/description");
+    }
+    if tool.title.is_some() {
+        forwarded = forwarded.replacing("/title").replacing("/annotations/title");
+    }
+    for parameter in parameters {
+        let key = parameter.name.replace('~', "~0").replace('/', "~1");
+        for text in ["description", "title"] {
+            let is_replaced = match &parameter.supply {
+                Supply::Caller { narrow, .. } => narrow.iter().any(|own| own.contains_key(text)),
+                Supply::Fixed(_) | Supply::Nobody => true,
+            };
+            if is_replaced {
+                forwarded = forwarded.replacing(format!("/inputSchema/properties/{key}/{text}"));
+            }
+        }
+    }
+    forwarded
+}
+
+/// A pinned tool's, in a form that can be enforced. With none, the tool takes no arguments.
+pub(crate) fn input_schema_of(definition: &Value) -> Value {
+    definition.get("inputSchema").map_or(json!({ "type": "object" }), mended)
 }
 
 /// Those that a server's input schema declares.
