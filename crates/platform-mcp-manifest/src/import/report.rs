@@ -6,6 +6,8 @@ use super::lines::one_line;
 #[derive(Debug)]
 pub struct ImportedTool {
     pub(super) name: String,
+    /// For one whose own name is lost in ours.
+    pub(super) title: Option<String>,
     pub(super) permission: String,
     pub(super) api: String,
     pub(super) operation: String,

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use platform_hosting::{SecretMarkers, diagnostics::Location};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{
     ImportedTool, LeftOut, ServerImport,
     options::{Pinned, unique},
 };
 use crate::{
-    action::mcp::parameters_of,
+    action::mcp::{input_schema_of, parameters_of},
     format::ToolEntry,
-    import::screen::omit_secrets,
+    import::{names::words, screen::omit_secrets},
     parameters::{self, schema},
 };
 
@@ -26,11 +27,12 @@ pub(super) fn draft(
 ) -> (Vec<ImportedTool>, Map<String, Value>) {
     let mut tools = Vec::new();
     let mut permissions = Map::new();
-    let mut taken = BTreeSet::new();
     for Pinned { drafted, pin } in servers {
         let server = &drafted.name;
+        left_out
+            .extend(pin.flaws().map(|flaw| LeftOut::new(&format!("a part of `{server}`"), flaw)));
         for (upstream, definition) in pin.tools() {
-            let omit = match omissions(&definition["inputSchema"], &import.markers) {
+            let omit = match omissions(&input_schema_of(definition), &import.markers) {
                 Ok(omit) => omit,
                 Err(why) => {
                     left_out.push(LeftOut::new(&format!("tool `{upstream}` of `{server}`"), &why));
@@ -46,9 +48,14 @@ pub(super) fn draft(
             let is_shared =
                 servers.iter().filter(|other| other.pin.tool(upstream).is_some()).count() > 1;
             let lead = if is_shared { Some(server) } else { import.prefix.as_ref() };
-            let name = lead.map_or(upstream.to_owned(), |lead| format!("{lead}_{upstream}"));
+            let own = portable(upstream, server);
+            let mut name = lead.map_or(own.clone(), |lead| format!("{lead}_{own}"));
+            name.truncate(LONGEST_NAME);
+            let has_title =
+                definition["title"].is_string() || definition["annotations"]["title"].is_string();
             tools.push(ImportedTool {
-                name: unique(portable(&name), &mut taken),
+                name,
+                title: (!upstream.is_ascii() && !has_title).then(|| upstream.to_owned()),
                 permission,
                 api: server.clone(),
                 operation: upstream.to_owned(),
@@ -57,24 +64,44 @@ pub(super) fn draft(
             });
         }
     }
+    make_names_distinct(&mut tools);
     (tools, permissions)
+}
+
+/// A name that is a tool's own is never given to another: `a_b` must not call `a.b`.
+fn make_names_distinct(tools: &mut [ImportedTool]) {
+    let mut order = Vec::from_iter(tools);
+    order.sort_by_key(|tool| (tool.name != tool.operation, !tool.name.ends_with(&tool.operation)));
+    let mut taken = BTreeSet::new();
+    let (_, rivals): (Vec<_>, Vec<_>) =
+        order.into_iter().partition(|tool| taken.insert(tool.name.clone()));
+    for tool in rivals {
+        tool.name = unique(tool.name.clone(), &mut taken);
+    }
 }
 
 pub(super) fn entry(tool: &ImportedTool) -> Value {
     let mcp = json!({ "server": tool.api, "tool": tool.operation });
     let mut entry = json!({ "name": tool.name, "permission": tool.permission, "mcp": mcp });
+    if let Some(title) = &tool.title {
+        entry["title"] = json!(title);
+    }
     if !tool.omit.is_empty() {
         entry["omit"] = json!(tool.omit);
     }
     entry
 }
 
-/// A name that every client takes.
-fn portable(name: &str) -> String {
-    let kept = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    Some(String::from_iter(kept.take(LONGEST_NAME)))
-        .filter(|name| !name.is_empty())
-        .unwrap_or("tool".to_owned())
+/// A name that every client takes. One in another script ends in a digest, which tells it from others
+/// and is the same at each import.
+fn portable(name: &str, server: &str) -> String {
+    if name.is_ascii() && name.contains(|c: char| c.is_ascii_alphanumeric()) {
+        return name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    }
+    let mut stem = words(name).join("_");
+    stem.truncate(LONGEST_NAME / 3);
+    let digest = hex::encode(&Sha256::digest(name)[..3]);
+    format!("{}_{digest}", if stem.is_empty() { server } else { &stem })
 }
 
 /// What a tool with this schema must omit, or why no omission would do.

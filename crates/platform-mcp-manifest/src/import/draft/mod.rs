@@ -246,6 +246,7 @@ impl<'a> Drafter<'a> {
         self.draft.permissions.extend(declared.into_iter().map(|access| access.permission(&group)));
         Ok(ImportedTool {
             name,
+            title: None,
             permission: access.permission(&group).0,
             api: api.name.clone(),
             operation: reference.to_owned(),
