@@ -159,3 +159,83 @@ fn a_file_that_gives_nothing_writes_nothing_and_is_not_quoted() {
         assert!(!ran.stderr.contains("SECRET-"));
     }
 }
+
+#[test]
+fn zeds_codexs_and_geminis_files_give_what_claudes_gives() {
+    let program = json!(binary("upstream"));
+    let api = Api::mcp(|_| None);
+    let url = json!(api.url);
+    let (args, env) = (json!(["handshake"]), json!({ "LEVEL": "debug", "HOST": "${HOST}" }));
+    let local = json!({ "command": program, "args": args, "env": env });
+    let headers =
+        json!({ "X-Team": "blue", "X-Site": "${HOST}", "Authorization": "Bearer ${WEB_TOKEN}" });
+    let remote = json!({ "url": url, "headers": headers });
+    let gemini =
+        json!({ "mcpServers": { "m": local, "web": { "httpUrl": url, "headers": headers } } });
+    let old_zed =
+        json!({ "command": { "path": program, "args": args, "env": env }, "settings": {} });
+    let codex = format!(
+        "\u{feff}# Mine\r\n[mcp_servers.m]\r\ncommand = {program}\r\nargs = {args}\r\nenv_vars = ['HOST']\r\nenv.LEVEL = 'debug'\r\n\
+         [mcp_servers.web]\r\nurl = {url}\r\nbearer_token_env_var = 'WEB_TOKEN'\r\n\
+         http_headers.X-Team = 'blue'\r\nenv_http_headers.X-Site = 'HOST'\r\n"
+    );
+    let drafts = [
+        (".mcp.json", json!({ "mcpServers": { "m": local, "web": remote } }).to_string()),
+        (
+            ".zed/settings.json",
+            json!({ "context_servers": { "m": local, "web": remote } }).to_string(),
+        ),
+        (
+            ".zed/settings.json",
+            json!({ "context_servers": { "m": old_zed, "web": remote } }).to_string(),
+        ),
+        (
+            ".gemini/settings.json",
+            gemini.to_string().replace("${HOST}", "$HOST").replace("${WEB_TOKEN}", "$WEB_TOKEN"),
+        ),
+        (".codex/config.toml", codex),
+    ]
+    .map(|(name, text)| {
+        let project = Project::of("platform").with(name, &text).env("WEB_TOKEN", "s3cret");
+        project.run(&["import", "--servers", name, "--out", "tools.yaml"]).success();
+        assert_eq!(api.last().headers["authorization"], "Bearer s3cret");
+        project.read("tools.yaml")
+    });
+    assert!(drafts.iter().all(|draft| *draft == drafts[0]), "{drafts:#?}");
+
+    let broken = Project::of("platform").with("c.toml", "[mcp_servers.a]\nenv.K = SECRET-1");
+    let ran = broken.run(&["import", "--servers", "c.toml", "--out", "tools.yaml"]);
+    assert!(ran.stderr.contains("c.toml:2:") && !ran.stderr.contains("SECRET-"), "{}", ran.stderr);
+}
+
+#[test]
+fn each_projects_server_runs_in_its_own_folder_wherever_the_manifest_is() {
+    let project = Project::of("platform").with("shop/mode", "").with("blog/mode", "");
+    let mut few = mock();
+    few["includeTools"] = json!(["echo", "hang"]);
+    few["excludeTools"] = json!(["hang"]);
+    let mut projects = json!({});
+    for name in ["shop", "blog", "gone"] {
+        projects[project.path(name).display().to_string()] = json!({ "mcpServers": { "m": few } });
+    }
+    project.write(".claude.json", &json!({ "projects": projects }).to_string());
+    let printed = project
+        .run(&["import", "--servers", ".claude.json", "--out", "shop/gate/tools.yaml"])
+        .success();
+    assert_has(
+        &printed,
+        &[
+            "Wrote 2 tools",
+            "`m in gone`: its folder",
+            "`hang` of `m`: the client's file turns it off",
+        ],
+    );
+    assert_has(&project.read("shop/gate/tools.yaml"), &["dir: \"..\"", "m_in_blog"]);
+
+    project.write("platform.toml", printed_configuration(&printed));
+    for (tool, folder) in [("m_echo", "shop"), ("m_in_blog_echo", "blog")] {
+        project.write(&format!("{folder}/started"), "");
+        ok(project.call(tool, json!({})));
+        assert_ne!(project.read(&format!("{folder}/started")), "");
+    }
+}

@@ -6,7 +6,7 @@ pub(crate) struct Arguments {
     #[cfg_attr(feature = "servers", arg(required_unless_present = "servers"))]
     #[cfg_attr(not(feature = "servers"), arg(required = true))]
     pub(super) file: Option<PathBuf>,
-    /// Start the servers in this file of Claude Desktop, Cursor or VS Code, and pin them
+    /// Start the servers in this file of Claude, Codex, Cursor, Gemini, VS Code or Zed, and pin them
     #[cfg(feature = "servers")]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "base_url", "tag", "operation", "update"])]
     pub(super) servers: Option<PathBuf>,

@@ -69,8 +69,8 @@ mod tests {
             ),
         ] {
             let markers = SecretMarkers::new();
-            let mut variables = Variables::new("mcp.json".as_ref(), &markers);
-            variables.begin("s", "s");
+            let mut variables = Variables::new(&markers);
+            variables.begin("s", "s", "".as_ref());
             let setting = setting(0, after, text, &mut variables).unwrap();
             assert_eq!((&*setting.draft, &*setting.value), (draft, text));
         }

@@ -12,7 +12,10 @@ use platform_upstream::{Endpoint, HttpEndpoint};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::variables::{Place, Variables};
+use super::{
+    file::{Listed, Workspace},
+    variables::{Place, Variables},
+};
 use crate::{
     action::program::{clean_command, resolve},
     template::as_text,
@@ -25,6 +28,8 @@ pub(super) struct Drafted {
     /// What the client's file calls it.
     pub(super) written: String,
     pub(super) name: String,
+    /// As the client's file has it.
+    pub(super) server: Value,
     pub(super) entry: Value,
     /// With the values that the file has.
     pub(super) endpoint: Endpoint,
@@ -36,9 +41,8 @@ pub(super) fn pinned_file(server: &str) -> String {
 
 /// `folder` is the manifest's. The error says why the server is left out.
 pub(super) fn draft(
-    written: &str,
+    Listed { written, server, workspace }: &Listed,
     name: String,
-    server: &Value,
     folder: &Path,
     variables: &mut Variables<'_>,
 ) -> Result<Drafted, String> {
@@ -50,21 +54,24 @@ pub(super) fn draft(
             "it uses the retired HTTP+SSE transport; give its Streamable HTTP URL".to_owned()
         );
     }
-    variables.begin(written, &name);
-    let url = server["url"].as_str().or(server["serverUrl"].as_str());
-    let (mut entry, endpoint) = match (server["command"].as_str(), url) {
-        (Some(command), None) => of_command(command, server, folder, variables)?,
+    variables.begin(written, &name, &workspace.folder);
+    let (mut entry, endpoint) = match (server["command"].as_str(), server["url"].as_str()) {
+        (Some(command), None) => of_command(command, server, workspace, folder, variables)?,
         (None, Some(url)) => of_url(url, server, variables)?,
         (Some(_), Some(_)) => return Err("it has both a `command` and a `url`".to_owned()),
+        (None, None) if server["settings"].is_object() || server["source"] == "extension" => {
+            return Err("an extension of its client starts it; write its `command`".to_owned());
+        }
         (None, None) => return Err("it has neither a `command` nor a `url`".to_owned()),
     };
     entry["pinned"] = pinned_file(&name).into();
-    Ok(Drafted { written: written.to_owned(), name, entry, endpoint })
+    Ok(Drafted { written: written.to_owned(), name, server: server.clone(), entry, endpoint })
 }
 
 fn of_command(
     line: &str,
     server: &Value,
+    workspace: &Workspace,
     folder: &Path,
     variables: &mut Variables<'_>,
 ) -> Result<(Value, Endpoint), String> {
@@ -72,11 +79,15 @@ fn of_command(
     let (program, arguments) = words.split_first().ok_or("its `command` is empty")?;
     let dir = match server["cwd"].as_str() {
         Some(cwd) => variables.path(cwd)?,
-        None if words.iter().any(|word| is_relative_path(word, variables.workspace())) => {
-            variables.workspace().to_owned()
+        // `npm run`, `python -m` and their like need the project's folder without naming a file in it.
+        None if workspace.is_project || words.iter().any(|word| is_in(&workspace.folder, word)) => {
+            workspace.folder.clone()
         }
         None => folder.to_owned(),
     };
+    if dir != folder && !dir.is_dir() {
+        return Err(format!("its folder {} is not there", dir.display()));
+    }
     let mut program = variables.setting(Place::Path, program)?;
     let resolved = resolve(&program.value, &dir);
     if resolved != Path::new(&program.value) {
@@ -85,7 +96,7 @@ fn of_command(
     // The manifest's own folder may not be there yet.
     let mut command = clean_command(
         &resolved,
-        if dir == folder && !dir.exists() { variables.workspace() } else { &dir },
+        if dir == folder && !dir.exists() { &workspace.folder } else { &dir },
     );
     let mut entry = json!({ "program": program.draft });
 
@@ -108,7 +119,7 @@ fn of_command(
         entry["env"][name] = setting.draft.into();
     }
     if dir != folder {
-        entry["dir"] = relative(&dir, folder, "").into();
+        entry["dir"] = way_to(&dir, folder, workspace).into();
     }
     Ok((json!({ "command": entry }), Endpoint::command(command)))
 }
@@ -152,8 +163,23 @@ fn environment(
     Ok(all)
 }
 
-fn is_relative_path(word: &str, from: &Path) -> bool {
-    Path::new(word).is_relative() && word.contains(['/', '.']) && from.join(word).exists()
+fn is_in(folder: &Path, word: &str) -> bool {
+    !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists()
+}
+
+/// Within one project it is relative, so that the project can be checked out anywhere.
+fn way_to(dir: &Path, folder: &Path, workspace: &Workspace) -> String {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let is_inside = |path: &&Path| path.starts_with(&workspace.folder);
+    if workspace.is_project
+        && [dir, folder].iter().all(is_inside)
+        && !dir.starts_with(folder)
+        && (folder.exists() || real(&workspace.folder) == workspace.folder)
+        && let Some(way) = pathdiff::diff_paths(real(dir), real(folder))
+    {
+        return way.display().to_string();
+    }
+    relative(dir, folder, "")
 }
 
 /// A path below `folder` as one from there, and any other in full.

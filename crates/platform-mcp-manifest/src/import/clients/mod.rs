@@ -4,6 +4,7 @@ mod arguments;
 mod entry;
 mod file;
 mod options;
+mod spellings;
 mod tools;
 mod variables;
 
@@ -24,6 +25,7 @@ use super::{
 };
 use crate::document;
 use entry::Drafted;
+use file::Listed;
 pub use options::ServerImport;
 use options::{Pinned, unique};
 use variables::Variables;
@@ -73,7 +75,7 @@ impl ServerImport {
     pub async fn run(self) -> Result<ImportedServers, ImportError> {
         let listed = file::servers(&self.file).map_err(ImportError)?;
         let mut left_out = Vec::new();
-        let mut variables = Variables::new(&self.file, &self.markers);
+        let mut variables = Variables::new(&self.markers);
         let drafted = self.draft(&listed, &mut variables, &mut left_out);
         let pinned = pin(drafted, &variables, &mut left_out).await;
         let (tools, permissions) = tools::draft(&pinned, &self, &mut left_out);
@@ -108,18 +110,21 @@ impl ServerImport {
 
     fn draft(
         &self,
-        listed: &Map<String, Value>,
+        listed: &[Listed],
         variables: &mut Variables<'_>,
         left_out: &mut Vec<LeftOut>,
     ) -> Vec<Drafted> {
         let folder = document::folder_of(&self.manifest);
-        variables.reserve_those_in(&json!(listed).to_string());
+        for Listed { server, .. } in listed {
+            variables.reserve_those_in(&server.to_string());
+        }
         let mut taken = BTreeSet::new();
         let mut all = Vec::new();
-        for (written, server) in listed {
+        for one in listed {
+            let written = &one.written;
             let prefixed = format!("{} {written}", self.prefix.as_deref().unwrap_or_default());
             let name = unique(identifier(&prefixed, 30).unwrap_or("server".to_owned()), &mut taken);
-            match entry::draft(written, name, server, &folder, variables) {
+            match entry::draft(one, name, &folder, variables) {
                 Ok(drafted) => all.push(drafted),
                 Err(why) => left_out.push(LeftOut::new(&format!("server `{written}`"), &why)),
             }

@@ -7,8 +7,8 @@ use platform_upstream::Pin;
 
 use super::entry::Drafted;
 
-/// Starts each server in a file of Claude Desktop, Claude Code, Cursor or VS Code, pins it, and
-/// drafts its tools.
+/// Starts each server in a file of Claude Desktop, Claude Code, Codex, Cursor, Gemini, VS Code or Zed,
+/// pins it, and drafts its tools.
 ///
 /// A credential in the file becomes a variable. Nothing is written to disk.
 #[derive(Debug)]

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{
     ImportedTool, LeftOut, ServerImport,
     options::{Pinned, unique},
+    spellings::hides,
 };
 use crate::{
     action::mcp::{input_schema_of, parameters_of},
@@ -32,7 +33,12 @@ pub(super) fn draft(
         left_out
             .extend(pin.flaws().map(|flaw| LeftOut::new(&format!("a part of `{server}`"), flaw)));
         for (upstream, definition) in pin.tools() {
-            let omit = match omissions(&input_schema_of(definition), &import.markers) {
+            let omit = if hides(&drafted.server, upstream) {
+                Err("the client's file turns it off".to_owned())
+            } else {
+                omissions(&input_schema_of(definition), &import.markers)
+            };
+            let omit = match omit {
                 Ok(omit) => omit,
                 Err(why) => {
                     left_out.push(LeftOut::new(&format!("tool `{upstream}` of `{server}`"), &why));
@@ -60,6 +66,7 @@ pub(super) fn draft(
                 api: server.clone(),
                 operation: upstream.to_owned(),
                 omit,
+                record: Vec::new(),
                 looks_like_a_read: false,
             });
         }

@@ -10,7 +10,7 @@ use heck::ToShoutySnakeCase;
 use platform_hosting::{SecretMarkers, ValueShape};
 use regex::{Captures, Regex};
 
-use crate::{document, mask::Mask, written::without_secrets};
+use crate::{mask::Mask, written::without_secrets};
 
 pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("it is valid")
@@ -96,14 +96,10 @@ pub(super) struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub(super) fn new(file: &Path, markers: &'a SecretMarkers) -> Self {
-        let mut workspace = document::folder_of(file);
-        if workspace.ends_with(".vscode") || workspace.ends_with(".cursor") {
-            workspace.pop();
-        }
+    pub(super) fn new(markers: &'a SecretMarkers) -> Self {
         Self {
             markers,
-            workspace,
+            workspace: PathBuf::new(),
             written: String::new(),
             server: String::new(),
             all: BTreeMap::new(),
@@ -122,15 +118,11 @@ impl<'a> Variables<'a> {
         self.left_to_program = names;
     }
 
-    pub(super) fn begin(&mut self, written: &str, server: &str) {
+    pub(super) fn begin(&mut self, written: &str, server: &str, workspace: &Path) {
+        workspace.clone_into(&mut self.workspace);
         written.clone_into(&mut self.written);
         server.clone_into(&mut self.server);
         self.left_to_program.clear();
-    }
-
-    /// The folder that the client would have open.
-    pub(super) fn workspace(&self) -> &Path {
-        &self.workspace
     }
 
     pub(super) fn path(&mut self, written: &str) -> Result<PathBuf, String> {
@@ -334,8 +326,8 @@ mod tests {
 
     fn drafted(place: Place<'_>, text: &str) -> String {
         let markers = SecretMarkers::new();
-        let mut variables = Variables::new("/work/.vscode/mcp.json".as_ref(), &markers);
-        variables.begin("My Server", "my_server");
+        let mut variables = Variables::new(&markers);
+        variables.begin("My Server", "my_server", "/work".as_ref());
         let setting = variables.setting(place, text).unwrap();
         assert!(text.contains("${") || setting.value == text);
         setting.draft
