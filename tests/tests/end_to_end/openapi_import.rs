@@ -57,6 +57,7 @@ tools:
   - name: delete_pets_id
     permission: pet_shop.delete
     http: { api: pet_shop, operation: "DELETE /pets/{id}" }
+    record: [id]
 
 # Left out:
 # - upload version: 2: its body is multipart/mixed, and the document names none of its parts
@@ -283,4 +284,34 @@ fn neither_a_get_that_deletes_nor_a_tag_in_another_script_widens_a_permission() 
     let project = Project::of("platform").with("api.yaml", document);
     project.run(&["import", "api.yaml", "--out", "t.yaml"]).success();
     assert_has(&project.read("t.yaml"), &["permission: users.delete", "permission: orders.read"]);
+}
+
+#[test]
+fn a_draft_records_its_path_and_the_example_grants_nothing_of_an_administrators() {
+    let document = |name: &str| {
+        let part = |name: &str, schema: Value| json!({ "name": name, "in": "path", "required": true, "schema": schema });
+        let parameters = [
+            part("owner", json!({ "type": "string" })),
+            part(name, json!({ "type": "integer" })),
+            part("ids", json!({ "type": "array", "items": { "type": "string" } })),
+        ];
+        json!({ "openapi": "3.0.0", "servers": [{ "url": "https://a.invalid" }], "paths": {
+            "/admin/users": { "get": { "operationId": "listUsers", "tags": ["admin"] } },
+            format!("/{{owner}}/{{{name}}}/{{ids}}"): { "get": { "operationId": "getIssue", "tags": ["issue"], "parameters": parameters } },
+        } })
+        .to_string()
+    };
+    for manifest in ["tools.yaml", "tools.json"] {
+        let project = Project::of("platform").with("api.json", &document("index"));
+        let printed = project.run(&["import", "api.json", "--out", manifest]).success();
+        assert_has(&printed, &[r#"exposed = ["get_issue"]"#, r#"permissions = ["issue.read"]"#]);
+        project.write("platform.toml", crate::server_import::printed_configuration(&printed));
+        let recorded = || project.read(manifest).replace([' ', '\n', '"'], "");
+        assert_has(&recorded(), &["record:[owner,index]"]);
+
+        project.write("api.json", &document("number"));
+        project.run(&["import", "api.json", "--out", manifest, "--update"]).success();
+        assert_has(&recorded(), &["record:[owner,number]"]);
+        assert_eq!(project.codes("faults"), [""; 0]);
+    }
 }

@@ -1,6 +1,6 @@
 //! What an import has to say of each operation.
 
-use super::lines::one_line;
+use super::{lines::one_line, names::words};
 
 /// An operation, or a tool of a server, that became a tool.
 #[derive(Debug)]
@@ -12,6 +12,7 @@ pub struct ImportedTool {
     pub(super) api: String,
     pub(super) operation: String,
     pub(super) omit: Vec<String>,
+    pub(super) record: Vec<String>,
     /// It is a POST that probably changes nothing.
     pub(super) looks_like_a_read: bool,
 }
@@ -54,6 +55,14 @@ impl ImportedTool {
     /// The permission that it needs.
     pub fn permission(&self) -> &str {
         &self.permission
+    }
+
+    /// Whether its name, or its permission's, says that it is for administrators.
+    pub fn is_for_administrators(&self) -> bool {
+        let said = [&self.name, &self.permission].into_iter().flat_map(|text| words(text));
+        said.into_iter().any(|word| {
+            word.starts_with("admin") || ["sudo", "superuser", "root", "sysadmin"].contains(&&*word)
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use platform_hosting::{SecretMarkers, ValueShape, diagnostics::Location};
-use platform_mcp::schema::secret_parameters;
+use platform_mcp::schema::{SchemaTypes, Step, Types, secret_parameters};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -48,6 +48,10 @@ pub(super) struct Screened {
     pub(super) omit: Vec<String>,
     /// What the document has, and no request can carry.
     pub(super) unsent: Vec<String>,
+    /// The parameters that `record` may name, as the model sees them.
+    pub(super) recordable: Vec<String>,
+    /// Those of them that are in the path, and so name the object.
+    pub(super) of_path: Vec<String>,
 }
 
 /// What `entry` must omit beside what it does, or why no omission would do. The API itself sends
@@ -81,9 +85,23 @@ pub(super) fn screen(
         }
         let is_needed = |shown: &str| projection.needs_if_sent(shown);
         if !omit_secrets(&schema, &projection.parameters, is_needed, markers, &mut entry.omit)? {
-            return Ok(Screened { omit: entry.omit.split_off(written), unsent: projection.unsent });
+            let recordable = recordable(&schema);
+            let of_path = projection.parameters.iter().filter(|one| one.place == Some(Place::Path));
+            let mut of_path =
+                Vec::from_iter(of_path.filter_map(Parameter::shown).map(str::to_owned));
+            of_path.retain(|name| recordable.contains(name));
+            let omit = entry.omit.split_off(written);
+            return Ok(Screened { omit, unsent: projection.unsent, recordable, of_path });
         }
     }
+}
+
+fn recordable(schema: &Value) -> Vec<String> {
+    let types = SchemaTypes::new(schema);
+    let is_plain = |name: &String| {
+        !types.at(&[Step::Member(name.clone())]).meets(Types::ARRAY | Types::OBJECT)
+    };
+    types.property_names(&[]).into_iter().map(str::to_owned).filter(is_plain).collect()
 }
 
 /// Adds the secrets that `schema` offers to `omit`, and says whether there were any.

@@ -68,8 +68,10 @@ pub(super) fn tool_lines(tool: &ImportedTool) -> Vec<String> {
         format!("  permission: {}{remark}", scalar(&tool.permission)),
         format!("  {}", member("http", &tool_value(tool)["http"])),
     ];
-    if !tool.omit.is_empty() {
-        lines.push(format!("  {}", member("omit", &json!(tool.omit))));
+    for (key, names) in [("omit", &tool.omit), ("record", &tool.record)] {
+        if !names.is_empty() {
+            lines.push(format!("  {}", member(key, &json!(names))));
+        }
     }
     lines
 }
@@ -94,8 +96,10 @@ pub(super) fn api_value(api: &DraftApi) -> Value {
 
 pub(super) fn tool_value(tool: &ImportedTool) -> Value {
     let mut entry = json!({ "name": tool.name, "permission": tool.permission, "http": { "api": tool.api, "operation": tool.operation } });
-    if !tool.omit.is_empty() {
-        entry["omit"] = json!(tool.omit);
+    for (key, names) in [("omit", &tool.omit), ("record", &tool.record)] {
+        if !names.is_empty() {
+            entry[key] = json!(names);
+        }
     }
     entry
 }

@@ -33,8 +33,13 @@ pub(super) fn print_left_out(all: &[LeftOut], how_many: &str) -> Outcome {
 }
 
 pub(super) fn next_steps(cli: &Cli, tools: &[ImportedTool], out: PathBuf) -> Outcome {
-    let mut tools = Vec::from_iter(tools);
-    tools.sort_by_key(|tool| !tool.permission().ends_with(".read"));
+    // The example is often pasted as it is.
+    let of_administrators = tools.iter().filter(|tool| tool.is_for_administrators());
+    let avoided = BTreeSet::from_iter(of_administrators.map(ImportedTool::permission));
+    let mut tools = Vec::from_iter(tools.iter().filter(|tool| !tool.is_for_administrators()));
+    tools.sort_by_key(|tool| {
+        (!tool.permission().ends_with(".read"), avoided.contains(tool.permission()))
+    });
     tools.truncate(3);
     let names = Vec::from_iter(tools.iter().map(|tool| tool.name()));
     let permissions = BTreeSet::from_iter(tools.iter().map(|tool| tool.permission()));

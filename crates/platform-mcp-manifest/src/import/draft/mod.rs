@@ -251,6 +251,7 @@ impl<'a> Drafter<'a> {
             api: api.name.clone(),
             operation: reference.to_owned(),
             omit: screened.omit,
+            record: screened.of_path,
             looks_like_a_read: looks_like_a_read(operation),
         })
     }

@@ -14,15 +14,14 @@ pub(super) fn edited(source: &Source, edits: &Edits, draft: &Draft) -> Option<St
     let tree = CstRootNode::parse(source.text(), &editors_options()).ok()?;
     let root = tree.object_value()?;
     for replacement in &edits.replacements {
-        let (key, way) = replacement.path.split_last()?;
         let mut holder = tree.value()?;
-        for step in way {
+        for step in &replacement.path {
             holder = match holder.as_array() {
                 Some(array) => array.elements().into_iter().nth(step.parse().ok()?)?,
                 None => holder.as_object()?.get(step)?.value()?,
             };
         }
-        holder.as_object()?.get(key)?.set_value(replacement.text.as_str().into());
+        holder.as_string_lit()?.replace_with(replacement.text.as_str().into());
     }
     for (section, name, value) in additions(draft) {
         root.object_value_or_set(section).append(&name, input(value));

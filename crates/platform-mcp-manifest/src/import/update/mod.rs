@@ -16,7 +16,7 @@ use super::{
     draft::{Draft, Existing, set_by},
     lines,
     record::{Record, Snapshot},
-    screen::screen,
+    screen::{Screened, screen},
     servers,
 };
 use crate::{
@@ -255,20 +255,46 @@ impl<'d> Update<'_, 'd> {
 
         // An entry that is faulty by itself is for `check` to report.
         let Ok(entry) = ToolEntry::deserialize(tool) else { return };
-        let needed_edit = match screen(
-            &operation,
-            entry,
-            api["fixed"].as_object(),
-            &self.import.markers,
-            &set_by(api),
-        ) {
-            Ok(screened) if screened.omit.is_empty() => return,
-            Ok(screened) => format!(
-                "it could ask for a secret; add {} to its `omit`",
-                lines::inline(&screened.omit.into())
-            ),
-            Err(why) => why,
-        };
-        self.changes.push(Change::new(ChangeKind::NeedsEdit, name, &needed_edit));
+        let recorded = entry.record.clone();
+        let fixed = api["fixed"].as_object();
+        let mut needed_edits = Vec::new();
+        match screen(&operation, entry, fixed, &self.import.markers, &set_by(api)) {
+            Ok(screened) => {
+                needed_edits.extend(self.follow_recorded(index, &recorded, &screened));
+                if !screened.omit.is_empty() {
+                    let omit = lines::inline(&screened.omit.into());
+                    needed_edits
+                        .push(format!("it could ask for a secret; add {omit} to its `omit`"));
+                }
+            }
+            Err(why) => needed_edits.push(why),
+        }
+        for edit in needed_edits {
+            self.changes.push(Change::new(ChangeKind::NeedsEdit, name, &edit));
+        }
+    }
+
+    /// Has `record` follow parameters of the path that are renamed. Else it says what to edit.
+    fn follow_recorded(
+        &mut self,
+        tool: usize,
+        recorded: &[String],
+        screened: &Screened,
+    ) -> Option<String> {
+        let is_lost = |index: &usize| !screened.recordable.contains(&recorded[*index]);
+        let lost = Vec::from_iter((0..recorded.len()).filter(is_lost));
+        let new = Vec::from_iter(screened.of_path.iter().filter(|name| !recorded.contains(name)));
+        // Where it lists the whole path, each name's place says what has become of it.
+        if lost.len() != new.len() || recorded.len() != screened.of_path.len() {
+            let name = &recorded[*lost.first()?];
+            return Some(format!(
+                "it can no longer record `{name}`; take that out of its `record`"
+            ));
+        }
+        for (index, name) in lost.into_iter().zip(new) {
+            let path = vec!["tools".into(), tool.to_string(), "record".into(), index.to_string()];
+            self.edits.replacements.push(Replacement { path, text: name.clone() });
+        }
+        None
     }
 }
