@@ -252,7 +252,8 @@ fn an_exchange_lasts_no_longer_than_the_callers_token_and_may_be_refused() {
         let (status, body) = &*current.lock().unwrap();
         Reply::typed(*status, "application/json", body.to_string())
     });
-    let project = exchanging(&api, &endpoint, &issuer);
+    let project =
+        exchanging(&api, &endpoint, &issuer).configured("[telemetry]\nmetrics = '127.0.0.1:0'\n");
     let server = project.serve();
     // Expired, and taken only because clocks may differ.
     let expired = || key.sign(&issuer.claims(json!({ "exp": get_current_timestamp() })));
@@ -263,7 +264,18 @@ fn an_exchange_lasts_no_longer_than_the_callers_token_and_may_be_refused() {
     });
 
     let token = key.sign(&issuer.claims(json!({})));
+    let described = |code: &str, words: &str| json!({ "error": code, "error_description": words });
     for (next, outcome) in [
+        (
+            (400, described("invalid_request", &format!("Unknown audience for {token}"))),
+            "unavailable",
+        ),
+        ((400, json!({ "error": "invalid_target" })), "unavailable"),
+        (
+            (403, described("access_denied", "Client is not within the token audience")),
+            "unavailable",
+        ),
+        ((403, described("access_denied", "User is disabled")), "denied"),
         ((400, json!({ "error": "invalid_grant" })), "denied"),
         ((400, json!({ "error": "invalid_client" })), "unavailable"),
         ((200, json!({ "access_token": token })), "unavailable"),
@@ -272,6 +284,8 @@ fn an_exchange_lasts_no_longer_than_the_callers_token_and_may_be_refused() {
         refused(server.client().bearer(&token).call("t", json!({})));
         assert_eq!(project.outcomes(&[]).pop().unwrap(), outcome);
     }
+    assert_has(&server.process.log(), &["HTTP 400 (invalid_request): Unknown audience for …"]);
+    assert_has(&server.metrics(), &[r#"{upstream="billing",status="no_token"} 5"#]);
     assert!(
         api.received().iter().all(|request| request.headers["authorization"] == "Bearer exchanged")
     );

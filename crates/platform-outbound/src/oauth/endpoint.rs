@@ -12,7 +12,7 @@ use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::{
-    Token, TokenError,
+    Token, TokenError, refusal,
     token::{CallersToken, Key},
 };
 use crate::{Client, Tls, is_secure_url};
@@ -23,18 +23,6 @@ const UNSTATED_LIFETIME: Duration = Duration::from_secs(300);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// A token is given up this long before it expires, so that it does not expire on its way.
 const MARGIN: Duration = Duration::from_secs(30);
-/// The codes with which an exchange is refused for its caller. The others are about the service.
-const DENIALS: [&str; 5] =
-    ["access_denied", "invalid_grant", "invalid_request", "invalid_scope", "invalid_target"];
-/// The other registered codes. Anything else in their place is the endpoint's own text.
-const OTHER_ERRORS: [&str; 6] = [
-    "invalid_client",
-    "invalid_token",
-    "server_error",
-    "temporarily_unavailable",
-    "unauthorized_client",
-    "unsupported_grant_type",
-];
 
 /// Where tokens come from, and what is asked for. `Debug` shows nothing of it.
 #[must_use]
@@ -160,7 +148,11 @@ impl TokenEndpoint {
         if status.is_success() {
             Ok(answer)
         } else {
-            Err(refusal(status, &answer, is_for_a_caller))
+            let mut secrets = vec![self.client_secret.as_str()];
+            secrets.extend(
+                grant.iter().map(|(_, value)| *value).filter(|value| !value.starts_with("urn:")),
+            );
+            Err(refusal::of(status, &answer, is_for_a_caller, &secrets))
         }
     }
 
@@ -208,17 +200,6 @@ impl TokenEndpoint {
 impl std::fmt::Debug for TokenEndpoint {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("TokenEndpoint").finish_non_exhaustive()
-    }
-}
-
-fn refusal(status: StatusCode, answer: &Value, is_for_a_caller: bool) -> TokenError {
-    let code = DENIALS.into_iter().chain(OTHER_ERRORS).find(|code| answer["error"] == *code);
-    let detail = code.map(|code| format!(" ({code})")).unwrap_or_default();
-    TokenError {
-        cause: format!("the token endpoint answered HTTP {}{detail}", status.as_u16()),
-        is_denial: is_for_a_caller
-            && status.is_client_error()
-            && code.is_some_and(|code| DENIALS.contains(&code)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod endpoint;
+mod refusal;
 mod token;
 
 use std::sync::Arc;

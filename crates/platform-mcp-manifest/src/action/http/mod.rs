@@ -93,7 +93,7 @@ impl Action for Http {
     ) -> BoxFuture<'a, Result<Answer, NoOutput>> {
         Box::pin(async move {
             let mut outgoing = self.outgoing(&call)?;
-            let token = self.token(call.caller).await?;
+            let token = self.token(call.caller, call.running).await?;
             if let Some(token) = &token {
                 shaping.hide(token.expose_secret());
                 let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
@@ -119,13 +119,20 @@ impl Http {
         self.blueprint.fill(&self.api.constants, call.caller, correlation, &call.values)
     }
 
-    async fn token(&self, caller: &Principal) -> Result<Option<Token>, NoOutput> {
+    async fn token(
+        &self,
+        caller: &Principal,
+        running: Option<&ToolCall>,
+    ) -> Result<Option<Token>, NoOutput> {
         let Some(tokens) = &self.api.tokens else { return Ok(None) };
         tokens.for_caller(caller).await.map(Some).map_err(|why| {
             let name = &self.api.name;
             let error = if why.is_denial() {
                 ToolError::denied(format!("The API `{name}` is called as you, and your credential cannot be exchanged for one that it takes. Nothing was sent."))
             } else {
+                if let Some(call) = running {
+                    observed::note_no_token(call, name, &self.blueprint.method);
+                }
                 ToolError::unavailable(format!("The token for the API `{name}` is temporarily unavailable. Nothing was sent. Retry shortly."))
             };
             NoOutput::Failed { error, status: "no token", cause: why.to_string() }

@@ -2,11 +2,17 @@
 //! they are left out.
 
 use bytes::Bytes;
-use http::{HeaderValue, Request};
+use http::{HeaderValue, Method, Request};
 use platform_hosting::observe::{Attribute, Observation, Operation, OperationKind};
 use platform_mcp::ToolCall;
 use platform_outbound::{Response, SendError};
 use url::Url;
+
+/// A request that cannot be sent for lack of a token counts among the API's failures.
+pub(super) fn note_no_token(call: &ToolCall, api: &str, method: &Method) {
+    let operation = Operation::new(OperationKind::HttpRequest, method.as_str());
+    call.observe(operation.with_target(api)).end("no_token", Some("no_token"));
+}
 
 pub(super) struct Observed(Observation);
 
