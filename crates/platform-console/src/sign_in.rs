@@ -208,14 +208,15 @@ pub(crate) async fn come_back(console: &Console, visit: &Visit) -> Answer {
             &format!("The issuer did not sign you in. It answered `{error:.64}`."),
         );
     };
-    let mut response =
-        match console.sign_ins.with_code(&flow(console, visit, &underway)?, code).await {
-            Ok(ticket) => admit(console, visit, &ticket, next).await?,
-            Err(error) if error.is_unavailable() => return Err(issuer_is_away(&error)),
-            Err(error) => {
-                refuse(console, visit, next, &format!("You are not signed in, because {error}."))?
-            }
-        };
+    let mut flow = flow(console, visit, &underway)?;
+    flow.answered_by = visit.query.get("iss").map(str::to_owned);
+    let mut response = match console.sign_ins.with_code(&flow, code).await {
+        Ok(ticket) => admit(console, visit, &ticket, next).await?,
+        Err(error) if error.is_unavailable() => return Err(issuer_is_away(&error)),
+        Err(error) => {
+            refuse(console, visit, next, &format!("You are not signed in, because {error}."))?
+        }
+    };
     console.sessions.clear(FLOW, &mut response);
     Ok(response)
 }

@@ -134,6 +134,8 @@ pub struct CodeFlow {
     pub state: String,
     /// Random text whose hash is the challenge.
     pub verifier: String,
+    /// The `iss` that the browser came back with (RFC 9207).
+    pub answered_by: Option<String>,
 }
 
 impl std::fmt::Debug for CodeFlow {

@@ -92,6 +92,7 @@ impl SignIn for CodeFlows {
 
     async fn with_code(&self, flow: &CodeFlow, code: &str) -> Result<Ticket, AuthenticationError> {
         let (issuer, metadata) = self.discover(flow).await?;
+        require_own_answer(metadata, flow)?;
         let _place = self.redeeming.acquire().await.map_err(AuthenticationError::unavailable)?;
         let endpoint = token_endpoint(issuer, metadata, flow)?;
         let redeemed = endpoint.redeem(code, &flow.redirect_uri, &flow.verifier).await;
@@ -134,6 +135,18 @@ impl SignIn for CodeFlows {
         }
         Ok(Some(caller))
     }
+}
+
+/// A code of another issuer must not be taken to this one (RFC 9207).
+fn require_own_answer(metadata: &Value, flow: &CodeFlow) -> Result<(), AuthenticationError> {
+    let why = match &flow.answered_by {
+        Some(named) if metadata["issuer"] != *named => "the answer is from another issuer",
+        None if metadata["authorization_response_iss_parameter_supported"] == true => {
+            "the answer lacks the `iss` that its issuer always sends"
+        }
+        _ => return Ok(()),
+    };
+    Err(AuthenticationError::rejected(why))
 }
 
 fn token_endpoint(
