@@ -13,7 +13,7 @@ use crate::{
 
 /// A browser keeps about 4 KiB in one cookie, and a person's groups may need more.
 const PART_BYTES: usize = 3800;
-const MAX_PARTS: usize = 3;
+const MAX_PARTS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kind {

@@ -5,6 +5,7 @@ mod api_credentials;
 mod approval;
 mod approval_rules;
 mod audit;
+mod behind_nginx;
 mod browser;
 mod clients;
 mod commands;

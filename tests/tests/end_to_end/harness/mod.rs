@@ -29,6 +29,7 @@ pub(crate) use client::{Client, ERAS, LATEST, Pipe, Wire, request};
 pub(crate) use desk::{Desk, held};
 pub(crate) use issuer::{Issuer, Key, PUBLIC_URL};
 pub(crate) use mock::{Mock, is_running};
+pub(crate) use person::{Page, Person};
 pub(crate) use pooler::Pooler;
 pub(crate) use psql::psql;
 use serde_json::{Value, json};

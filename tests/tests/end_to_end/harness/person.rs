@@ -73,6 +73,11 @@ impl Person {
         Self { cookie, ..self.clone() }
     }
 
+    /// The same browser, by way of the proxy at `url`.
+    pub(crate) fn through(self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self }
+    }
+
     /// The same browser, at another replica.
     pub(crate) fn at(&self, server: &Server) -> Self {
         server.stranger().with(self.cookie.clone())
