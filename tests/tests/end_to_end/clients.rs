@@ -77,6 +77,11 @@ fn a_batch_is_answered_in_the_one_revision_that_has_them() {
         json!([1, "Unknown tool", null])
     );
     assert_eq!(project.outcomes(&[]), ["succeeded", "unknown_tool"]);
+    assert_eq!(
+        body(post(&server, &batch).send().unwrap()),
+        replies,
+        "that is taken where none is named"
+    );
     assert_eq!(send("2025-03-26", json!([notice])).status(), 202);
     assert_eq!(send("2025-06-18", batch.clone()).status(), 400);
     assert_has(&body(send("2025-03-26", json!(vec![&notice; 51]))).to_string(), &["1 to 50"]);

@@ -11,7 +11,7 @@ use tracing::Span;
 use super::{
     sdk::{Handled, SdkHttp},
     server::Server,
-    wire::{self, Era, Listing, OldRevision, batch},
+    wire::{self, Era, Listing, batch},
 };
 use crate::{
     ToolKind, pipeline,
@@ -63,9 +63,7 @@ impl HttpEndpoint {
                 drop(received.message);
                 self.directly(caller, &head.headers, direct).await
             }
-            None if batch::is_batch(&received.message)
-                && headers::stated_revision(&head.headers) == Some(OldRevision::March2025) =>
-            {
+            None if batch::is_batch(&received.message) && headers::may_batch(&head.headers) => {
                 Box::pin(self.batch(caller, head, received)).await
             }
             // Boxed, so that the direct route does not pay for the size of this future.

@@ -35,6 +35,12 @@ pub(crate) fn old_revision(headers: &HeaderMap) -> Option<OldRevision> {
     stated_revision(headers).or((!headers.contains_key(REVISION)).then_some(OldRevision::March2025))
 }
 
+/// Only 2025-03-26 has batches. A session id that names no revision is of a later one.
+pub(crate) fn may_batch(headers: &HeaderMap) -> bool {
+    let names_none = !headers.contains_key(REVISION) && !headers.contains_key(SESSION);
+    names_none || stated_revision(headers) == Some(OldRevision::March2025)
+}
+
 /// Rewrites the headers of a POST as the SDK wants them.
 pub(crate) fn respell(headers: &mut HeaderMap) {
     let is_json = match headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes) {
