@@ -1,13 +1,12 @@
 //! Other people's servers behind the gate. `cargo xtask interop` installs them and runs these.
 
-use std::path::PathBuf;
+mod same_as_direct;
 
 use serde_json::{Value, json};
 
 use crate::{
     harness::*,
     interop::{node, python, script},
-    sample::repository_with_a_commit,
 };
 
 fn of_npm(name: &str) -> String {
@@ -126,16 +125,6 @@ fn the_everything_server_gives_every_kind_of_content_on_both_transports() {
             3
         );
     }
-}
-
-#[test]
-#[ignore = "run by `cargo xtask interop`"]
-fn the_git_server_reads_a_repository() {
-    let repository = repository_with_a_commit();
-    let program = PathBuf::from(python("unused").get_program()).with_file_name("mcp-server-git");
-    let project = imported(Project::of("platform"), json!({ "command": program }));
-    let log = project.serve().client().call("git_log", json!({ "repo_path": repository.path("") }));
-    assert_has(&ok(log), &["Commit:"]);
 }
 
 #[test]
