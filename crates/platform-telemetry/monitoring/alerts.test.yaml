@@ -9,6 +9,8 @@ tests:
       - { series: 'platform_calls_total{job="p", tool="a", outcome="failed"}', values: 0+5x20 }
       - { series: 'platform_calls_total{job="p", tool="a", outcome="succeeded"}', values: 0+50x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="200"}', values: 0+100x20 }
+      - { series: 'platform_calls_total{job="p", tool="find", outcome="failed"}', values: 0+100x20 }
+      - { series: 'platform_calls_mistaken_total{job="p", tool="find"}', values: 0+100x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="404"}', values: 0+100x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="500"}', values: 0+3x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="quiet", status="500"}', values: _x17 1x3 }
@@ -24,6 +26,8 @@ tests:
       - { series: 'platform_calls_total{job="p", tool="a", outcome="denied"}', values: _x8 15x12 }
       - { series: 'platform_calls_total{job="p", tool="b", outcome="denied"}', values: 1x7 11x12 }
       - { series: 'platform_calls_total{job="p", tool="c", outcome="timed_out"}', values: _x8 12x12 }
+      - { series: 'platform_calls_total{job="p", tool="d", outcome="failed"}', values: _x8 15x12 }
+      - { series: 'platform_calls_mistaken_total{job="p", tool="d"}', values: _x8 3x12 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="200"}', values: 0+2x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="unreachable"}', values: _x8 9x12 }
       - { series: 'platform_refused_credentials_total{job="p", reason="invalid"}', values: 0x7 50x12 }
@@ -35,7 +39,7 @@ tests:
         eval_time: 10m
         exp_samples:
           - { labels: '{alertname="PlatformDenialBurst"}', value: 1 }
-          - { labels: '{alertname="PlatformToolFailing"}', value: 1 }
+          - { labels: '{alertname="PlatformToolFailing"}', value: 2 }
           - { labels: '{alertname="PlatformApiFailing"}', value: 1 }
           - { labels: '{alertname="PlatformCredentialsRefused"}', value: 1 }
           - { labels: '{alertname="PlatformAuditBehind"}', value: 1 }

@@ -7,6 +7,16 @@ groups:
         expr: >-
           (platform_calls_total unless platform_calls_total offset 5m)
           or increase(platform_calls_total[5m])
+      - record: platform:calls_mistaken:increase5m
+        expr: >-
+          (platform_calls_mistaken_total unless platform_calls_mistaken_total offset 5m)
+          or increase(platform_calls_mistaken_total[5m])
+      # A 404 or a broken constraint says nothing against the tool.
+      - record: platform:tool_faults:increase5m
+        expr: >-
+          (sum by (job, tool) (platform:calls:increase5m{outcome=~"failed|timed_out|unavailable"})
+          - sum by (job, tool) (platform:calls_mistaken:increase5m))
+          or sum by (job, tool) (platform:calls:increase5m{outcome=~"failed|timed_out|unavailable"})
       - record: platform:upstream_requests:increase5m
         expr: >-
           (platform_upstream_requests_total unless platform_upstream_requests_total offset 5m)
@@ -21,7 +31,7 @@ groups:
 
       - alert: PlatformToolFailing
         expr: >-
-          (sum by (job, tool) (platform:calls:increase5m{outcome=~"failed|timed_out|unavailable"}) >= 10)
+          (platform:tool_faults:increase5m >= 10)
           / sum by (job, tool) (platform:calls:increase5m) > 0.5
         for: 1m
         labels: { severity: warning }

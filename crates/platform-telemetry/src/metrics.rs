@@ -37,6 +37,7 @@ pub(crate) struct Metrics {
 
 struct Series {
     calls: Family<Labels, Counter>,
+    mistaken_calls: Family<Labels, Counter>,
     running: Gauge,
     held: Gauge,
     /// `None` until the host has started.
@@ -56,6 +57,7 @@ impl Metrics {
     pub(crate) fn new() -> Self {
         let series = Series {
             calls: Family::default(),
+            mistaken_calls: Family::default(),
             running: Gauge::default(),
             held: Gauge::default(),
             generation: ArcSwapOption::empty(),
@@ -128,6 +130,11 @@ impl Series {
         );
         let own = registry.sub_registry_with_prefix("platform");
         own.register("calls", "Tool calls that have ended", self.calls.clone());
+        own.register(
+            "calls_mistaken",
+            "Failed tool calls that their own arguments explain",
+            self.mistaken_calls.clone(),
+        );
         own.register("calls_running", "Tool calls under way", self.running.clone());
         own.register(
             "calls_held",
@@ -239,6 +246,9 @@ impl Watch for Serving {
             let name = self.target.map(|name| format!("{prefix}{name}")).unwrap_or_default();
             let of_call = labels([("tool", Some(&name)), ("outcome", Some(outcome))]);
             self.series.calls.get_or_create(&of_call).inc();
+            if ended.is_callers_mistake() {
+                self.series.mistaken_calls.get_or_create(&labels([("tool", Some(&name))])).inc();
+            }
             self.series.running.dec();
         }
     }

@@ -374,3 +374,35 @@ mod heavy {
         assert!(mib_after < mib + 14);
     }
 }
+
+#[test]
+fn a_callers_404_is_counted_apart_from_the_tools_own_failures() {
+    let api = api();
+    let project = project(&api, METRICS);
+    let server = project.serve();
+    for status in [404, 422, 401, 500] {
+        refused(server.client().call("fetch", json!({ "status": status })));
+    }
+    let counted = [
+        r#"{tool="fetch",outcome="failed"} 4"#,
+        r#"platform_calls_mistaken_total{tool="fetch"} 2"#,
+    ];
+    assert_has(&server.metrics(), &counted);
+}
+
+#[test]
+fn the_span_of_a_forwarded_call_names_the_tool_and_the_request() {
+    let (api, collector) = (Api::mcp(|_| None), Collector::new());
+    let project = Project::in_front_of(&api.url, "", &["t"]).configured("[telemetry]\n");
+    ok(collector.receiving(project).call("t", json!({})));
+    let span = &collector.spans(2)[0];
+    let id = api.asked("tools/call")[0].json()["id"].to_string();
+    assert_eq!(
+        [
+            &span["name"],
+            &span["attributes"]["platform.upstream"],
+            &span["attributes"]["jsonrpc.request.id"]
+        ],
+        ["tools/call t", "s", &id]
+    );
+}

@@ -67,12 +67,13 @@ pub trait Watch: Send + Sync {
 pub struct Ended<'a> {
     outcome: &'a str,
     error_type: Option<&'a str>,
+    is_callers_mistake: bool,
 }
 
 impl<'a> Ended<'a> {
     /// With what [`outcome`](Self::outcome) and [`error_type`](Self::error_type) are to give.
     pub fn new(outcome: &'a str, error_type: Option<&'a str>) -> Self {
-        Self { outcome, error_type }
+        Self { outcome, error_type, is_callers_mistake: false }
     }
 
     /// For a request that was served, its [audit outcome](crate::AuditOutcome). For one that was sent,
@@ -84,6 +85,12 @@ impl<'a> Ended<'a> {
     /// OpenTelemetry's `error.type`, if it failed.
     pub fn error_type(&self) -> Option<&'a str> {
         self.error_type
+    }
+
+    /// Whether it failed for what its caller asked, such as an object that does not exist. The tool
+    /// itself is then sound.
+    pub fn is_callers_mistake(&self) -> bool {
+        self.is_callers_mistake
     }
 }
 
@@ -165,6 +172,7 @@ pub struct Observation {
     watches: Vec<Box<dyn Watch>>,
     trace: Option<TraceContext>,
     deadline: Option<Instant>,
+    is_callers_mistake: bool,
 }
 
 impl Observation {
@@ -172,6 +180,11 @@ impl Observation {
     pub fn with_deadline(mut self, deadline: Instant) -> Self {
         self.deadline = Some(deadline);
         self
+    }
+
+    /// See [`Ended::is_callers_mistake`].
+    pub fn blame_caller(&mut self) {
+        self.is_callers_mistake = true;
     }
 
     /// Its own span, if an observer traces it.
@@ -185,8 +198,10 @@ impl Observation {
     }
 
     fn tell(&mut self, outcome: &str, error: Option<&str>) {
+        let ended =
+            Ended { is_callers_mistake: self.is_callers_mistake, ..Ended::new(outcome, error) };
         for watch in self.watches.drain(..) {
-            contained(|| watch.ended(&Ended::new(outcome, error)));
+            contained(|| watch.ended(&ended));
         }
     }
 }

@@ -198,14 +198,14 @@ impl Shaping<'_> {
                 ToolResult::text(self.masked(&words)).into_error()
             }
             Kind::Notice(words) => ToolResult::text(self.masked(words)),
-            Kind::Failure { heading, .. } => {
+            Kind::Failure { heading, is_callers_mistake, .. } => {
                 let body = if output.body.is_empty() || is_text() {
                     self.text(&output.body)
                 } else {
                     "[The body is not text.]".to_owned()
                 };
-                ToolResult::text(format!("{}\n{body}", self.masked(heading)).trim_end())
-                    .into_error()
+                let told = ToolResult::text(format!("{}\n{body}", self.masked(heading)).trim_end());
+                if *is_callers_mistake { told.into_callers_mistake() } else { told.into_error() }
             }
             Kind::Content
                 if self.selects() || declared.as_ref().is_some_and(MediaType::is_json) =>

@@ -25,7 +25,7 @@ pub(crate) enum Kind {
     /// A success that has no content, in these words.
     Notice(String),
     /// The model gets `heading` and then the body. The log gets `status`, which holds no value.
-    Failure { heading: String, status: String },
+    Failure { heading: String, status: String, is_callers_mistake: bool },
 }
 
 pub(crate) struct Header {

@@ -37,7 +37,11 @@ fn shown(echo: Echo, text: &str, max_bytes: usize, secret: &str) -> String {
     let mut output = content(&shaping, media_type, &sent);
     match echo {
         Echo::Error => {
-            output.kind = Kind::Failure { heading: "HTTP 400".into(), status: "400".into() }
+            output.kind = Kind::Failure {
+                heading: "HTTP 400".into(),
+                status: "400".into(),
+                is_callers_mistake: true,
+            }
         }
         Echo::Header => output.headers.push(Header { name: "x-echo".into(), value: text.into() }),
         _ => {}

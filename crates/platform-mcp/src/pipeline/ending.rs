@@ -109,6 +109,13 @@ impl Ending {
         }
     }
 
+    pub(crate) fn is_callers_mistake(&self) -> bool {
+        match self {
+            Self::Failed(result) => result.is_callers_mistake,
+            other => matches!(other, Self::NotFound(_)),
+        }
+    }
+
     /// What OpenTelemetry's conventions call the answer: its JSON-RPC code, if it has one.
     pub(crate) fn error_type(&self, kind: ToolKind) -> Option<Cow<'static, str>> {
         match (self, self.rpc_code(kind)) {

@@ -134,7 +134,7 @@ impl Pipeline {
             ..
         } = request;
         let sought = target.look_up(&self.gate.catalogue, &mut arguments);
-        let (mut records, observation) = self.begin(&caller, &sought, &envelope);
+        let (mut records, mut observation) = self.begin(&caller, &sought, &envelope);
         let call = ToolCall {
             caller,
             correlation: records.correlation(),
@@ -152,6 +152,9 @@ impl Pipeline {
             tracing::debug!(correlation = %records.correlation(), "{}", refusal.for_operator);
         }
         let ended = records.conclude(ended).await;
+        if ended.as_ref().is_err_and(Ending::is_callers_mistake) {
+            observation.blame_caller();
+        }
         match &ended {
             Ok(_) => observation.end(AuditOutcome::SUCCEEDED.as_str(), None),
             Err(ending) => observation

@@ -16,6 +16,8 @@ pub struct ToolResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) structured_content: Option<Structure>,
     pub(crate) is_error: bool,
+    #[serde(skip)]
+    pub(crate) is_callers_mistake: bool,
     /// Indexes of `content`.
     #[serde(skip)]
     pub(crate) from_assistant: Vec<usize>,
@@ -58,6 +60,12 @@ impl ToolResult {
     /// Marks the result as a failure, for one that needs more than a [`ToolError`]'s text.
     pub fn into_error(self) -> Self {
         Self { is_error: true, ..self }
+    }
+
+    /// Marks it as a failure that the arguments caused, as a 404 is. Metrics count those apart, so
+    /// that they raise no alert.
+    pub fn into_callers_mistake(self) -> Self {
+        Self { is_callers_mistake: true, ..self.into_error() }
     }
 
     /// Whether the call failed.

@@ -127,7 +127,7 @@ impl Command {
         };
         // Standard output may hold what `select` is there to keep back.
         let body = if shaping.selects() { stderr } else { stderr.followed_by(&stdout) };
-        output(Kind::Failure { heading, status }, body, "text/plain")
+        output(Kind::Failure { heading, status, is_callers_mistake: false }, body, "text/plain")
     }
 
     fn not_run(&self, error: &io::Error) -> NoOutput {

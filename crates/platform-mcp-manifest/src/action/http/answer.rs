@@ -96,7 +96,14 @@ fn unreadable(tool: &Http, status: StatusCode, error: &SendError) -> NoOutput {
 }
 
 fn kind(tool: &Http, status: StatusCode, headers: &HeaderMap, body: &Captured) -> Kind {
-    let failure = |heading| Kind::Failure { heading, status: status.as_u16().to_string() };
+    // These are about the gate's credential, a timeout and a rate, which all callers share.
+    let is_callers_mistake =
+        status.is_client_error() && ![401, 407, 408, 429].contains(&status.as_u16());
+    let failure = |heading| Kind::Failure {
+        heading,
+        status: status.as_u16().to_string(),
+        is_callers_mistake,
+    };
     let location = header(headers, LOCATION)
         .map(|location| format!("\nLocation: {location}"))
         .unwrap_or_default();

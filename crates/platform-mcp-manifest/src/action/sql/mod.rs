@@ -70,7 +70,7 @@ impl Action for Sql {
         reply.require_plain()?;
         if reply.failed {
             let message = reply.text.clone().unwrap_or_default();
-            return Ok(trouble::failure("an error", &message, shaping));
+            return Ok(trouble::failure("an error", &message, false, shaping));
         }
         let json = reply.json.as_ref().unwrap_or(&Value::Null);
         let listed = json.as_array().or(json["rows"].as_array());
@@ -100,8 +100,8 @@ impl Action for Sql {
             let rows = Rows::new(self.query.statement.max_rows, shaping);
             match self.database.run(&self.query, self.values(call), rows, running).await {
                 Ok(rows) => Ok(Answer::Rows(rows)),
-                Err(Trouble::Failed { code, message }) => {
-                    Ok(trouble::failure(&code, &message, shaping))
+                Err(Trouble::Failed { code, message, is_of_values }) => {
+                    Ok(trouble::failure(&code, &message, is_of_values, shaping))
                 }
                 Err(trouble) => Err(NoOutput::Failed {
                     error: trouble.to_tool_error(&self.database.name),

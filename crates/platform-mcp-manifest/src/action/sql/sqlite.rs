@@ -257,7 +257,11 @@ impl From<rusqlite::Error> for Trouble {
             }
             rusqlite::Error::SqlInputError { error, msg, .. } => (error, msg),
             other => {
-                return Self::Failed { code: "an error".to_owned(), message: other.to_string() };
+                return Self::Failed {
+                    code: "an error".to_owned(),
+                    message: other.to_string(),
+                    is_of_values: false,
+                };
             }
         };
         match failure.code {
@@ -267,7 +271,14 @@ impl From<rusqlite::Error> for Trouble {
             ErrorCode::CannotOpen | ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt => {
                 Self::Closed(failure.to_string())
             }
-            _ => Self::Failed { code: format!("SQLite error {}", failure.extended_code), message },
+            other => Self::Failed {
+                code: format!("SQLite error {}", failure.extended_code),
+                message,
+                is_of_values: matches!(
+                    other,
+                    ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch
+                ),
+            },
         }
     }
 }

@@ -17,6 +17,8 @@ pub(super) enum Trouble {
     Failed {
         code: String,
         message: String,
+        /// A value does not fit its type, or breaks a constraint.
+        is_of_values: bool,
     },
     /// The statement cannot serve as a tool. This says why, and what would do.
     Unusable(String),
@@ -73,9 +75,15 @@ impl fmt::Display for Trouble {
 }
 
 /// The database's own words, as the body of a failure.
-pub(super) fn failure(code: &str, message: &str, shaping: &Shaping<'_>) -> Answer {
+pub(super) fn failure(
+    code: &str,
+    message: &str,
+    is_of_values: bool,
+    shaping: &Shaping<'_>,
+) -> Answer {
     let heading = format!("The statement failed with {code}, and was rolled back.");
     let mut body = shaping.capture();
     body.push(message.as_bytes());
-    Answer::Body(Output::of(Kind::Failure { heading, status: code.to_owned() }, body, "text/plain"))
+    let kind = Kind::Failure { heading, status: code.to_owned(), is_callers_mistake: is_of_values };
+    Answer::Body(Output::of(kind, body, "text/plain"))
 }

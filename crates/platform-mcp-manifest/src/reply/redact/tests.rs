@@ -253,7 +253,7 @@ proptest! {
             Way::Heading | Way::Header => content(&shaping, JSON, "{}"),
         };
         match way {
-            Way::Failure => output.kind = Kind::Failure { heading: String::new(), status: String::new() },
+            Way::Failure => output.kind = Kind::Failure { heading: String::new(), status: String::new(), is_callers_mistake: false },
             Way::Heading => output.kind = Kind::Notice(text),
             Way::Header => output.headers.push(Header { name: "echo".into(), value: text }),
             _ => {}

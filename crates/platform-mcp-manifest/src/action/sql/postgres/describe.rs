@@ -193,7 +193,7 @@ impl Numbered {
 
 /// The index of the parameter whose type the server says that it cannot infer.
 fn undetermined(refusal: &Trouble) -> Option<usize> {
-    let Trouble::Failed { code, message } = refusal else { return None };
+    let Trouble::Failed { code, message, .. } = refusal else { return None };
     if code != UNDETERMINED {
         return None;
     }

@@ -142,7 +142,8 @@ impl From<Error> for Trouble {
         match error {
             Error::Refused { code, .. } if is_outage => Self::Down(format!("SQLSTATE {code}")),
             Error::Refused { code, message } => {
-                Self::Failed { code: format!("SQLSTATE {code}"), message }
+                let is_of_values = code.starts_with("22") || code.starts_with("23");
+                Self::Failed { code: format!("SQLSTATE {code}"), message, is_of_values }
             }
             other => Self::Down(other.to_string()),
         }
