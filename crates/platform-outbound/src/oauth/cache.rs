@@ -103,7 +103,9 @@ impl Cache {
             }
             if let Some(cache) = cache.upgrade().map(Cache) {
                 let mut entries = cache.entries();
-                if entries.get(&key).is_some_and(Entry::is_stale) {
+                // The service's own stays, for how often it has been refused.
+                let is_of_use = |entry: &Entry| entry.is_refused && key == Key::default();
+                if entries.get(&key).is_some_and(|entry| entry.is_stale() && !is_of_use(entry)) {
                     entries.remove(&key);
                 }
             }
@@ -153,6 +155,14 @@ mod tests {
         let served = get(&cache, 0, "fourth", HOUR).await;
         age(FIRST_PAUSE);
         assert_eq!((served.expose_secret(), cache.discard(&served)), ("fourth", true));
+    }
+
+    #[tokio::test]
+    async fn the_pause_outlasts_a_refused_tokens_expiry() {
+        let cache = Cache::default();
+        cache.discard(&get(&cache, 0, "brief", Duration::from_millis(1)).await);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        assert!(!cache.discard(&get(&cache, 0, "next", HOUR).await));
     }
 
     #[tokio::test]
