@@ -27,13 +27,20 @@ const MAX_DEPTH: usize = 32;
 pub fn mended(schema: &Value) -> Value {
     let mut schema = schema.clone();
     let mut has_plain_ids = false;
-    if dialect(&schema).is_err() {
+    let is_unmarked_and_old = schema.get("$schema").is_none() && has_old_tuple(&schema);
+    if dialect(&schema).is_err() || is_unmarked_and_old {
         has_plain_ids =
             schema["$schema"].as_str().map(Draft::from_schema_uri) == Some(Draft::Draft4);
         schema["$schema"] = DRAFT_7.into();
     }
     mend(&mut schema, has_plain_ids);
     schema
+}
+
+/// Before 2020-12, a list under `items` described each item in turn.
+fn has_old_tuple(schema: &Value) -> bool {
+    schema["items"].is_array()
+        || subschemas(schema).into_iter().any(|inner| has_old_tuple(inner.into_schema()))
 }
 
 fn mend(schema: &mut Value, has_plain_ids: bool) {
@@ -143,6 +150,15 @@ mod tests {
             let takes = [0, 1, 9, 10].map(|n| admits(&schema, &json!({ "id": n })).unwrap());
             assert_eq!(takes, [false, true, true, false]);
         }
+    }
+
+    #[test]
+    fn a_tuple_gives_an_unmarked_schemas_dialect_away() {
+        let schema = mended(&json!({ "items": [{ "type": "number" }] }));
+        assert_eq!(
+            [json!([1, "a"]), json!(["a"])].map(|list| admits(&schema, &list)),
+            [Some(true), Some(false)]
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ use serde_json::Value;
 const PINNED: [&str; 6] =
     ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
 /// The order of these lists means nothing, and some servers take it from a hash table.
-const SETS: [&str; 3] = ["required", "enum", "type"];
+const SETS: [&str; 6] = ["required", "enum", "type", "allOf", "anyOf", "oneOf"];
 
 #[derive(Default)]
 pub(crate) struct Definitions {
@@ -77,6 +77,7 @@ fn collect(pointer: &str, one: &Value, other: &Value, pointers: &mut Vec<String>
 
 fn in_order(definition: &Value) -> Value {
     let mut definition = definition.clone();
+    definition.sort_all_objects();
     for key in ["inputSchema", "outputSchema"] {
         if let Some(schema) = definition.get_mut(key) {
             sort_sets(schema);
@@ -86,13 +87,13 @@ fn in_order(definition: &Value) -> Value {
 }
 
 fn sort_sets(schema: &mut Value) {
+    for inner in subschemas_mut(schema) {
+        sort_sets(inner.into_schema());
+    }
     for keyword in SETS {
         if let Some(Value::Array(members)) = schema.get_mut(keyword) {
             members.sort_by_cached_key(Value::to_string);
         }
-    }
-    for inner in subschemas_mut(schema) {
-        sort_sets(inner.into_schema());
     }
 }
 

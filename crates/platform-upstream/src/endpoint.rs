@@ -59,8 +59,7 @@ impl Endpoint {
 
     /// Whether a request would first have to fetch a token.
     pub(crate) fn lacks_token(&self) -> bool {
-        let Route::Http(http) = &self.route else { return false };
-        http.tokens.as_ref().is_some_and(|tokens| !tokens.is_at_hand())
+        matches!(&self.route, Route::Http(http) if http.lacks_token())
     }
 
     pub(crate) fn masked(&self, text: &str) -> String {
@@ -96,6 +95,10 @@ impl HttpEndpoint {
     /// Where to get a bearer token. The connection is shared, so only client credentials can give one.
     pub fn tokens(self, tokens: Arc<Tokens>) -> Self {
         Self { tokens: Some(tokens), ..self }
+    }
+
+    pub(crate) fn lacks_token(&self) -> bool {
+        self.tokens.as_ref().is_some_and(|tokens| !tokens.is_at_hand())
     }
 }
 

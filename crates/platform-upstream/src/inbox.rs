@@ -169,7 +169,9 @@ impl Inbox {
             }
             (Some(_), None) => {}
             (None, id) => {
-                let Some(id) = id.and_then(Value::as_u64) else { return Delivered::Ignored };
+                // Some servers keep every id as text.
+                let id = id.and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
+                let Some(id) = id else { return Delivered::Ignored };
                 let answer = match (message.get_mut("result").map(Value::take), refusal(&message)) {
                     (_, Some(refusal)) => Err(refusal),
                     (Some(result @ Value::Object(_)), None) => Ok(result),
@@ -232,6 +234,7 @@ fn unrounded(mut message: Value, bytes: &[u8]) -> Value {
 fn parse(bytes: &[u8]) -> Parsed {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let bytes = &*with_whole_characters(bytes);
+    let bytes = &*with_quoted_non_numbers(bytes);
     let census = Census::of(bytes);
     let failure = if census.values > MAX_VALUES {
         Failure::TooLarge
@@ -262,6 +265,23 @@ fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
     })
 }
 
+/// Python writes `NaN` and `Infinity` bare, which is no JSON. They become text, as in a database's rows.
+fn with_quoted_non_numbers(json: &[u8]) -> Cow<'_, [u8]> {
+    static BARE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)[:,\[] ?(?:NaN|-?Infinity)[,\]}]").expect("it is valid")
+    });
+    static OUTSIDE_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#).expect("it is valid")
+    });
+    if !BARE.is_match(json) {
+        return json.into();
+    }
+    OUTSIDE_TEXT.replace_all(json, |found: &Captures<'_>| match found.get(1) {
+        Some(bare) => [b"\"", bare.as_bytes(), b"\""].concat(),
+        None => found[0].to_vec(),
+    })
+}
+
 /// The request that a line with this `id` answers, if the line begins as an answer does. Noise
 /// that happens to have an id must not end somebody's call.
 pub(crate) fn answered_by(line: &[u8], id: Value) -> Option<u64> {
@@ -275,6 +295,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn what_python_writes_for_no_number_becomes_text() {
+        let line =
+            br#"{"jsonrpc": "2.0", "id": 1, "result": {"a": [NaN, -Infinity], "b": "\": NaN,"}}"#;
+        let Parsed::Message(message) = parse(line) else { panic!("it is a message") };
+        assert_eq!(message["result"], json!({ "a": ["NaN", "-Infinity"], "b": "\": NaN," }));
+    }
 
     #[test]
     fn structured_content_keeps_every_digit() {

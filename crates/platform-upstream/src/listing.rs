@@ -24,6 +24,11 @@ pub(crate) async fn list(session: &Session) -> Result<Definitions, Failure> {
             Err(Failure::Refused { .. } | Failure::Rejected(_)) if may_be_over => {
                 return Ok(definitions);
             }
+            Err(failure @ Failure::NoAnswer(_)) if may_be_over => {
+                definitions
+                    .note(&format!("its list may lack tools: for an empty cursor {failure}"));
+                return Ok(definitions);
+            }
             page => page?,
         };
         let tools = match page.get_mut("tools").map(Value::take) {
@@ -32,15 +37,16 @@ pub(crate) async fn list(session: &Session) -> Result<Definitions, Failure> {
             Some(Value::Null) => Vec::new(),
             _ => return unusable("its list has no `tools`".to_owned()),
         };
-        let cursor = page["nextCursor"].as_str();
+        let cursor =
+            page.get("nextCursor").filter(|cursor| cursor.is_string() || cursor.is_number());
         bytes += tools.iter().map(|tool| tool.to_string().len()).sum::<usize>();
-        bytes += cursor.map_or(0, str::len);
+        bytes += cursor.map_or(0, |cursor| cursor.to_string().len());
         if bytes > MAX_LIST_BYTES {
             return unusable(format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20));
         }
         let has_news = definitions.add(tools);
         let Some(cursor) = cursor else { return Ok(definitions) };
-        if !cursors.insert(cursor.to_owned()) && !has_news {
+        if !cursors.insert(cursor.to_string()) && !has_news {
             if !may_be_over {
                 definitions
                     .note("its list leads back to a page that it has given, and may lack tools");

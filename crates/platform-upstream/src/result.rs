@@ -1,7 +1,7 @@
 //! From a server's answer to a result of ours. A flaw in one part costs only that part.
 
 use platform_mcp::{Content, ToolResult};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{failure::Failure, inbox::Answer};
 
@@ -37,7 +37,8 @@ pub(crate) fn read(answer: Answer) -> Result<ToolResult, Failure> {
         single => vec![single],
     };
     let mut result = ToolResult::new();
-    if take("isError") == true {
+    // A failure must not pass for a success because of how it is spelt.
+    if [json!(true), json!("true"), json!(1)].contains(&take("isError")) {
         result = result.into_error();
     }
     let is_cut = blocks.len() > MAX_BLOCKS;

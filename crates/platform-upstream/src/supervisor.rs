@@ -222,6 +222,11 @@ impl Supervisor {
             if since.elapsed() >= LONGEST_BACKOFF {
                 pause = FIRST_BACKOFF;
             }
+            let may_miss_notices =
+                session.gives_notice && matches!(ended, Ok(()) | Err(Failure::NoAnswer(_)));
+            if may_miss_notices {
+                inbox.take_notice();
+            }
             match &ended {
                 // It has no such stream.
                 Err(Failure::Rejected(StatusCode::METHOD_NOT_ALLOWED)) => pending().await,
@@ -232,7 +237,7 @@ impl Supervisor {
             pause = (pause * 2).min(COMPARE_OVER_HTTP);
             // A notice may have been missed, or the server may be another by now.
             match ended {
-                Ok(()) if session.gives_notice => inbox.take_notice(),
+                _ if may_miss_notices => inbox.take_notice(),
                 Err(failure) if failure.is_explained() => {}
                 _ => inbox.doubt.notify_one(),
             }

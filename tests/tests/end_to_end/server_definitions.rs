@@ -162,6 +162,7 @@ fn what_is_sound_in_a_result_is_passed_on() {
     let part = |text: &str| json!({ "type": "text", "text": text });
 
     assert_eq!(ok(answer(json!({ "isError": false }))), "");
+    assert_eq!(refused(answer(json!({ "content": [part("No")], "isError": "true" }))), "No");
     assert_eq!(ok(answer(json!({ "content": [part("Plain")] }))), "Plain");
     assert_eq!(
         answer(json!({ "content": [part(r#"{"n":1}"#)] }))["structuredContent"],

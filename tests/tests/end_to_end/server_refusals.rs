@@ -58,9 +58,12 @@ fn a_refused_token_is_replaced_once_and_then_the_server_waits_for_a_caller() {
 #[test]
 fn no_token_is_fetched_to_look_at_a_server_that_nobody_calls() {
     let (issuer, auth) = issuer(1);
-    // Each stream ends at once, which is a reason to look.
+    // Each stream ends at once, which is a reason to resume it, and then to look.
     let api = Api::mcp(|request| {
-        request.line.starts_with("GET").then(|| Reply::typed(200, "text/event-stream", ""))
+        request
+            .line
+            .starts_with("GET")
+            .then(|| Reply::typed(200, "text/event-stream", "id: 1\nretry: 100\ndata:\n\n"))
     });
     let project = Project::in_front_of(&api.url, &auth, &["t"]);
     let server = project.serve();

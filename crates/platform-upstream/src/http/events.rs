@@ -9,8 +9,9 @@ use sse_core::{SseDecoder, SseEvent};
 
 use crate::failure::{Failure, MAX_MESSAGE_BYTES};
 
-/// Before a stream is resumed, if the server does not say how long.
-const USUAL_PAUSE: Duration = Duration::from_millis(500);
+/// Before a stream is resumed, if the server does not say how long. It doubles while no message comes.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LIMIT: NonZero<usize> = NonZero::new(MAX_MESSAGE_BYTES).unwrap();
 
@@ -20,7 +21,8 @@ pub(super) struct Events {
     unread: Bytes,
     /// Since the last event. The decoder skips a line that is no field, however long it is.
     bytes_read: usize,
-    pub(super) pause: Duration,
+    asked_pause: Option<Duration>,
+    own_pause: Duration,
 }
 
 pub(super) fn is_stream(response: &Response) -> bool {
@@ -31,7 +33,14 @@ pub(super) fn is_stream(response: &Response) -> bool {
 impl Events {
     pub(super) fn new(response: Response) -> Self {
         let decoder = SseDecoder::with_limit(LIMIT);
-        Self { response, decoder, unread: Bytes::new(), bytes_read: 0, pause: USUAL_PAUSE }
+        Self {
+            response,
+            decoder,
+            unread: Bytes::new(),
+            bytes_read: 0,
+            asked_pause: None,
+            own_pause: FIRST_PAUSE,
+        }
     }
 
     /// The next message, or `None` once the connection has ended or broken.
@@ -41,10 +50,14 @@ impl Events {
             match self.decoder.next(&mut self.unread) {
                 Some(Ok(SseEvent::Message(event))) => {
                     self.bytes_read = 0;
+                    if !event.data.is_empty() {
+                        self.own_pause = FIRST_PAUSE;
+                    }
                     return Ok(Some(event.data.into_bytes()));
                 }
                 Some(Ok(SseEvent::Retry(millis))) => {
-                    self.pause = Duration::from_millis(millis.into()).max(SHORTEST_PAUSE);
+                    self.asked_pause =
+                        Some(Duration::from_millis(millis.into()).max(SHORTEST_PAUSE));
                 }
                 Some(Err(_)) => return Err(Failure::TooLarge),
                 None if self.bytes_read > 2 * MAX_MESSAGE_BYTES => return Err(Failure::TooLarge),
@@ -61,6 +74,12 @@ impl Events {
     pub(super) fn last_id(&self) -> Option<HeaderValue> {
         let id = self.decoder.last_event_id().filter(|id| !id.is_empty())?;
         HeaderValue::from_bytes(id.as_bytes()).ok()
+    }
+
+    pub(super) fn next_pause(&mut self) -> Duration {
+        let own = self.own_pause;
+        self.own_pause = LONGEST_PAUSE.min(2 * own);
+        self.asked_pause.unwrap_or(own)
     }
 
     pub(super) fn go_on_with(&mut self, response: Response) {

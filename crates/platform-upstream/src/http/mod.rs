@@ -31,6 +31,13 @@ const ATTEMPTS_TO_RESUME: u32 = 4;
 
 type Revision = Option<&'static str>;
 
+/// No token is fetched for a stream that no call waits for.
+#[derive(PartialEq)]
+enum Need {
+    OfACall,
+    OfNoCall,
+}
+
 pub(crate) struct Http {
     sender: Sender,
     inbox: Arc<Inbox>,
@@ -82,7 +89,7 @@ impl Http {
         loop {
             match events.next().await? {
                 Some(message) => self.deliver(revision, message).await,
-                None if self.resume(revision, &mut events).await => {}
+                None if self.resume(revision, &mut events, Need::OfNoCall).await => {}
                 None => return Ok(()),
             }
         }
@@ -115,7 +122,7 @@ impl Http {
         while self.inbox.is_waiting(id) {
             match events.next().await? {
                 Some(message) => self.deliver(revision, message).await,
-                None if self.resume(revision, &mut events).await => {}
+                None if self.resume(revision, &mut events, Need::OfACall).await => {}
                 None => {
                     return Err(Failure::NoAnswer("its stream ended before the answer".to_owned()));
                 }
@@ -133,15 +140,18 @@ impl Http {
     }
 
     /// Asks for the rest of a stream whose connection has ended. False if there is no way to.
-    async fn resume(&self, revision: Revision, events: &mut Events) -> bool {
+    async fn resume(&self, revision: Revision, events: &mut Events, need: Need) -> bool {
         let Some(last_id) = events.last_id().filter(|_| revision != Some(STATELESS)) else {
             return false;
         };
         let mut headers = headers::of_revision(revision);
         headers.insert(LAST_EVENT_ID, last_id);
-        let mut pause = events.pause;
+        let mut pause = events.next_pause();
         for _ in 0..ATTEMPTS_TO_RESUME {
             sleep(pause).await;
+            if need == Need::OfNoCall && self.sender.endpoint.lacks_token() {
+                break;
+            }
             match self.open_stream(headers.clone()).await {
                 Ok(response) => {
                     events.go_on_with(response);

@@ -18,7 +18,7 @@ pub(super) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id")
 const MAX_REDIRECTS: usize = 5;
 
 pub(super) struct Sender {
-    endpoint: Arc<HttpEndpoint>,
+    pub(super) endpoint: Arc<HttpEndpoint>,
     /// The endpoint's, or the one that it has moved to.
     url: Mutex<Uri>,
     pub(super) session: OnceLock<HeaderValue>,
