@@ -239,3 +239,16 @@ fn each_projects_server_runs_in_its_own_folder_wherever_the_manifest_is() {
         assert_ne!(project.read(&format!("{folder}/started")), "");
     }
 }
+
+#[test]
+fn geminis_timeout_is_kept_and_a_server_that_it_excludes_is_not_started() {
+    let mut slow = mock();
+    slow["timeout"] = 600_000.into();
+    let file = json!({ "mcp": { "excluded": ["x"] }, "mcpServers": { "m": slow, "x": mock() } });
+    let project = Project::of("platform").with(".gemini/settings.json", &file.to_string());
+    let printed = project
+        .run(&["import", "--servers", ".gemini/settings.json", "--out", "tools.yaml"])
+        .success();
+    assert_has(&printed, &["Wrote 13 tools", "`x`: it is disabled"]);
+    assert_eq!(project.read("tools.yaml").matches("timeout: \"600s\"").count(), 13);
+}

@@ -13,6 +13,7 @@ pub struct ImportedTool {
     pub(super) operation: String,
     pub(super) omit: Vec<String>,
     pub(super) record: Vec<String>,
+    pub(super) timeout: Option<String>,
     /// It is a POST that probably changes nothing.
     pub(super) looks_like_a_read: bool,
 }

@@ -47,7 +47,14 @@ pub(super) fn servers(file: &Path) -> Result<Vec<Listed>, Diagnostic> {
     let mut servers: Vec<Listed> = Vec::new();
     for listed in PLACES.into_iter().filter_map(|place| whole.pointer(place)?.as_object()) {
         for (name, server) in listed {
-            let server = respelt(server, is_geminis);
+            let mut server = respelt(server, is_geminis);
+            let lists =
+                |key: &str| Some(whole["mcp"][key].as_array()?.contains(&name.as_str().into()));
+            if server.is_object()
+                && (lists("allowed") == Some(false) || lists("excluded") == Some(true))
+            {
+                server["disabled"] = true.into();
+            }
             match servers.iter().find(|other| other.written == *name) {
                 Some(other) if other.server == server => {}
                 Some(_) => {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{
     ImportedTool, LeftOut, ServerImport,
     options::{Pinned, unique},
-    spellings::hides,
+    spellings::{hides, timeout},
 };
 use crate::{
     action::mcp::{input_schema_of, parameters_of},
@@ -67,6 +67,7 @@ pub(super) fn draft(
                 operation: upstream.to_owned(),
                 omit,
                 record: Vec::new(),
+                timeout: timeout(&drafted.server),
                 looks_like_a_read: false,
             });
         }
@@ -90,8 +91,10 @@ fn make_names_distinct(tools: &mut [ImportedTool]) {
 pub(super) fn entry(tool: &ImportedTool) -> Value {
     let mcp = json!({ "server": tool.api, "tool": tool.operation });
     let mut entry = json!({ "name": tool.name, "permission": tool.permission, "mcp": mcp });
-    if let Some(title) = &tool.title {
-        entry["title"] = json!(title);
+    for (key, text) in [("title", &tool.title), ("timeout", &tool.timeout)] {
+        if let Some(text) = text {
+            entry[key] = json!(text);
+        }
     }
     if !tool.omit.is_empty() {
         entry["omit"] = json!(tool.omit);

@@ -252,6 +252,7 @@ impl<'a> Drafter<'a> {
             operation: reference.to_owned(),
             omit: screened.omit,
             record: screened.of_path,
+            timeout: None,
             looks_like_a_read: looks_like_a_read(operation),
         })
     }
