@@ -32,6 +32,8 @@ fn pattern(source: &str) -> Regex {
 static QUOTED_CALLER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'[^'\n]*\{caller\.[\w-]+\}[^'\n]*'"));
 static BEFORE_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bin\s*\(\s*$"));
+static BEFORE_LITERAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(interval|timestamp)\s*$"));
 static BEFORE_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\border\s+by\s*$"));
 static AFTER_ORDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\s*(?:$|[,)]|(?:asc|desc|nulls|limit)\b)"));
@@ -187,6 +189,11 @@ fn check_places(
             (
                 format!("`{{{name}}}` is a value and cannot name a column, so this sorts nothing"),
                 format!("write `order by case {{{name}}} when 'name' then name end`"),
+            )
+        } else if let Some(found) = BEFORE_LITERAL.captures(before) {
+            (
+                format!("`{}` takes only a literal, and `{{{name}}}` is none", &found[1]),
+                format!("write `{{{name}}}::{}`", &found[1]),
             )
         } else {
             continue;

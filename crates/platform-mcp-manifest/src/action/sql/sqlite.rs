@@ -25,6 +25,7 @@ use tokio::task::spawn_blocking;
 
 use super::{
     Statement, Trouble,
+    declared::Kind,
     lexer::with_backticks,
     sqlite_math,
     statement::{
@@ -147,7 +148,14 @@ fn prepare<'c>(
     connection: &'c Connection,
     statement: &Statement,
 ) -> Result<rusqlite::Statement<'c>, Trouble> {
-    let text = statement.marked(|slot| format!("(?{})", slot.name + 1));
+    let text = statement.marked(|slot| {
+        // A `number` may be whole, and SQLite would then drop the quotient's fraction.
+        if statement.declared[slot.name].kind == Kind::Number && slot.is_in_a_division {
+            format!("CAST(?{} AS REAL)", slot.name + 1)
+        } else {
+            format!("(?{})", slot.name + 1)
+        }
+    });
     // A misspelt column in double quotes would be taken for text. In backticks it never is.
     if text.contains('"') {
         let strict = statement.lexed.pieces.iter().map(|piece| match piece {

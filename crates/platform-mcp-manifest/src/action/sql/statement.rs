@@ -32,6 +32,7 @@ pub(super) struct Marker {
     pub(super) position: usize,
     /// Of its name in [`Statement::names`].
     pub(super) name: usize,
+    pub(super) is_in_a_division: bool,
 }
 
 impl Statement {
@@ -39,11 +40,15 @@ impl Statement {
     pub(super) fn marked(&self, mut marker: impl FnMut(Marker) -> String) -> String {
         let mut text = String::new();
         let mut position = 0;
-        for piece in &self.lexed.pieces {
+        for (index, piece) in self.lexed.pieces.iter().enumerate() {
             match piece {
                 Piece::Text(own) => text += own,
                 Piece::Placeholder(name) => {
-                    text += &marker(Marker { position, name: self.index_of(name) });
+                    let is_in_a_division = text.trim_end().ends_with('/')
+                        || matches!(self.lexed.pieces.get(index + 1),
+                            Some(Piece::Text(after)) if after.trim_start().starts_with('/'));
+                    text +=
+                        &marker(Marker { position, name: self.index_of(name), is_in_a_division });
                     position += 1;
                 }
             }
