@@ -276,9 +276,9 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
     );
     let schemas = json!({
         "n": { "type": "integer" }, "x": { "type": ["number", "null"] }, "day": { "type": "string", "format": "date" },
-        "ids": { "type": "array", "items": { "type": "integer" } },
+        "ids": { "type": "array", "items": { "type": "integer" } }, "flag": { "type": "boolean" }, "at": { "type": "string" }, "doc": { "type": "string" },
     });
-    let values = json!({ "n": 555, "x": 2.0, "day": "2026-01-31", "ids": [1, 2] });
+    let values = json!({ "n": 555, "x": 2.0, "day": "2026-01-31", "ids": [1, 2], "flag": true, "at": "2026-01-31 12:30", "doc": "{\"a\":1}" });
     for (statement, expected) in [
         ("select name from people where phone = {n}", "Ann"),
         ("select {day} + 1 + {n} * 0 as v", "2026-02-01"),
@@ -286,6 +286,26 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
         (
             "insert into t values ({day}::date - {n}, {n}, {ids}, {x}) returning *",
             r#""day":"2024-07-25","doc":555,"note":"[1,2]","part":2.0"#,
+        ),
+        ("select '[5, 6, 7]'::jsonb -> {x} as v", r#""v":7"#),
+        (
+            "select substring('abc2', {x}), date '2026-01-10' - {x} as v",
+            r#""bc2","v":"2026-01-08""#,
+        ),
+        ("select coalesce({n}, 'all') as v", r#""555""#),
+        (
+            "select {doc}::jsonb -> 'a' as a, '[]'::jsonb || {doc} as b",
+            r#""a":1,"b":["{\"a\":1}"]"#,
+        ),
+        ("select jsonb_build_object('e', {ids}) as v", r#"{"e":[1,2]}"#),
+        ("select {flag}::int as v", r#""v":1"#),
+        (
+            "select date '2026-01-31' = {at} as a, timestamp '2026-01-31 09:00' >= {at} as b",
+            r#"true,"b":false"#,
+        ),
+        (
+            "select id % {n} as v from people where date '2026-01-31' = {at} and timestamp '2026-01-31 09:00' < {at} group by id % {n}",
+            r#"{"v":3}"#,
         ),
         // The index serves, and the list is read once.
         ("explain select * from many where {x} is null or id = {x}", "(id = '2'::bigint)"),
@@ -298,11 +318,14 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
         let project = with_tools(&store, &[typed_tool("t", statement, used(&schemas), "", "")]);
         assert_has(&ok(project.call("t", used(&values))), &[expected]);
     }
-    let project = with_tools(
-        &store,
-        &[typed_tool("t", "create view v as select {n}", json!({ "n": schemas["n"] }), "", "")],
-    );
-    assert_has(&project.run(&["call", "t"]).stderr, &["takes no parameters"]);
+    for (statement, words) in [
+        ("create view v as select {n}", "takes no parameters"),
+        ("select * from t where doc ->> 'price' > {n}", "would be ordered as text"),
+    ] {
+        let project =
+            with_tools(&store, &[typed_tool("t", statement, json!({ "n": schemas["n"] }), "", "")]);
+        assert_has(&project.run(&["call", "t"]).stderr, &[words]);
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -344,4 +367,30 @@ fn memory_is_bounded_on_a_table_of_ten_million_rows() {
         println!("Ten million rows add {grown} MiB to a peak of {before} MiB");
         assert!(grown < 70, "the whole of them would take more");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: see tests/README.md"]
+fn a_statement_is_kept_unless_that_could_change_its_answer() {
+    let store = Store::postgres();
+    let project = with_tools(
+        &store,
+        &[
+            tool("plain", "select 6 / {n} as v", "", READS),
+            tool("moment", "select 'now'::timestamptz as v", "", READS),
+            tool("list", "select id from people where id = any({ids})", "", READS),
+            tool("kept", "select statement from pg_prepared_statements", "", READS),
+        ],
+    );
+    let server = project.serve();
+    let mut client = server.client();
+    // What follows a step that fails has not been parsed.
+    assert_has(&refused(client.call("plain", json!({ "n": 0 }))), &["division by zero"]);
+    for (n, quotient) in [(json!(2), json!(3)), (json!(2.5), json!(2.4)), (json!(3), json!(2))] {
+        assert_eq!(structured(client.call("plain", json!({ "n": n })))["rows"][0]["v"], quotient);
+    }
+    assert_ne!(ok(client.call("moment", json!({}))), ok(client.call("moment", json!({}))));
+    ok(client.call("list", json!({ "ids": [1] })));
+    let kept = ok(client.call("kept", json!({})));
+    assert!(kept.contains("select 6 /") && !kept.contains("any("), "{kept}");
 }

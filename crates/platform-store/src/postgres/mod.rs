@@ -1,4 +1,4 @@
-//! A client of PostgreSQL that sets nothing but its encoding, and keeps nothing in a session.
+//! A client of PostgreSQL that sets nothing but its encoding, and keeps nothing in a session unless it is told to.
 //!
 //! The drivers at hand cannot do that. sqlx forces a time zone and a date style on every session. It and
 //! tokio-postgres keep named statements, which a pooler may lose, and neither sends several statements
@@ -18,7 +18,7 @@ mod wire;
 
 pub use error::Error;
 pub use event::{Column, Event, Row};
-pub use pipeline::{Argument, Pipeline};
+pub use pipeline::{Argument, Form, Pipeline};
 pub use session::Session;
 
 /// The number by which the server knows a type.

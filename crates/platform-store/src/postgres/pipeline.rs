@@ -10,7 +10,7 @@ use postgres_protocol::{
 
 use super::{Error, Oid};
 
-/// Nothing has a name, so nothing stays in the session, and each statement is planned for its values.
+/// What has this name does not stay in the session.
 const UNNAMED: &str = "";
 const TEXT: i16 = 0;
 const BINARY: i16 = 1;
@@ -28,17 +28,44 @@ pub struct Argument {
     pub text: Option<String>,
 }
 
+/// How a statement's rows come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// As psql would print their values.
+    Text,
+    /// After their columns, whose types say how to read them.
+    Binary,
+}
+
 impl Pipeline {
-    /// Runs one statement with no parameters. Its rows come as text.
-    pub fn run(&mut self, statement: &str) -> Result<(), Error> {
-        self.bind(statement, &[], TEXT)?;
-        Ok(frontend::execute(UNNAMED, 0, &mut self.0)?)
+    /// Parses a statement. With the empty name it is good for the next
+    /// [`execute`](Self::execute) alone. With another it stays, which no pooler can be trusted with.
+    pub fn parse(
+        &mut self,
+        name: &str,
+        statement: &str,
+        arguments: &[Argument],
+    ) -> Result<(), Error> {
+        let types = arguments.iter().map(|argument| argument.type_oid);
+        Ok(frontend::parse(name, statement, types, &mut self.0)?)
     }
 
-    /// Runs one statement. Its columns come first, and its rows in binary form.
-    pub fn query(&mut self, statement: &str, arguments: &[Argument]) -> Result<(), Error> {
-        self.bind(statement, arguments, BINARY)?;
-        frontend::describe(b'P', UNNAMED, &mut self.0)?;
+    /// Runs the statement of this name.
+    pub fn execute(&mut self, name: &str, arguments: &[Argument], form: Form) -> Result<(), Error> {
+        let write = |argument: &Argument, buffer: &mut BytesMut| {
+            let Some(text) = &argument.text else { return Ok(IsNull::Yes) };
+            buffer.extend_from_slice(text.as_bytes());
+            Ok(IsNull::No)
+        };
+        let results = if form == Form::Binary { BINARY } else { TEXT };
+        let bound = frontend::bind(UNNAMED, name, [TEXT], arguments, write, [results], &mut self.0);
+        bound.map_err(|error| match error {
+            BindError::Conversion(error) => io::Error::other(error),
+            BindError::Serialization(error) => error,
+        })?;
+        if form == Form::Binary {
+            frontend::describe(b'P', UNNAMED, &mut self.0)?;
+        }
         Ok(frontend::execute(UNNAMED, 0, &mut self.0)?)
     }
 
@@ -56,21 +83,5 @@ impl Pipeline {
     pub(super) fn finish(mut self) -> BytesMut {
         frontend::sync(&mut self.0);
         self.0
-    }
-
-    fn bind(&mut self, statement: &str, arguments: &[Argument], results: i16) -> io::Result<()> {
-        let types = arguments.iter().map(|argument| argument.type_oid);
-        frontend::parse(UNNAMED, statement, types, &mut self.0)?;
-        let write = |argument: &Argument, buffer: &mut BytesMut| {
-            let Some(text) = &argument.text else { return Ok(IsNull::Yes) };
-            buffer.extend_from_slice(text.as_bytes());
-            Ok(IsNull::No)
-        };
-        let bound =
-            frontend::bind(UNNAMED, UNNAMED, [TEXT], arguments, write, [results], &mut self.0);
-        bound.map_err(|error| match error {
-            BindError::Conversion(error) => io::Error::other(error),
-            BindError::Serialization(error) => error,
-        })
     }
 }

@@ -171,7 +171,7 @@ impl PostgresUrl {
             ("hostaddr", _) if value.parse::<IpAddr>().is_err() => {
                 return Err(invalid(&self.setting));
             }
-            // No statement is ever kept.
+            // No statement is kept behind a pooler anyway.
             ("statement-cache-capacity", "0") => {}
             ("options", _) => {
                 self.url.query_pairs_mut().append_pair(key, &spaced(value));

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{
     Statement, Trouble,
     lexer::Dialect,
-    postgres::{Described, Postgres},
+    postgres::{Described, Postgres, Turn},
     sqlite::Sqlite,
 };
 use crate::{
@@ -147,12 +147,16 @@ impl Database {
         let operation = Operation::new(OperationKind::Query, &statement.lexed.verb);
         let observed = call.observe(operation.with_target(&self.name).with_attributes(&attributes));
 
-        let slot = self.connections.slots.take(call.caller(), 1).await;
+        let slots = &self.connections.slots;
+        let turn = match slots.try_take(call.caller(), 1) {
+            Some(slot) => Turn { slot, has_waited: false },
+            None => Turn { slot: slots.take(call.caller(), 1).await, has_waited: true },
+        };
         let ended = match self.engine() {
             Engine::Postgres(postgres) => {
-                postgres.run(statement, described, &values, rows, slot, call.deadline()).await
+                postgres.run(statement, described, &values, rows, turn, call.deadline()).await
             }
-            Engine::Sqlite(sqlite) => sqlite.run(statement.clone(), values, rows, slot).await,
+            Engine::Sqlite(sqlite) => sqlite.run(statement.clone(), values, rows, turn.slot).await,
         };
         let failure = ended.as_ref().err().map(Trouble::status);
         observed.end(failure.unwrap_or("succeeded"), failure);

@@ -1,5 +1,7 @@
 //! Finds types for a statement's parameters that the server takes, as near to the preferred ones as can be.
 
+use std::collections::HashSet;
+
 use platform_store::postgres::{Column, Event, Oid, Pipeline, Session};
 
 use super::{
@@ -10,9 +12,13 @@ use crate::action::sql::{Statement, Trouble};
 
 /// The server could not infer a parameter's type.
 const UNDETERMINED: &str = "SQLSTATE 42P18";
-/// Those with which another type could help begin so.
-const OF_NAMES_AND_TYPES: &str = "SQLSTATE 42";
-const UNKNOWN_NAMES: [&str; 3] = ["SQLSTATE 42703", "SQLSTATE 42P01", "SQLSTATE 42601"];
+/// Another type could help with a refusal of these classes, unless it is of a name or of the syntax.
+const OF_TYPES: [&str; 2] = ["SQLSTATE 42", "SQLSTATE 22"];
+const OF_WORDS: [&str; 3] = ["SQLSTATE 42703", "SQLSTATE 42P01", "SQLSTATE 42601"];
+/// `GROUP BY` and `DISTINCT` have not seen that two expressions are the same.
+const OF_TWINS: [&str; 2] = ["SQLSTATE 42803", "SQLSTATE 42P10"];
+/// `text`, `char` and `varchar`.
+const TEXTUAL: [Oid; 3] = [TEXT.one, 1042, 1043];
 
 pub(super) struct Description {
     pub(super) text: String,
@@ -34,8 +40,14 @@ pub(super) struct Parameter {
 struct Numbered {
     text: String,
     uses: Vec<Use>,
-    /// Whether a parameter whose type cannot be inferred is taken as text.
-    falls_back_to_text: bool,
+}
+
+/// Which uses of one name are one parameter. That then has the type of the first, which may not suit the rest.
+#[derive(Clone, Copy)]
+enum Sharing {
+    None,
+    AllButCompared,
+    All,
 }
 
 /// `session` is in a transaction, which stays usable.
@@ -48,12 +60,35 @@ pub(super) async fn describe(
     if !statement.lexed.reads() && !statement.lexed.writes() {
         require_parameters_taken(statement, &uses, session).await?;
     }
-    match Numbered::shared(statement, &uses).search(session).await {
-        Err(trouble) if is_about_types(&trouble) => {
-            Numbered::apart(statement, uses).search(session).await
+    let mut numbered = Numbered::new(statement, &uses, Sharing::None);
+    let mut described = numbered.search(session).await;
+    for sharing in [Sharing::AllButCompared, Sharing::All] {
+        let shared = Numbered::new(statement, &uses, sharing);
+        if described.as_ref().is_err_and(is_about_types) && shared.text != numbered.text {
+            numbered = shared;
+            described = numbered.search(session).await;
         }
-        described => described,
     }
+    let described = described?;
+    require_numeric_order(statement, &numbered.uses, &described)?;
+    Ok(described)
+}
+
+/// As text, 9 is greater than 10.
+fn require_numeric_order(
+    statement: &Statement,
+    uses: &[Use],
+    described: &Description,
+) -> Result<(), Trouble> {
+    for (this, parameter) in uses.iter().zip(&described.parameters) {
+        if this.is_ordered_number && TEXTUAL.contains(&parameter.settled) {
+            let name = &statement.names[this.name];
+            return Err(Trouble::Unusable(format!(
+                "`{{{name}}}` is a number, and would be ordered as text; cast the other side to `numeric`, or write `{{{name}}}::text`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Told their types, the server accepts parameters even for a statement that can take none.
@@ -62,7 +97,7 @@ async fn require_parameters_taken(
     uses: &[Use],
     session: &mut Session,
 ) -> Result<(), Trouble> {
-    let numbered = Numbered::shared(statement, uses);
+    let numbered = Numbered::new(statement, uses, Sharing::All);
     match numbered.attempt(&[], session).await {
         Ok(described) if described.parameters.len() < numbered.uses.len() => {
             Err(Trouble::Unusable("a statement of this kind takes no parameters".to_owned()))
@@ -73,40 +108,40 @@ async fn require_parameters_taken(
 }
 
 fn is_about_types(trouble: &Trouble) -> bool {
-    matches!(trouble, Trouble::Failed { code, .. }
-        if code.starts_with(OF_NAMES_AND_TYPES) && !UNKNOWN_NAMES.contains(&code.as_str()))
+    has_code(trouble, &OF_TYPES) && !has_code(trouble, &OF_WORDS)
+}
+
+pub(super) fn has_code(trouble: &Trouble, starts: &[&str]) -> bool {
+    matches!(trouble, Trouble::Failed { code, .. } if starts.iter().any(|start| code.starts_with(start)))
 }
 
 impl Numbered {
-    /// Like uses are one parameter. `GROUP BY` needs this, to see that two expressions are the same.
-    fn shared(statement: &Statement, all: &[Use]) -> Self {
-        let mut uses = Vec::new();
+    fn new(statement: &Statement, all: &[Use], sharing: Sharing) -> Self {
+        let mut uses: Vec<Use> = Vec::new();
         let text = statement.marked(|marker| {
-            let this = all[marker.position];
-            let index = uses.iter().position(|known| *known == this).unwrap_or(uses.len());
-            if index == uses.len() {
-                uses.push(this);
+            let this = &all[marker.position];
+            let index = uses.iter().position(|known| match sharing {
+                Sharing::None => false,
+                Sharing::AllButCompared => known == this && !this.is_compared,
+                Sharing::All => known.name == this.name && known.choices == this.choices,
+            });
+            if index.is_none() {
+                uses.push(this.clone());
             }
-            format!("(${})", index + 1)
+            format!("(${})", index.map_or(uses.len(), |index| index + 1))
         });
-        Self { text, uses, falls_back_to_text: false }
-    }
-
-    /// For a name that stands where two types are needed, or none can be inferred.
-    fn apart(statement: &Statement, uses: Vec<Use>) -> Self {
-        let text = statement.marked(|marker| format!("(${})", marker.position + 1));
-        Self { text, uses, falls_back_to_text: true }
+        Self { text, uses }
     }
 
     async fn search(&self, session: &mut Session) -> Result<Description, Trouble> {
-        let preferred = self.types(|this| if this.is_preferred { this.declared } else { INFERRED });
-        let refusal = match self.attempt(&preferred, session).await {
-            Err(refusal) if is_about_types(&refusal) => refusal,
+        let best = self.types(|this| this.choices[0]);
+        let refusal = match self.attempt(&best, session).await {
+            Err(refusal) if is_about_types(&refusal) && !has_code(&refusal, &OF_TWINS) => refusal,
             described => return described,
         };
-        for types in self.alternatives_to(&preferred) {
+        for types in self.alternatives_to(&best) {
             match self.attempt(&types, session).await {
-                Ok(described) => return self.approach(&preferred, types, described, session).await,
+                Ok(described) => return self.improve(types, described, session).await,
                 Err(Trouble::Failed { .. }) => {}
                 Err(other) => return Err(other),
             }
@@ -118,43 +153,54 @@ impl Numbered {
         self.uses.iter().map(of).collect()
     }
 
-    /// All inferred, all declared, and each with one parameter the other way.
-    fn alternatives_to(&self, preferred: &[Oid]) -> Vec<Vec<Oid>> {
-        let mut alternatives = vec![self.types(|_| INFERRED), self.types(|this| this.declared)];
+    /// All inferred, all declared in either way, and then each with one parameter changed.
+    fn alternatives_to(&self, best: &[Oid]) -> Vec<Vec<Oid>> {
+        let declared = |this: &Use| {
+            Vec::from_iter(this.choices.iter().copied().filter(|oid| *oid != INFERRED))
+        };
+        let mut all = vec![
+            self.types(|_| INFERRED),
+            self.types(|this| declared(this).first().copied().unwrap_or(INFERRED)),
+            self.types(|this| declared(this).last().copied().unwrap_or(INFERRED)),
+        ];
         for (index, this) in self.uses.iter().enumerate() {
-            let mut types = preferred.to_vec();
-            types[index] = if this.is_preferred { INFERRED } else { this.declared };
-            if !alternatives.contains(&types) {
-                alternatives.push(types);
+            for choice in &this.choices[1..] {
+                let mut types = best.to_vec();
+                types[index] = *choice;
+                all.push(types);
             }
         }
-        alternatives.retain(|types| types != preferred);
-        alternatives
+        let mut tried = HashSet::from([best.to_vec()]);
+        all.retain(|types| tried.insert(types.clone()));
+        all
     }
 
-    /// From `types`, which work, gives each parameter its preferred type if that works too.
-    async fn approach(
+    /// From `types`, which work, gives each parameter the best of its choices that works too.
+    async fn improve(
         &self,
-        preferred: &[Oid],
         mut types: Vec<Oid>,
         mut described: Description,
         session: &mut Session,
     ) -> Result<Description, Trouble> {
-        for index in 0..types.len() {
-            let mut nearer = types.clone();
-            nearer[index] = preferred[index];
-            if nearer == types || nearer == preferred {
-                continue;
-            }
-            match self.attempt(&nearer, session).await {
-                Ok(better) => (types, described) = (nearer, better),
-                Err(Trouble::Failed { .. }) => {}
-                Err(other) => return Err(other),
+        for (index, this) in self.uses.iter().enumerate() {
+            let present = types[index];
+            for choice in this.choices.iter().take_while(|choice| **choice != present) {
+                let mut better = types.clone();
+                better[index] = *choice;
+                match self.attempt(&better, session).await {
+                    Ok(with_it) => {
+                        (types, described) = (better, with_it);
+                        break;
+                    }
+                    Err(Trouble::Failed { .. }) => {}
+                    Err(other) => return Err(other),
+                }
             }
         }
         Ok(described)
     }
 
+    /// A parameter whose type cannot be inferred has the schema's, or else is text.
     async fn attempt(&self, types: &[Oid], session: &mut Session) -> Result<Description, Trouble> {
         let mut types = types.to_vec();
         loop {
@@ -163,10 +209,10 @@ impl Numbered {
                 described => return described,
             };
             session.script("ROLLBACK TO describing").await?;
-            match undetermined(&refusal).and_then(|index| types.get_mut(index)) {
-                Some(open) if self.falls_back_to_text && *open == INFERRED => *open = TEXT.one,
-                _ => return Err(refusal),
-            }
+            let open = undetermined(&refusal).filter(|index| types.get(*index) == Some(&INFERRED));
+            let Some(index) = open else { return Err(refusal) };
+            let mut choices = self.uses[index].choices.iter().copied();
+            types[index] = choices.find(|oid| *oid != INFERRED).unwrap_or(TEXT.one);
         }
     }
 

@@ -10,16 +10,22 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::{
+    kept::Step,
     pool::{Connection, Pool, WATCH_CONNECTION, promptly},
     shared::Look,
+    types::INFERRED,
 };
 use crate::action::sql::Trouble;
 
 /// How long the server may take to notice that a connection is closed.
 const NOTICING: Duration = Duration::from_millis(200);
-/// The rest of `DISCARD ALL`, but for plans.
-const RESET: &str = "CLOSE ALL; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; DEALLOCATE ALL; \
-    UNLISTEN *; DISCARD TEMP";
+/// A connection that has answered so shortly before, and that a call has waited for, is taken to be alive.
+const JUST_NOW: Duration = Duration::from_millis(5);
+/// The rest of `DISCARD ALL`, but for prepared statements and their plans.
+const RESET: &str =
+    "CLOSE ALL; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP";
+/// No rollback undoes an advisory lock, or the seed of `random()`.
+const AFTER_ANY: &str = "SELECT pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed($1)";
 
 /// What is sent in the round trip that begins a transaction.
 pub(super) struct Opening<'a> {
@@ -27,7 +33,9 @@ pub(super) struct Opening<'a> {
     /// No statement of the transaction may take longer.
     pub(super) limit: Duration,
     /// If it only reads, the transaction is ended in that round trip too.
-    pub(super) statement: Option<(&'a str, &'a [Argument])>,
+    pub(super) statement: Option<Step<'a>>,
+    /// The call has had to wait for a connection.
+    pub(super) has_waited: bool,
     /// For a write, if the session turns out to be shared.
     pub(super) look: Option<&'a Look>,
 }
@@ -37,6 +45,8 @@ pub(super) struct Lease<'a> {
     /// `None` between transactions.
     connection: Option<Connection>,
     slot: Option<Slot>,
+    /// How many statements begin the transaction.
+    guards: usize,
     /// What a shared session looked like before the write.
     before: Option<Vec<String>>,
     /// The session is not to be used again. It is left in a transaction, so that a pooler closes it too.
@@ -45,7 +55,7 @@ pub(super) struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     pub(super) fn new(pool: &'a Pool, slot: Option<Slot>) -> Self {
-        Self { pool, connection: None, slot, before: None, is_spent: false }
+        Self { pool, connection: None, slot, guards: 0, before: None, is_spent: false }
     }
 
     pub(super) fn session(&mut self) -> &mut Session {
@@ -59,7 +69,11 @@ impl<'a> Lease<'a> {
     /// The session's next events are then those of the statement.
     pub(super) async fn begin(&mut self, opening: &Opening<'_>) -> Result<(), Trouble> {
         self.connection = self.pool.take();
-        if self.connection.is_some() {
+        if let Some(connection) = &self.connection {
+            if opening.has_waited && connection.idle_since.elapsed() < JUST_NOW {
+                self.send(opening, false).await?;
+                return Ok(self.read_guards().await?);
+            }
             // A second attempt is safe, since nothing is committed in this round trip.
             if promptly(self.open(opening)).await.is_ok() {
                 return Ok(());
@@ -72,25 +86,42 @@ impl<'a> Lease<'a> {
         promptly(self.open(opening)).await
     }
 
+    /// The guards are answered apart, or a dead connection could not be told from a slow statement.
     async fn open(&mut self, opening: &Opening<'_>) -> Result<(), Error> {
+        self.send(opening, true).await?;
+        self.read_guards().await
+    }
+
+    async fn send(&mut self, opening: &Opening<'_>, flushes: bool) -> Result<(), Error> {
         let guards = self.guards(opening);
+        self.guards = guards.len();
+        let ends_at_once = opening.read_only && !self.is_spent;
+        let connection = self.connection.as_mut().expect("it has one");
+        let mut add = |step: &Step<'_>, pipeline: &mut Pipeline| {
+            let key = if connection.is_shared { None } else { step.key };
+            connection.kept.add(&Step { key, ..*step }, pipeline)
+        };
         let mut pipeline = Pipeline::default();
         for guard in &guards {
-            pipeline.run(guard)?;
+            add(&Step::own(guard, &[]), &mut pipeline)?;
         }
-        if let Some((text, arguments)) = opening.statement {
-            // Or a dead connection could not be told from a slow statement.
-            pipeline.flush();
-            pipeline.query(text, arguments)?;
-            if opening.read_only && !self.is_spent {
-                pipeline.run("ROLLBACK")?;
-                pipeline.run(&after_any_transaction())?;
+        if let Some(statement) = &opening.statement {
+            if flushes {
+                pipeline.flush();
+            }
+            add(statement, &mut pipeline)?;
+            if ends_at_once {
+                let seed = [Argument { type_oid: INFERRED, text: Some(random_seed()) }];
+                add(&Step::own(AFTER_ANY, &seed), &mut pipeline)?;
+                add(&Step::own("ROLLBACK", &[]), &mut pipeline)?;
             }
         }
-        self.session().send(pipeline).await?;
+        connection.session.send(pipeline).await
+    }
 
+    async fn read_guards(&mut self) -> Result<(), Error> {
         self.before = None;
-        let mut unanswered = guards.len();
+        let mut unanswered = self.guards;
         while unanswered > 0
             && let Some(event) = self.session().next().await?
         {
@@ -104,7 +135,8 @@ impl<'a> Lease<'a> {
     }
 
     fn guards(&self, Opening { read_only, limit, look, .. }: &Opening<'_>) -> Vec<String> {
-        let limit = limit.as_millis().min(i32::MAX as u128);
+        // In whole seconds, so that most calls of a tool send the same text.
+        let limit = (limit.as_millis().div_ceil(1000) * 1000).min(i32::MAX as u128);
         let mut guards = vec![if *read_only { "BEGIN READ ONLY" } else { "BEGIN" }.to_owned()];
         if let Some(look) = look
             && self.is_shared()
@@ -125,20 +157,20 @@ impl<'a> Lease<'a> {
     /// After a statement that only reads has gone well.
     pub(super) async fn end_read(&mut self) {
         if promptly(read_to_end(self.session())).await.is_ok() {
-            self.release();
+            self.release(true);
         }
     }
 
-    /// That undoes settings, cursors and temporary tables too.
-    pub(super) async fn roll_back(&mut self) {
-        let script = format!("ROLLBACK; DISCARD SEQUENCES; {}", after_any_transaction());
+    /// That undoes settings, cursors and temporary tables too. `has_run` is false if the pipeline has failed.
+    pub(super) async fn roll_back(&mut self, has_run: bool) {
+        let script = format!("ROLLBACK; {}", cleaning());
         if !self.is_spent && promptly(self.session().script(&script)).await.is_ok() {
-            self.release();
+            self.release(has_run);
         }
     }
 
     pub(super) async fn commit(&mut self, look: Option<&Look>) -> Result<(), Trouble> {
-        let cleaning = format!("DISCARD SEQUENCES; {}", after_any_transaction());
+        let cleaning = cleaning();
         // One message, so that a pooler gives all of it to the same session.
         let script = match look {
             _ if !self.is_shared() => format!("COMMIT; {RESET}; {cleaning}"),
@@ -157,15 +189,17 @@ impl<'a> Lease<'a> {
         let Ok(after) = promptly(read_to_end(self.session())).await else { return Ok(()) };
         self.is_spent |= self.is_shared() && self.before != Some(after);
         if self.is_shared() && !self.is_spent {
-            self.roll_back().await;
+            self.roll_back(true).await;
         } else {
-            self.release();
+            self.release(true);
         }
         Ok(())
     }
 
-    fn release(&mut self) {
-        if let Some(connection) = self.connection.take().filter(|_| !self.is_spent) {
+    fn release(&mut self, has_run: bool) {
+        let Some(mut connection) = self.connection.take() else { return };
+        connection.kept.settle(has_run);
+        if !self.is_spent && !connection.kept.is_full() {
             self.pool.put(connection);
         }
     }
@@ -182,10 +216,13 @@ async fn read_to_end(session: &mut Session) -> Result<Vec<String>, Error> {
     last.map_or(Ok(Vec::new()), |row| row.texts())
 }
 
-/// No rollback undoes an advisory lock, or the seed of `random()`.
-fn after_any_transaction() -> String {
-    let seed = Uuid::new_v4().as_u64_pair().1 as i64 as f64 / i64::MAX as f64;
-    format!("SELECT pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed({seed})")
+/// What follows a transaction, as a script.
+fn cleaning() -> String {
+    format!("DISCARD SEQUENCES; {}", AFTER_ANY.replace("$1", &random_seed()))
+}
+
+fn random_seed() -> String {
+    (Uuid::new_v4().as_u64_pair().1 as i64 as f64 / i64::MAX as f64).to_string()
 }
 
 impl Drop for Lease<'_> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod columns;
 mod describe;
+mod kept;
 mod lease;
 mod pool;
 mod prepare;
@@ -26,6 +27,7 @@ use tokio::time::timeout;
 
 use super::{Statement, Trouble};
 use crate::reply::Rows;
+use describe::has_code;
 use lease::{Lease, Opening};
 use pool::Pool;
 use prepare::{Heading, Prepared};
@@ -39,6 +41,12 @@ const PLAIN_VERBS: [&str; 3] = ["CALL", "EXPLAIN", "SHOW"];
 
 /// What the server last said of one statement.
 pub(super) type Described = Mutex<Option<Arc<Prepared>>>;
+
+/// A call's right to a connection.
+pub(super) struct Turn {
+    pub(super) slot: Slot,
+    pub(super) has_waited: bool,
+}
 
 pub(super) struct Postgres {
     pool: Pool,
@@ -75,7 +83,7 @@ impl Postgres {
         described: &Described,
         values: &[Value],
         mut rows: Rows,
-        slot: Slot,
+        Turn { slot, has_waited }: Turn,
         deadline: Option<Instant>,
     ) -> Result<Rows, Trouble> {
         let limit = || {
@@ -84,15 +92,15 @@ impl Postgres {
         };
         let mut lease = Lease::new(&self.pool, Some(slot));
         let prepared = prepared(statement, described, &mut lease, limit()).await?;
-        let text = prepared.text(rows.room());
-        let arguments = prepared.arguments(statement, values)?;
+        let arguments = prepared.arguments(statement, values, rows.room())?;
         // Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
         let lexed = &statement.lexed;
         lease.is_spent = !lexed.reads() && !lexed.writes() && !PLAIN_VERBS.contains(&&*lexed.verb);
         let opening = Opening {
             read_only: statement.read_only,
             limit: limit(),
-            statement: Some((&text, &arguments)),
+            statement: Some(prepared.step(&arguments)),
+            has_waited,
             look: prepared.look.as_ref(),
         };
         lease.begin(&opening).await?;
@@ -103,7 +111,9 @@ impl Postgres {
                 if may_be_stale(&trouble) {
                     *described.lock() = None;
                 }
-                lease.roll_back().await;
+                // It has lost a statement that it kept, or cannot plan one again.
+                lease.is_spent |= has_code(&trouble, &["SQLSTATE 26000", "SQLSTATE 0A000"]);
+                lease.roll_back(false).await;
                 return Err(trouble);
             }
         }
@@ -126,10 +136,12 @@ async fn prepared(
     if let Some(prepared) = known.filter(|prepared| prepared.is_fresh()) {
         return Ok(prepared);
     }
-    lease.begin(&Opening { read_only: true, limit, statement: None, look: None }).await?;
+    lease
+        .begin(&Opening { read_only: true, limit, statement: None, has_waited: false, look: None })
+        .await?;
     let is_shared = lease.is_shared();
     let prepared = Prepared::of(statement, is_shared, lease.session()).await;
-    lease.roll_back().await;
+    lease.roll_back(true).await;
     let prepared = Arc::new(prepared?);
     *described.lock() = Some(prepared.clone());
     Ok(prepared)
@@ -158,10 +170,6 @@ async fn read_result(
 
 /// Whether a change to the tables could have caused it.
 fn may_be_stale(trouble: &Trouble) -> bool {
-    match trouble {
-        Trouble::Failed { code, .. } => ["SQLSTATE 42", "SQLSTATE 22", "SQLSTATE 0A000"]
-            .iter()
-            .any(|class| code.starts_with(class)),
-        other => matches!(other, Trouble::Unusable(_)),
-    }
+    has_code(trouble, &["SQLSTATE 42", "SQLSTATE 22", "SQLSTATE 0A000"])
+        || matches!(trouble, Trouble::Unusable(_))
 }

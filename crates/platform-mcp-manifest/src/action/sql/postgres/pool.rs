@@ -3,7 +3,10 @@
 //! A general pool pings at each release, and would hand on a connection whose statement is still
 //! running. Here one comes back only when its transaction has ended and its session is clean.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -13,6 +16,7 @@ use platform_store::{
 };
 use tokio::time::timeout;
 
+use super::kept::Kept;
 use crate::action::sql::Trouble;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -49,6 +53,9 @@ pub(super) struct Connection {
     pub(super) session: Session,
     /// It leads to a pooler, whose sessions other clients use too.
     pub(super) is_shared: bool,
+    /// It stays empty if the session is shared.
+    pub(super) kept: Kept,
+    pub(super) idle_since: Instant,
 }
 
 impl Pool {
@@ -65,7 +72,7 @@ impl Pool {
     }
 
     pub(super) fn put(&self, connection: Connection) {
-        self.idle.lock().push(connection);
+        self.idle.lock().push(Connection { idle_since: Instant::now(), ..connection });
     }
 
     pub(super) fn take_all(&self) -> Vec<Connection> {
@@ -95,7 +102,7 @@ impl Pool {
                 );
             }
         }
-        Ok(Connection { session, is_shared })
+        Ok(Connection { session, is_shared, kept: Kept::default(), idle_since: Instant::now() })
     }
 
     pub(super) async fn close(&self) {

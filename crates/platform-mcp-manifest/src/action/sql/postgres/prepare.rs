@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use platform_store::postgres::{Argument, Column, Oid, Row, Session};
+use platform_store::postgres::{Argument, Column, Form, Oid, Row, Session};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -10,11 +10,13 @@ use super::{
     arguments::{Takes, widened},
     columns::Shown,
     describe::{Description, Parameter, describe},
+    kept::Step,
     shared::Look,
     types::{BIGINT, NUMERIC, Types},
 };
 use crate::action::sql::{
     Statement, Trouble,
+    lexer::Term,
     statement::{RowText, require_distinct},
 };
 
@@ -23,14 +25,19 @@ const GOOD_FOR: Duration = Duration::from_secs(10);
 /// A large argument may give a column one of these.
 const WIDER_TYPES: [Oid; 4] = [BIGINT.one, BIGINT.list, NUMERIC.one, NUMERIC.list];
 
+/// The server reads these when it parses a statement, so a kept one would stay at that moment.
+const OF_THE_MOMENT: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
+
 pub(in crate::action::sql) struct Prepared {
     text: String,
+    /// Under which a session may keep it.
+    key: Option<String>,
     parameters: Vec<(Parameter, Takes)>,
     columns: Vec<(String, Shown)>,
     /// Every type that a call's columns may have.
     shown: HashMap<Oid, Shown>,
-    /// For a query that only reads: so many rows tell whether there are too many.
-    limit: Option<usize>,
+    /// See [`wrapped`].
+    is_wrapped: bool,
     /// For a write through a pooler.
     pub(super) look: Option<Look>,
     since: Instant,
@@ -52,26 +59,36 @@ impl Prepared {
         let Description { text, parameters, columns } = describe(statement, session).await?;
         let taken = parameters.iter().map(|parameter| parameter.settled);
         let given = columns.iter().map(|column| column.type_oid);
-        let types = Types::read(taken.chain(given).chain(WIDER_TYPES), session).await?;
+        let used = Vec::from_iter(taken.chain(given));
+        let types = Types::read(used.iter().copied().chain(WIDER_TYPES), session).await?;
 
         let mut look = None;
         if is_shared && !statement.read_only {
             look = Look::after(&text, session).await?;
         }
 
-        let with_takes = parameters.into_iter().map(|parameter| {
+        let parameters = Vec::from_iter(parameters.into_iter().map(|parameter| {
             let takes = Takes::of(&types.get(parameter.settled));
             (parameter, takes)
-        });
+        }));
         let columns = shown_columns(columns, &types)?;
         let shown = types.oids().filter_map(|oid| Some((oid, Shown::of(&types.get(oid))?)));
-        let only_reads =
-            statement.read_only && statement.lexed.reads() && !statement.lexed.writes_within;
+        let is_wrapped = statement.read_only
+            && statement.lexed.reads()
+            && !statement.lexed.writes_within
+            && !columns.is_empty();
+        let names = Vec::from_iter(columns.iter().map(|(name, _)| name));
+        let text = if is_wrapped {
+            wrapped(&text, &columns, statement, parameters.len() + 1)
+        } else {
+            text
+        };
         Ok(Self {
+            key: may_be_kept(statement, &parameters).then(|| format!("{used:?} {names:?} {text}")),
             text,
-            parameters: with_takes.collect(),
+            parameters,
             shown: shown.collect(),
-            limit: (only_reads && !columns.is_empty()).then_some(statement.max_rows + 1),
+            is_wrapped,
             columns,
             look,
             since: Instant::now(),
@@ -86,34 +103,18 @@ impl Prepared {
         !self.columns.is_empty()
     }
 
-    /// A query that only reads is wrapped, so that the server sends neither more rows than are of
-    /// use, nor a value of more than `room` bytes. A last column then says if it has held one back.
-    pub(super) fn text(&self, room: usize) -> String {
-        let Some(limit) = self.limit else { return self.text.clone() };
-        let mut selected = Vec::new();
-        let mut too_long = vec!["false".to_owned()];
-        for (name, shown) in &self.columns {
-            let column = format!("q.\"{}\"", name.replace('"', "\"\""));
-            match shown.length_of(&column) {
-                Some(length) => {
-                    selected.push(format!("CASE WHEN {length} <= {room} THEN {column} END"));
-                    too_long.push(format!("{length} > {room}"));
-                }
-                None => selected.push(column),
-            }
-        }
-        format!(
-            "SELECT {}, ({}) IS TRUE FROM (SELECT * FROM ({}\n) AS q LIMIT {limit}) AS q",
-            selected.join(", "),
-            too_long.join(" OR "),
-            self.text
-        )
+    pub(super) fn step<'a>(&'a self, arguments: &'a [Argument]) -> Step<'a> {
+        let mut pairs = self.parameters.iter().zip(arguments);
+        let is_widened = pairs.any(|((parameter, _), given)| parameter.asked != given.type_oid);
+        let key = if is_widened { None } else { self.key.as_deref() };
+        Step { text: &self.text, arguments, form: Form::Binary, key }
     }
 
     pub(super) fn arguments(
         &self,
         statement: &Statement,
         values: &[Value],
+        room: usize,
     ) -> Result<Vec<Argument>, Trouble> {
         let mut arguments = Vec::new();
         for (Parameter { name, asked, settled }, takes) in &self.parameters {
@@ -123,13 +124,16 @@ impl Prepared {
                 text: takes.text(&statement.names[*name], value)?,
             });
         }
+        if self.is_wrapped {
+            arguments.push(Argument { type_oid: BIGINT.one, text: Some(room.to_string()) });
+        }
         Ok(arguments)
     }
 
     /// For rows that the server says have these columns.
     pub(super) fn heading(&self, sent: &[Column]) -> Result<Heading<'_>, Trouble> {
         let changed = || Trouble::Unusable("its columns have changed; retry".to_owned());
-        let is_wrapped = self.limit.is_some();
+        let is_wrapped = self.is_wrapped;
         if sent.len() != self.columns.len() + usize::from(is_wrapped) {
             return Err(changed());
         }
@@ -165,6 +169,37 @@ impl Heading<'_> {
         }
         Ok(Some(text.end()))
     }
+}
+
+/// A plan that is made for any list takes it for a short one, and compares each row with each item.
+fn may_be_kept(statement: &Statement, parameters: &[(Parameter, Takes)]) -> bool {
+    let names_a_moment = |term: &Term| matches!(term, Term::Text(text) if OF_THE_MOMENT.iter().any(|word| text.contains(word)));
+    let has_a_list = parameters.iter().any(|(_, takes)| matches!(takes, Takes::Array(_)));
+    let lexed = &statement.lexed;
+    (lexed.reads() || lexed.writes()) && !has_a_list && !lexed.terms.iter().any(names_a_moment)
+}
+
+/// A query that only reads is wrapped, so that the server sends neither more rows than are of use, nor a
+/// value of more bytes than the parameter numbered `room` says. A last column says if it has held one back.
+fn wrapped(query: &str, columns: &[(String, Shown)], statement: &Statement, room: usize) -> String {
+    let mut selected = Vec::new();
+    let mut too_long = vec!["false".to_owned()];
+    for (name, shown) in columns {
+        let column = format!("q.\"{}\"", name.replace('"', "\"\""));
+        match shown.length_of(&column) {
+            Some(length) => {
+                selected.push(format!("CASE WHEN {length} <= ${room} THEN {column} END"));
+                too_long.push(format!("{length} > ${room}"));
+            }
+            None => selected.push(column),
+        }
+    }
+    format!(
+        "SELECT {}, ({}) IS TRUE FROM (SELECT * FROM ({query}\n) AS q LIMIT {}) AS q",
+        selected.join(", "),
+        too_long.join(" OR "),
+        statement.max_rows + 1,
+    )
 }
 
 fn shown_columns(described: Vec<Column>, types: &Types) -> Result<Vec<(String, Shown)>, Trouble> {
