@@ -93,13 +93,7 @@ impl Tls {
         let config = config(self).map_err(|why| Error::Settings(why.to_string()))?;
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| Error::Settings("the host has no name that TLS can check".to_owned()))?;
-        match TlsConnector::from(Arc::new(config)).connect(name, stream).await {
-            Ok(secured) => Ok(Box::new(secured)),
-            Err(error) => Err(match error.downcast::<rustls::Error>() {
-                Ok(refusal) => Error::Settings(refusal.to_string()),
-                Err(broken) => broken.into(),
-            }),
-        }
+        Ok(Box::new(TlsConnector::from(Arc::new(config)).connect(name, stream).await?))
     }
 }
 
