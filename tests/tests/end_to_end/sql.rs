@@ -440,8 +440,13 @@ fn sqlite_has_its_mathematics_and_takes_an_old_view() {
 #[test]
 fn on_sqlite_a_number_divides_with_its_fraction_and_an_integer_without() {
     let schemas = json!({ "x": { "type": "number" }, "n": { "type": "integer" } });
-    let tool =
-        typed_tool("t", "select 2 / {x} as a, 2 / {n} as b, 'p' || {x} as c", schemas, "", READS);
+    let tool = typed_tool(
+        "t",
+        "select 2 / {x} as a, 2 / {n} as b, 'p' || -- a timestamp\n {x} as c",
+        schemas,
+        "",
+        READS,
+    );
     let store = Store::sqlite();
     let project = with_tools(&store, &[tool]);
     let rows = &structured(project.call("t", json!({ "x": 4, "n": 4 })))["rows"];

@@ -277,8 +277,10 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
     let schemas = json!({
         "n": { "type": "integer" }, "x": { "type": ["number", "null"] }, "day": { "type": "string", "format": "date" },
         "ids": { "type": "array", "items": { "type": "integer" } }, "flag": { "type": "boolean" }, "at": { "type": "string" }, "doc": { "type": "string" },
+        "low": { "type": "string" }, "high": { "type": "string" }, "tenth": { "type": "number" },
     });
-    let values = json!({ "n": 555, "x": 2.0, "day": "2026-01-31", "ids": [1, 2], "flag": true, "at": "2026-01-31 12:30", "doc": "{\"a\":1}" });
+    let values = json!({ "n": 555, "x": 2.0, "day": "2026-01-31", "ids": [1, 2], "flag": true,
+        "low": "9", "high": "10", "tenth": 0.1, "at": "2026-01-31 12:30", "doc": "{\"a\":1}" });
     for (statement, expected) in [
         ("select name from people where phone = {n}", "Ann"),
         ("select {day} + 1 + {n} * 0 as v", "2026-02-01"),
@@ -298,6 +300,15 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
             r#""a":1,"b":["{\"a\":1}"]"#,
         ),
         ("select jsonb_build_object('e', {ids}) as v", r#"{"e":[1,2]}"#),
+        ("select 9 >= {low} and 9 <= {high} and {low} <= {high} as v", r#""v":true"#),
+        (
+            "select timestamp '2026-02-01' - {at} as a, {at} + interval '1 day' as b",
+            "2026-02-01T12:30:00",
+        ),
+        (
+            "select {tenth} = 0.1::real and 0.1::real between {tenth} and {tenth} as v",
+            r#""v":true"#,
+        ),
         ("select {flag}::int as v", r#""v":1"#),
         (
             "select date '2026-01-31' = {at} as a, timestamp '2026-01-31 09:00' >= {at} as b",
@@ -321,6 +332,7 @@ fn the_schemas_type_gives_way_where_only_another_can_stand() {
     for (statement, words) in [
         ("create view v as select {n}", "takes no parameters"),
         ("select * from t where doc ->> 'price' > {n}", "would be ordered as text"),
+        ("select * from t where note between '1' and {n}", "would be ordered as text"),
     ] {
         let project =
             with_tools(&store, &[typed_tool("t", statement, json!({ "n": schemas["n"] }), "", "")]);
@@ -393,4 +405,31 @@ fn a_statement_is_kept_unless_that_could_change_its_answer() {
     ok(client.call("list", json!({ "ids": [1] })));
     let kept = ok(client.call("kept", json!({})));
     assert!(kept.contains("select 6 /") && !kept.contains("any("), "{kept}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: see tests/README.md"]
+fn a_kept_statement_follows_what_changes_under_it() {
+    let store = Store::postgres();
+    store.execute(
+        "CREATE TYPE state AS ENUM ('open'); CREATE TABLE t (name varchar(20)); INSERT INTO t VALUES ('a')",
+    );
+    let project = with_tools(
+        &store,
+        &[
+            tool("rename", "update t set name = 'b' returning name", "", ""),
+            tool("label", "select 'open'::state as v", "", READS),
+        ],
+    );
+    let server = project.serve();
+    let mut client = server.client();
+    for name in ["rename", "label"] {
+        ok(client.call(name, json!({})));
+    }
+    store.execute(
+        "ALTER TABLE t ALTER name TYPE varchar(50); ALTER TYPE state RENAME VALUE 'open' TO 'old'",
+    );
+    store.execute("ALTER TYPE state ADD VALUE 'open'");
+    assert_eq!(structured(client.call("rename", json!({})))["affected"], 1);
+    eventually(|| ok(client.call("label", json!({}))).contains("open"));
 }

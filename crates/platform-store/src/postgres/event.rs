@@ -38,7 +38,9 @@ impl Event {
     /// `None` for a message that only acknowledges.
     pub(super) fn of(message: Message) -> Result<Option<Self>, Error> {
         Ok(Some(match message {
-            Message::ParseComplete | Message::BindComplete => return Ok(None),
+            Message::ParseComplete | Message::BindComplete | Message::CloseComplete => {
+                return Ok(None);
+            }
             Message::ParameterDescription(types) => Self::Parameters(types.parameters().collect()?),
             Message::NoData => Self::Columns(Vec::new()),
             Message::RowDescription(row) => {

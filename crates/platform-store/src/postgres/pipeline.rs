@@ -38,7 +38,7 @@ pub enum Form {
 }
 
 impl Pipeline {
-    /// Parses a statement. With the empty name it is good for the next
+    /// Parses a statement, in place of any of this name. With the empty name it is good for the next
     /// [`execute`](Self::execute) alone. With another it stays, which no pooler can be trusted with.
     pub fn parse(
         &mut self,
@@ -46,6 +46,9 @@ impl Pipeline {
         statement: &str,
         arguments: &[Argument],
     ) -> Result<(), Error> {
+        if name != UNNAMED {
+            frontend::close(b'S', name, &mut self.0)?;
+        }
         let types = arguments.iter().map(|argument| argument.type_oid);
         Ok(frontend::parse(name, statement, types, &mut self.0)?)
     }

@@ -12,7 +12,7 @@ use regex::Regex;
 use super::{
     Databases, Sql, Statement,
     declared::Declared,
-    lexer::{Dialect, Flaw, Lexed, lex},
+    lexer::{Dialect, Flaw, Lexed, Term, lex},
     outline::Outline,
 };
 use crate::{
@@ -32,8 +32,6 @@ fn pattern(source: &str) -> Regex {
 static QUOTED_CALLER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'[^'\n]*\{caller\.[\w-]+\}[^'\n]*'"));
 static BEFORE_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bin\s*\(\s*$"));
-static BEFORE_LITERAL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)\b(interval|timestamp)\s*$"));
 static BEFORE_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\border\s+by\s*$"));
 static AFTER_ORDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\s*(?:$|[,)]|(?:asc|desc|nulls|limit)\b)"));
@@ -172,10 +170,12 @@ fn check_places(
     at: &Location,
     reader: &mut Reader<'_, '_>,
 ) {
+    let mut leading = lexed.terms.windows(2).filter(|pair| pair[1] == Term::Placeholder);
     for around in lexed.pieces.windows(3) {
         let [Piece::Text(before), Piece::Placeholder(name), Piece::Text(after)] = around else {
             continue;
         };
+        let word_before = leading.next().map(|pair| &pair[0]);
         let is_list =
             |parameter: &Parameter| parameter.name == *name && parameter.schema["type"] == "array";
         let (message, help) = if BEFORE_LIST.is_match(before) && parameters.iter().any(is_list) {
@@ -190,10 +190,12 @@ fn check_places(
                 format!("`{{{name}}}` is a value and cannot name a column, so this sorts nothing"),
                 format!("write `order by case {{{name}}} when 'name' then name end`"),
             )
-        } else if let Some(found) = BEFORE_LITERAL.captures(before) {
+        } else if let Some(Term::Word(word)) = word_before
+            && ["interval", "timestamp"].contains(&word.as_str())
+        {
             (
-                format!("`{}` takes only a literal, and `{{{name}}}` is none", &found[1]),
-                format!("write `{{{name}}}::{}`", &found[1]),
+                format!("`{word}` takes only a literal, and `{{{name}}}` is none"),
+                format!("write `{{{name}}}::{word}`"),
             )
         } else {
             continue;

@@ -69,7 +69,7 @@ pub(super) async fn describe(
             described = numbered.search(session).await;
         }
     }
-    let described = described?;
+    let described = numbered.with_open_uses_typed(described?, session).await?;
     require_numeric_order(statement, &numbered.uses, &described)?;
     Ok(described)
 }
@@ -147,6 +147,38 @@ impl Numbered {
             }
         }
         Err(refusal)
+    }
+
+    /// A use whose place says little of its type gets that of the name's other uses, if it can.
+    async fn with_open_uses_typed(
+        &self,
+        mut described: Description,
+        session: &mut Session,
+    ) -> Result<Description, Trouble> {
+        for (index, this) in self.uses.iter().enumerate().filter(|(_, this)| this.is_open) {
+            let of_name = self
+                .uses
+                .iter()
+                .zip(&described.parameters)
+                .filter(|(other, _)| other.name == this.name);
+            let Some((_, model)) = of_name.min_by_key(|(other, _)| other.is_open) else { continue };
+            let own = &described.parameters[index];
+            if own.asked != INFERRED
+                || own.settled == model.settled
+                || TEXTUAL.contains(&model.settled)
+            {
+                continue;
+            }
+            let mut types =
+                Vec::from_iter(described.parameters.iter().map(|parameter| parameter.asked));
+            types[index] = model.settled;
+            match self.attempt(&types, session).await {
+                Ok(typed) => described = typed,
+                Err(Trouble::Failed { .. }) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(described)
     }
 
     fn types(&self, of: impl Fn(&Use) -> Oid) -> Vec<Oid> {

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::{
-    kept::Step,
+    kept::{Keeping, Step},
     pool::{Connection, Pool, WATCH_CONNECTION, promptly},
     shared::Look,
     types::INFERRED,
@@ -98,8 +98,8 @@ impl<'a> Lease<'a> {
         let ends_at_once = opening.read_only && !self.is_spent;
         let connection = self.connection.as_mut().expect("it has one");
         let mut add = |step: &Step<'_>, pipeline: &mut Pipeline| {
-            let key = if connection.is_shared { None } else { step.key };
-            connection.kept.add(&Step { key, ..*step }, pipeline)
+            let keeping = if connection.is_shared { Keeping::Not } else { step.keeping };
+            connection.kept.add(&Step { keeping, ..*step }, pipeline)
         };
         let mut pipeline = Pipeline::default();
         for guard in &guards {

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use platform_hosting::Slot;
 use platform_store::{
     PostgresUrl,
-    postgres::{Event, Session},
+    postgres::{Column, Event, Session},
 };
 use serde_json::Value;
 use tokio::time::timeout;
@@ -30,7 +30,7 @@ use crate::reply::Rows;
 use describe::has_code;
 use lease::{Lease, Opening};
 use pool::Pool;
-use prepare::{Heading, Prepared};
+use prepare::Prepared;
 
 /// For a statement that no call waits for.
 const AT_STARTUP: Duration = Duration::from_secs(5);
@@ -38,6 +38,9 @@ const AT_STARTUP: Duration = Duration::from_secs(5);
 const AFTER_DEADLINE: Duration = Duration::from_millis(200);
 /// Beside reads and writes, these leave no more in a session than a function can.
 const PLAIN_VERBS: [&str; 3] = ["CALL", "EXPLAIN", "SHOW"];
+
+/// A kept statement is gone, or its columns have other types now.
+const OUTDATED: [&str; 2] = ["SQLSTATE 26000", "SQLSTATE 0A000"];
 
 /// What the server last said of one statement.
 pub(super) type Described = Mutex<Option<Arc<Prepared>>>;
@@ -91,33 +94,45 @@ impl Postgres {
             left.unwrap_or(AT_STARTUP) + AFTER_DEADLINE
         };
         let mut lease = Lease::new(&self.pool, Some(slot));
-        let prepared = prepared(statement, described, &mut lease, limit()).await?;
-        let arguments = prepared.arguments(statement, values, rows.room())?;
-        // Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
-        let lexed = &statement.lexed;
-        lease.is_spent = !lexed.reads() && !lexed.writes() && !PLAIN_VERBS.contains(&&*lexed.verb);
-        let opening = Opening {
-            read_only: statement.read_only,
-            limit: limit(),
-            statement: Some(prepared.step(&arguments)),
-            has_waited,
-            look: prepared.look.as_ref(),
-        };
-        lease.begin(&opening).await?;
-        match read_result(statement, &prepared, &mut rows, lease.session()).await {
-            Ok(()) if statement.read_only => lease.end_read().await,
-            Ok(()) => lease.commit(opening.look).await?,
-            Err(trouble) => {
-                if may_be_stale(&trouble) {
-                    *described.lock() = None;
+        let mut is_first_attempt = true;
+        loop {
+            let prepared = prepared(statement, described, &mut lease, limit()).await?;
+            let arguments = prepared.arguments(statement, values, rows.room())?;
+            lease.is_spent = may_leave_anything(statement);
+            let opening = Opening {
+                read_only: statement.read_only,
+                limit: limit(),
+                statement: Some(prepared.step(&arguments)),
+                has_waited,
+                look: prepared.look.as_ref(),
+            };
+            lease.begin(&opening).await?;
+            let first = lease.session().next().await.map_err(Trouble::from);
+            // It has not begun to run, and may once it is parsed anew.
+            let is_outdated = first.as_ref().is_err_and(|trouble| has_code(trouble, &OUTDATED));
+            let read = match first {
+                Ok(Some(Event::Columns(columns))) => {
+                    read_result(statement, &prepared, &columns, &mut rows, lease.session()).await
                 }
-                // It has lost a statement that it kept, or cannot plan one again.
-                lease.is_spent |= has_code(&trouble, &["SQLSTATE 26000", "SQLSTATE 0A000"]);
-                lease.roll_back(false).await;
+                Ok(_) => Err(broken_off()),
+                Err(trouble) => Err(trouble),
+            };
+            let Err(trouble) = read else {
+                if statement.read_only {
+                    lease.end_read().await;
+                } else {
+                    lease.commit(opening.look).await?;
+                }
+                return Ok(rows);
+            };
+            if is_outdated || may_be_stale(&trouble) {
+                *described.lock() = None;
+            }
+            lease.roll_back(false).await;
+            if !is_outdated || !std::mem::take(&mut is_first_attempt) {
                 return Err(trouble);
             }
         }
-        Ok(rows)
     }
 
     pub(super) async fn close(&self) {
@@ -150,26 +165,34 @@ async fn prepared(
 async fn read_result(
     statement: &Statement,
     prepared: &Prepared,
+    columns: &[Column],
     rows: &mut Rows,
     session: &mut Session,
 ) -> Result<(), Trouble> {
-    let mut heading = Heading::default();
+    let heading = prepared.heading(columns)?;
     loop {
         match session.next().await? {
-            Some(Event::Columns(columns)) => heading = prepared.heading(&columns)?,
             Some(Event::Row(row)) => rows.push(|| heading.row_text(&row))?,
             Some(Event::Done { rows: affected }) => {
                 rows.has_rows = prepared.has_rows();
                 rows.affected = statement.counts(rows.has_rows).then_some(affected);
                 return statement.allow(affected);
             }
-            _ => return Err(Trouble::Down("its answer broke off".to_owned())),
+            _ => return Err(broken_off()),
         }
     }
 }
 
+fn broken_off() -> Trouble {
+    Trouble::Down("its answer broke off".to_owned())
+}
+
+/// Such a statement, as `PREPARE` or `LOAD`, may leave what nothing resets.
+fn may_leave_anything(Statement { lexed, .. }: &Statement) -> bool {
+    !lexed.reads() && !lexed.writes() && !PLAIN_VERBS.contains(&&*lexed.verb)
+}
+
 /// Whether a change to the tables could have caused it.
 fn may_be_stale(trouble: &Trouble) -> bool {
-    has_code(trouble, &["SQLSTATE 42", "SQLSTATE 22", "SQLSTATE 0A000"])
-        || matches!(trouble, Trouble::Unusable(_))
+    has_code(trouble, &["SQLSTATE 42", "SQLSTATE 22"]) || matches!(trouble, Trouble::Unusable(_))
 }

@@ -10,7 +10,7 @@ use super::{
     arguments::{Takes, widened},
     columns::Shown,
     describe::{Description, Parameter, describe},
-    kept::Step,
+    kept::{Keeping, Step},
     shared::Look,
     types::{BIGINT, NUMERIC, Types},
 };
@@ -30,8 +30,7 @@ const OF_THE_MOMENT: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 pub(in crate::action::sql) struct Prepared {
     text: String,
-    /// Under which a session may keep it.
-    key: Option<String>,
+    may_be_kept: bool,
     parameters: Vec<(Parameter, Takes)>,
     columns: Vec<(String, Shown)>,
     /// Every type that a call's columns may have.
@@ -44,7 +43,6 @@ pub(in crate::action::sql) struct Prepared {
 }
 
 /// The columns of one call's rows.
-#[derive(Default)]
 pub(super) struct Heading<'a> {
     columns: Vec<(&'a str, &'a Shown)>,
 }
@@ -59,8 +57,7 @@ impl Prepared {
         let Description { text, parameters, columns } = describe(statement, session).await?;
         let taken = parameters.iter().map(|parameter| parameter.settled);
         let given = columns.iter().map(|column| column.type_oid);
-        let used = Vec::from_iter(taken.chain(given));
-        let types = Types::read(used.iter().copied().chain(WIDER_TYPES), session).await?;
+        let types = Types::read(taken.chain(given).chain(WIDER_TYPES), session).await?;
 
         let mut look = None;
         if is_shared && !statement.read_only {
@@ -77,14 +74,13 @@ impl Prepared {
             && statement.lexed.reads()
             && !statement.lexed.writes_within
             && !columns.is_empty();
-        let names = Vec::from_iter(columns.iter().map(|(name, _)| name));
         let text = if is_wrapped {
             wrapped(&text, &columns, statement, parameters.len() + 1)
         } else {
             text
         };
         Ok(Self {
-            key: may_be_kept(statement, &parameters).then(|| format!("{used:?} {names:?} {text}")),
+            may_be_kept: may_be_kept(statement, &parameters),
             text,
             parameters,
             shown: shown.collect(),
@@ -106,8 +102,9 @@ impl Prepared {
     pub(super) fn step<'a>(&'a self, arguments: &'a [Argument]) -> Step<'a> {
         let mut pairs = self.parameters.iter().zip(arguments);
         let is_widened = pairs.any(|((parameter, _), given)| parameter.asked != given.type_oid);
-        let key = if is_widened { None } else { self.key.as_deref() };
-        Step { text: &self.text, arguments, form: Form::Binary, key }
+        let is_kept = self.may_be_kept && !is_widened;
+        let keeping = if is_kept { Keeping::AsDescribedAt(self.since) } else { Keeping::Not };
+        Step { text: &self.text, arguments, form: Form::Binary, keeping }
     }
 
     pub(super) fn arguments(

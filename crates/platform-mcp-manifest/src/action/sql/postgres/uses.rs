@@ -22,7 +22,9 @@ const OPERATOR_SIGNS: &str = "+-*/<>=~!@#%^&|`?";
 const OF_EQUALITY: [&str; 3] = ["=", "<>", "!="];
 const OF_ORDER: [&str; 4] = ["<", ">", "<=", ">="];
 
-static BETWEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bbetween$"));
+static BEFORE_BOUND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\bbetween(?:\s+symmetric)?(?:\s+\S+\s+and)?$"));
+static BEFORE_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bin\s*\((?:[^()]*,)?$"));
 static JSON_CAST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?:::\s*jsonb?\b|as\s+jsonb?\s*\))"));
 static NULL_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^is\s+(?:not\s+)?null\b"));
@@ -39,6 +41,8 @@ pub(super) struct Use {
     pub(super) choices: Vec<Oid>,
     /// It is all of one side of a comparison.
     pub(super) is_compared: bool,
+    /// What stands beside it says too little of its type, as in `{a} < {b}` or `{a} + interval '1 day'`.
+    pub(super) is_open: bool,
     /// It is a number, and is asked to be less or greater than something.
     pub(super) is_ordered_number: bool,
 }
@@ -49,34 +53,58 @@ struct Place<'a> {
     after: &'a str,
     operator_before: &'a str,
     operator_after: &'a str,
+    /// All that lies between it and another placeholder is a comparison.
+    faces_placeholder: bool,
 }
 
 /// One for each placeholder, in order.
 pub(super) fn uses(statement: &Statement) -> Vec<Use> {
     let mut uses = Vec::new();
-    for around in statement.lexed.pieces.windows(3) {
-        if let [Piece::Text(before), Piece::Placeholder(name), Piece::Text(after)] = around {
-            let name = statement.index_of(name);
-            let (declared, place) = (statement.declared[name], Place::between(before, after));
-            let is_number = matches!(declared.kind, Kind::Integer | Kind::Number);
-            uses.push(Use {
-                name,
-                choices: choices(declared, &place),
-                is_compared: place.is_compared(),
-                is_ordered_number: is_number && place.is_ordered(),
-            });
-        }
+    let pieces = &statement.lexed.pieces;
+    // With a word for each placeholder.
+    let mut so_far = String::new();
+    for (index, around) in pieces.windows(3).enumerate() {
+        let [Piece::Text(before), Piece::Placeholder(name), Piece::Text(after)] = around else {
+            continue;
+        };
+        so_far += before;
+        let is_last = index + 3 == pieces.len();
+        let faces_placeholder =
+            index > 0 && is_comparison(before.trim()) || !is_last && is_comparison(after.trim());
+        let place = Place { faces_placeholder, ..Place::between(&so_far, after) };
+        let name = statement.index_of(name);
+        let declared = statement.declared[name];
+        uses.push(Use {
+            name,
+            choices: choices(declared, &place),
+            is_compared: place.is_compared(),
+            is_open: faces_placeholder || place.is_beside(&["+", "-"]),
+            is_ordered_number: matches!(declared.kind, Kind::Integer | Kind::Number)
+                && place.is_ordered(),
+        });
+        so_far += "placeholder";
     }
     uses
 }
 
+fn is_comparison(operator: &str) -> bool {
+    OF_EQUALITY.contains(&operator) || OF_ORDER.contains(&operator)
+}
+
 impl<'a> Place<'a> {
     fn between(before: &'a str, after: &'a str) -> Self {
-        let (before, after) = (before.trim_end(), after.trim_start());
+        let (mut before, mut after) = (before.trim_end(), after.trim_start());
         let is_sign = |character: char| OPERATOR_SIGNS.contains(character);
+        // Parentheses after an operator are not those of a function.
+        if let Some(outside) = before.strip_suffix('(').map(str::trim_end)
+            && let Some(rest) = after.strip_prefix(')')
+            && outside.ends_with(is_sign)
+        {
+            (before, after) = (outside, rest.trim_start());
+        }
         let operator_before = &before[before.trim_end_matches(is_sign).len()..];
         let operator_after = &after[..after.len() - after.trim_start_matches(is_sign).len()];
-        Self { before, after, operator_before, operator_after }
+        Self { before, after, operator_before, operator_after, faces_placeholder: false }
     }
 
     fn is_cast(&self) -> bool {
@@ -89,15 +117,27 @@ impl<'a> Place<'a> {
         is_there && !self.is_cast()
     }
 
+    /// The one operator that applies to it, which is empty if there is none.
+    fn only_operator(&self) -> Option<&str> {
+        match (self.operator_before, self.operator_after) {
+            _ if self.is_cast() => None,
+            (only, "") | ("", only) => Some(only),
+            _ => None,
+        }
+    }
+
     fn is_compared(&self) -> bool {
-        let is_whole_side = self.operator_after.is_empty();
-        is_whole_side && (self.is_beside(&OF_EQUALITY) || self.is_beside(&OF_ORDER))
+        let is_listed = || BEFORE_BOUND.is_match(self.before) || BEFORE_ITEM.is_match(self.before);
+        let is_side =
+            |operator: &str| is_comparison(operator) || operator.is_empty() && is_listed();
+        !self.faces_placeholder && self.only_operator().is_some_and(is_side)
     }
 
     fn is_ordered(&self) -> bool {
-        let is_whole_side = self.operator_before.is_empty() || self.operator_after.is_empty();
-        is_whole_side
-            && (self.is_beside(&OF_ORDER) || BETWEEN.is_match(self.before) && !self.is_cast())
+        self.only_operator().is_some_and(|operator| {
+            OF_ORDER.contains(&operator)
+                || operator.is_empty() && BEFORE_BOUND.is_match(self.before)
+        })
     }
 }
 
@@ -124,7 +164,9 @@ fn choices(Declared { kind, is_list }: Declared, place: &Place<'_>) -> Vec<Oid> 
     if is_list {
         // It may be meant as JSON.
         vec![INFERRED, own.list]
-    } else if place.is_compared() || is_of_time && !place.is_beside(&["+", "-"]) {
+    } else if place.is_compared()
+        || is_of_time && !place.is_beside(&["+", "-"]) && !place.faces_placeholder
+    {
         // A date may be meant as the very text that was sent.
         vec![INFERRED, own.one]
     } else if kind == Kind::Number {
@@ -145,6 +187,11 @@ mod tests {
         for (before, after, first) in [
             ("day -", "", NUMERIC.one),
             ("id =", "and", INFERRED),
+            ("where", "= id", INFERRED),
+            ("id > (", ")", INFERRED),
+            ("id between 1 and", "", INFERRED),
+            ("id in (1,", ")", INFERRED),
+            ("id > abs(", ")", NUMERIC.one),
             ("id >=", "* 2", NUMERIC.one),
             ("id >=", "::real", NUMERIC.one),
             ("data ->", "", NUMERIC.one),
