@@ -124,8 +124,8 @@ fn a_session_that_is_forgotten_with_a_400_is_begun_anew() {
     let forgotten = Arc::new(Mutex::new(String::new()));
     let id = forgotten.clone();
     let api = Api::mcp(move |request| {
-        (request.headers.get("mcp-session-id") == Some(&id.lock().unwrap()))
-            .then(|| Reply::empty(400))
+        let is_forgotten = request.headers.get("mcp-session-id") == Some(&id.lock().unwrap());
+        (is_forgotten && request.line.starts_with("POST")).then(|| Reply::empty(400))
     });
     let project = Project::in_front_of(&api.url, "", &["t"]);
     let server = project.serve();
