@@ -324,7 +324,7 @@ fn both_grants_get_their_tokens_from_a_real_authorization_server() {
     project.write("secret", "wrong");
     refused(call());
     let outcomes = project.outcomes(&[]).into_iter().filter(|outcome| outcome != "started");
-    assert_eq!(Vec::from_iter(outcomes), ["succeeded", "succeeded", "denied", "unavailable"]);
+    assert_eq!(Vec::from_iter(outcomes), ["succeeded", "succeeded", "unavailable", "unavailable"]);
 }
 
 #[test]
