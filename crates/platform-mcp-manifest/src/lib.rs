@@ -7,6 +7,7 @@
 // Text and values.
 mod kept;
 mod media;
+mod pattern;
 mod setting;
 mod template;
 mod written;

@@ -8,11 +8,9 @@ use platform_hosting::{SecretMarkers, ValueShape};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-const REDACTED: &str = "[redacted]";
+use crate::pattern::pattern;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("it is valid")
-}
+const REDACTED: &str = "[redacted]";
 
 static DEFAULT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^}]*?):-[^}]+\}"));
 /// A variable or a placeholder, or else what stands between two.

@@ -19,15 +19,12 @@ use crate::{
     action::{Inherited, Planned, source},
     format::{SqlEntry, ToolEntry},
     parameters::{Parameter, Supply},
+    pattern::pattern,
     reader::Reader,
     template::{CALLER, Piece, attribute_in},
 };
 
 const DEFAULT_MAX_ROWS: usize = 100;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("it is valid")
-}
 
 static QUOTED_CALLER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'[^'\n]*\{caller\.[\w-]+\}[^'\n]*'"));

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::variables::{Place, Setting, Variables, pattern};
+use super::variables::{Place, Setting, Variables};
+use crate::pattern::pattern;
 
 /// The option of a shell that takes a line.
 static TAKES_A_LINE: LazyLock<Regex> =

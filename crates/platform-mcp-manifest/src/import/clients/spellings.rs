@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::variables::pattern;
+use crate::pattern::pattern;
 
 const SYNONYMS: [(&str, &str); 6] = [
     ("serverUrl", "url"),

@@ -10,11 +10,7 @@ use heck::ToShoutySnakeCase;
 use platform_hosting::{SecretMarkers, ValueShape};
 use regex::{Captures, Regex};
 
-use crate::{mask::Mask, written::without_secrets};
-
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("it is valid")
-}
+use crate::{mask::Mask, pattern::pattern, written::without_secrets};
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^{}]*)\}"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z_][A-Za-z0-9_]*$"));

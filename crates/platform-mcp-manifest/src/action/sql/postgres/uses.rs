@@ -15,6 +15,7 @@ use crate::{
         Statement,
         declared::{Declared, Kind},
     },
+    pattern::pattern,
     template::Piece,
 };
 
@@ -28,10 +29,6 @@ static BEFORE_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bin\s*\((?
 static JSON_CAST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?:::\s*jsonb?\b|as\s+jsonb?\s*\))"));
 static NULL_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^is\s+(?:not\s+)?null\b"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("it is valid")
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Use {
