@@ -45,8 +45,6 @@ pub(super) struct Lease<'a> {
     /// `None` between transactions.
     connection: Option<Connection>,
     slot: Option<Slot>,
-    /// How many statements begin the transaction.
-    guards: usize,
     /// What a shared session looked like before the write.
     before: Option<Vec<String>>,
     /// The session is not to be used again. It is left in a transaction, so that a pooler closes it too.
@@ -55,7 +53,7 @@ pub(super) struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     pub(super) fn new(pool: &'a Pool, slot: Option<Slot>) -> Self {
-        Self { pool, connection: None, slot, guards: 0, before: None, is_spent: false }
+        Self { pool, connection: None, slot, before: None, is_spent: false }
     }
 
     pub(super) fn session(&mut self) -> &mut Session {
@@ -71,8 +69,8 @@ impl<'a> Lease<'a> {
         self.connection = self.pool.take();
         if let Some(connection) = &self.connection {
             if opening.has_waited && connection.idle_since.elapsed() < JUST_NOW {
-                self.send(opening, false).await?;
-                return Ok(self.read_guards().await?);
+                let guards = self.send(opening, false).await?;
+                return Ok(self.read_guards(guards).await?);
             }
             // A second attempt is safe, since nothing is committed in this round trip.
             if promptly(self.open(opening)).await.is_ok() {
@@ -88,13 +86,13 @@ impl<'a> Lease<'a> {
 
     /// The guards are answered apart, or a dead connection could not be told from a slow statement.
     async fn open(&mut self, opening: &Opening<'_>) -> Result<(), Error> {
-        self.send(opening, true).await?;
-        self.read_guards().await
+        let guards = self.send(opening, true).await?;
+        self.read_guards(guards).await
     }
 
-    async fn send(&mut self, opening: &Opening<'_>, flushes: bool) -> Result<(), Error> {
+    /// Gives the number of guards that were sent.
+    async fn send(&mut self, opening: &Opening<'_>, flushes: bool) -> Result<usize, Error> {
         let guards = self.guards(opening);
-        self.guards = guards.len();
         let ends_at_once = opening.read_only && !self.is_spent;
         let connection = self.connection.as_mut().expect("it has one");
         let mut add = |step: &Step<'_>, pipeline: &mut Pipeline| {
@@ -116,12 +114,12 @@ impl<'a> Lease<'a> {
                 add(&Step::own("ROLLBACK", &[]), &mut pipeline)?;
             }
         }
-        connection.session.send(pipeline).await
+        connection.session.send(pipeline).await?;
+        Ok(guards.len())
     }
 
-    async fn read_guards(&mut self) -> Result<(), Error> {
+    async fn read_guards(&mut self, mut unanswered: usize) -> Result<(), Error> {
         self.before = None;
-        let mut unanswered = self.guards;
         while unanswered > 0
             && let Some(event) = self.session().next().await?
         {
