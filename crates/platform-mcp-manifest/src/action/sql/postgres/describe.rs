@@ -98,13 +98,11 @@ async fn require_parameters_taken(
     session: &mut Session,
 ) -> Result<(), Trouble> {
     let numbered = Numbered::new(statement, uses, Sharing::All);
-    match numbered.attempt(&[], session).await {
-        Ok(described) if described.parameters.len() < numbered.uses.len() => {
-            Err(Trouble::Unusable("a statement of this kind takes no parameters".to_owned()))
-        }
-        Ok(_) | Err(Trouble::Failed { .. }) => Ok(()),
-        Err(other) => Err(other),
+    let described = numbered.if_accepted(&[], session).await?;
+    if described.is_some_and(|described| described.parameters.len() < numbered.uses.len()) {
+        return Err(Trouble::Unusable("a statement of this kind takes no parameters".to_owned()));
     }
+    Ok(())
 }
 
 fn is_about_types(trouble: &Trouble) -> bool {
@@ -140,10 +138,8 @@ impl Numbered {
             described => return described,
         };
         for types in self.alternatives_to(&best) {
-            match self.attempt(&types, session).await {
-                Ok(described) => return self.improve(types, described, session).await,
-                Err(Trouble::Failed { .. }) => {}
-                Err(other) => return Err(other),
+            if let Some(described) = self.if_accepted(&types, session).await? {
+                return self.improve(types, described, session).await;
             }
         }
         Err(refusal)
@@ -172,10 +168,8 @@ impl Numbered {
             let mut types =
                 Vec::from_iter(described.parameters.iter().map(|parameter| parameter.asked));
             types[index] = model.settled;
-            match self.attempt(&types, session).await {
-                Ok(typed) => described = typed,
-                Err(Trouble::Failed { .. }) => {}
-                Err(other) => return Err(other),
+            if let Some(typed) = self.if_accepted(&types, session).await? {
+                described = typed;
             }
         }
         Ok(described)
@@ -219,17 +213,26 @@ impl Numbered {
             for choice in this.choices.iter().take_while(|choice| **choice != present) {
                 let mut better = types.clone();
                 better[index] = *choice;
-                match self.attempt(&better, session).await {
-                    Ok(with_it) => {
-                        (types, described) = (better, with_it);
-                        break;
-                    }
-                    Err(Trouble::Failed { .. }) => {}
-                    Err(other) => return Err(other),
+                if let Some(with_it) = self.if_accepted(&better, session).await? {
+                    (types, described) = (better, with_it);
+                    break;
                 }
             }
         }
         Ok(described)
+    }
+
+    /// `None` if the server refuses the statement with these types.
+    async fn if_accepted(
+        &self,
+        types: &[Oid],
+        session: &mut Session,
+    ) -> Result<Option<Description>, Trouble> {
+        match self.attempt(types, session).await {
+            Ok(described) => Ok(Some(described)),
+            Err(Trouble::Failed { .. }) => Ok(None),
+            Err(other) => Err(other),
+        }
     }
 
     /// A parameter whose type cannot be inferred has the schema's, or else is text.
