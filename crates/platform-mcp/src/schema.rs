@@ -2,6 +2,6 @@
 
 pub use platform_schema::{
     Evasion, Evasions, InvalidSchema, SchemaTypes, SecretParameter, Step, Subschema, Types, admits,
-    admits_nothing, climbs, foreign::mended, holds_subschemas, secret_parameters, subschemas,
+    admits_nothing, climbs, foreign::mended, holds_subschemas, secret_parameters, step, subschemas,
     subschemas_mut,
 };

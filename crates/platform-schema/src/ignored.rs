@@ -4,7 +4,7 @@ use jsonschema::Draft;
 use platform_config::diagnostics::closest;
 use serde_json::Value;
 
-use crate::{Types, draft::dialect, evasions::FOR_ONE_TYPE, holds_subschemas, subschemas};
+use crate::{Types, draft::dialect, evasions::FOR_ONE_TYPE, holds_subschemas, step, subschemas};
 
 const ASSERTIONS: &str = "type enum const minContains maxContains";
 /// They are not meant to refuse a value.
@@ -31,7 +31,7 @@ pub fn keywords(root: &Value) -> Vec<Ignored> {
     let mut pending = vec![(String::new(), root)];
     while let Some((pointer, schema)) = pending.pop() {
         for keyword in schema.as_object().into_iter().flat_map(|keywords| keywords.keys()) {
-            let pointer = format!("{pointer}/{}", keyword.replace('~', "~0").replace('/', "~1"));
+            let pointer = step(&pointer, keyword);
             // A reference may lead under a keyword of the author's own, such as `components`.
             if let Some((problem, help)) = why_ignored(keyword, schema, draft)
                 && !text.contains(&format!("\"#{pointer}/"))

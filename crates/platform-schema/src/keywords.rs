@@ -142,6 +142,7 @@ pub(crate) fn visit_mut(
     visit(schema, pointer);
 }
 
-pub(crate) fn step(pointer: &str, name: &str) -> String {
+/// The JSON Pointer to the member `name` of what `pointer` leads to.
+pub fn step(pointer: &str, name: &str) -> String {
     format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
 }

@@ -41,7 +41,7 @@ pub use checked::{Checked, admits, secret_parameters};
 pub use draft::{has_only_plain_references, is_in_latest_dialect};
 pub use evasions::{Evasion, Evasions};
 pub use invalid::InvalidSchema;
-pub use keywords::{Subschema, holds_subschemas, subschemas, subschemas_mut};
+pub use keywords::{Subschema, holds_subschemas, step, subschemas, subschemas_mut};
 pub use loose::climbs;
 pub use secrets::SecretParameter;
 pub use types::{SchemaTypes, Step, Types};

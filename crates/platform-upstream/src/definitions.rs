@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use platform_schema::{difference::keys, subschemas_mut, visible::visible};
+use platform_schema::{difference::keys, step, subschemas_mut, visible::visible};
 use serde_json::Value;
 
 /// The members of a definition that are pinned. No other is shown to a model, or compared.
@@ -70,8 +70,7 @@ fn collect(pointer: &str, one: &Value, other: &Value, pointers: &mut Vec<String>
         return;
     }
     for key in keys(one, other).into_iter().filter(|key| one.get(key) != other.get(key)) {
-        let inner = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-        collect(&inner, &one[key], &other[key], pointers);
+        collect(&step(pointer, key), &one[key], &other[key], pointers);
     }
 }
 

@@ -2,7 +2,7 @@
 //! together, and `max_bytes` all other parts.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use platform_mcp::{Content, ToolError, ToolResult};
+use platform_mcp::{Content, ToolError, ToolResult, schema::step};
 use serde_json::{Value, json};
 
 use super::{Kind, Output, Shaping, bytes, redact};
@@ -90,7 +90,7 @@ fn pointer_to(text: &str, within: &Value) -> Option<String> {
             .find_map(|(index, item)| Some(format!("/{index}{}", pointer_to(text, item)?))),
         Value::Object(members) => members.iter().find_map(|(key, member)| {
             let rest = pointer_to(text, member)?;
-            Some(format!("/{}{rest}", key.replace('~', "~0").replace('/', "~1")))
+            Some(step("", key) + &rest)
         }),
         _ => None,
     }

@@ -1,7 +1,7 @@
 //! From a tool's `mcp`, and the pinned definition that it names, to its action.
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
-use platform_mcp::schema::{admits, mended};
+use platform_mcp::schema::{admits, mended, step};
 use platform_upstream::Forwarded;
 use serde_json::{Value, json};
 
@@ -88,14 +88,14 @@ fn forwarded(name: &str, tool: &ToolEntry, parameters: &[Parameter]) -> Forwarde
         forwarded = forwarded.replacing("/title").replacing("/annotations/title");
     }
     for parameter in parameters {
-        let key = parameter.name.replace('~', "~0").replace('/', "~1");
+        let property = step("/inputSchema/properties", &parameter.name);
         for text in ["description", "title"] {
             let is_replaced = match &parameter.supply {
                 Supply::Caller { narrow, .. } => narrow.iter().any(|own| own.contains_key(text)),
                 Supply::Fixed(_) | Supply::Nobody => true,
             };
             if is_replaced {
-                forwarded = forwarded.replacing(format!("/inputSchema/properties/{key}/{text}"));
+                forwarded = forwarded.replacing(step(&property, text));
             }
         }
     }

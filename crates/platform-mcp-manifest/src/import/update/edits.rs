@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use platform_mcp::schema::step;
 use serde_json::{Value, json};
 
 use crate::{
@@ -27,10 +28,7 @@ pub(super) struct Replacement {
 
 impl Replacement {
     pub(super) fn pointer(&self) -> String {
-        self.path
-            .iter()
-            .map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1")))
-            .collect()
+        self.path.iter().map(|name| step("", name)).collect()
     }
 }
 
