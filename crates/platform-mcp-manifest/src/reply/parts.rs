@@ -1,6 +1,8 @@
 //! Shapes another server's result, a part at a time. `max_media_bytes` counts its images and sound
 //! together, and `max_bytes` all other parts.
 
+use std::borrow::Cow;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use platform_mcp::{Content, ToolError, ToolResult, schema::step};
 use serde_json::{Value, json};
@@ -35,7 +37,7 @@ pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolRe
     }
     let mut shaped = parts(shaping, result.content())?;
     if let Some(structured) = structured.filter(|_| !shaping.selects()) {
-        match shape_structured(shaping, structured.clone(), shaped.content())? {
+        match shape_structured(shaping, structured, shaped.content())? {
             Some(structured) => shaped = shaped.with_structured(structured),
             // The protocol allows no success without the structured content that is promised.
             None if shaping.reply.output_schema.is_some() => {
@@ -58,15 +60,16 @@ pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolRe
 /// An image that is `shown` as a part is not counted again where the structured content repeats it.
 fn shape_structured(
     shaping: &Shaping<'_>,
-    mut structured: Value,
+    structured: &Value,
     shown: &[Content],
 ) -> Result<Option<Value>, ToolError> {
+    let mut structured = Cow::Borrowed(structured);
     let mut set_aside = Vec::new();
     for block in shown.iter().filter(|part| part.as_text().is_none()).take(FREE_PARTS) {
         let block = json!(block);
         let Some(data) = encoded_in(&block).filter(|_| is_media(&block)) else { continue };
         if let Some(pointer) = pointer_to(data, &structured)
-            && let Some(place) = structured.pointer_mut(&pointer)
+            && let Some(place) = structured.to_mut().pointer_mut(&pointer)
         {
             set_aside.push((pointer, std::mem::replace(place, "".into())));
         }
