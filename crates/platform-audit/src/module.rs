@@ -97,6 +97,7 @@ impl Module for AuditModule {
                 return Faulty::declare(declare);
             }
         };
+        address.protect(declare.files_read());
         for advice in address
             .findings(section.location().child("store"))
             .into_iter()

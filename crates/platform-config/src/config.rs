@@ -10,11 +10,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{
-    FilesRead, Findings, HostStartupError, LogFormat, SecretMarkers, Section, StartupFailure,
+    FilesRead, Findings, HostStartupError, LogFormat, Protection, SecretMarkers, Section,
+    StartupFailure, ValueShape,
     decode::Filling,
     diagnostics::{Diagnostic, Location, Source},
     outline,
-    variables::{Unexpanded, Variables, unreadable},
+    variables::{Unexpanded, Variables, is_only_a_variable, unreadable},
 };
 
 const MAX_MIB: u64 = 4;
@@ -52,6 +53,10 @@ impl Config {
         })?;
         files.check_whole(path, &source).map_err(HostStartupError::invalid_configuration)?;
         let mut config = Self::from_source(source)?.relative_to(path.parent().unwrap_or(path));
+        let markers = SecretMarkers::new();
+        if config.sections.iter().any(|(name, value)| holds_a_secret(name, value, &markers)) {
+            files.protect(path, Protection::Secret);
+        }
         config.file = Some(path.to_owned());
         config.variables.files = files;
         Ok(config)
@@ -284,6 +289,24 @@ impl Config {
     /// What [`listen`](Self::listen) was given.
     pub fn listen_override(&self) -> Option<&str> {
         self.listen.as_deref()
+    }
+}
+
+/// Whether one is written there itself, and not left to a variable.
+fn holds_a_secret(key: &str, value: &Value, markers: &SecretMarkers) -> bool {
+    match value {
+        Value::Object(members) => {
+            members.iter().any(|(key, member)| holds_a_secret(key, member, markers))
+        }
+        Value::Array(items) => items.iter().any(|item| holds_a_secret(key, item, markers)),
+        Value::String(text) if is_only_a_variable(text) && !text.contains(":-") => false,
+        Value::String(text) => {
+            let is_login = text.contains("://") && text.contains(['@', '?']);
+            is_login
+                || key.contains("_key") && !key.ends_with("_file")
+                || markers.is_secret(key, ValueShape::Text)
+        }
+        _ => false,
     }
 }
 

@@ -19,6 +19,17 @@ pub struct FilesRead {
     texts: Arc<Mutex<Texts>>,
     /// The same, of the configuration that is in force.
     earlier_texts: Arc<Texts>,
+    /// By absolute path.
+    protected: Arc<Mutex<BTreeMap<PathBuf, Protection>>>,
+}
+
+/// What a program that the gate starts may do with one of the gate's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protection {
+    /// It may read it.
+    ReadOnly,
+    /// Nothing.
+    Secret,
 }
 
 type Texts = BTreeMap<PathBuf, Source>;
@@ -38,10 +49,15 @@ struct Stamp {
 }
 
 impl FilesRead {
-    /// An empty one, for the configuration that is to follow this one's.
+    /// One for the configuration that is to follow this one's. What is protected stays so, since
+    /// the modules that last as long as the process do not name their files again.
     #[must_use]
     pub fn for_reload(&self) -> Self {
-        Self { earlier_texts: Arc::new(self.texts.lock().clone()), ..Self::default() }
+        Self {
+            earlier_texts: Arc::new(self.texts.lock().clone()),
+            protected: Arc::new(Mutex::new(self.protected())),
+            ..Self::default()
+        }
     }
 
     /// Refuses a text that looks as if its writer had stopped, by what the file held before the
@@ -58,10 +74,25 @@ impl FilesRead {
         }
     }
 
-    /// Says that this file is about to be read. It need not exist.
+    /// Says that this file is about to be read. It need not exist. No program may change it.
     pub fn note(&self, path: &Path) {
         let stamp = Stamp::of(path);
         self.stamps.lock().0.entry(path.to_owned()).or_insert(stamp);
+        self.protect(path, Protection::ReadOnly);
+    }
+
+    /// Keeps the programs that the gate starts from a file, which need not exist. A change of it
+    /// causes no reload unless it is also [noted](Self::note).
+    pub fn protect(&self, path: &Path, protection: Protection) {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let mut protected = self.protected.lock();
+        let known = protected.entry(path).or_insert(protection);
+        *known = protection.max(*known);
+    }
+
+    /// Those that are protected so far, by absolute path.
+    pub fn protected(&self) -> BTreeMap<PathBuf, Protection> {
+        self.protected.lock().clone()
     }
 
     /// How they stood when they were read.

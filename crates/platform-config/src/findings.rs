@@ -19,6 +19,8 @@ pub struct Findings {
     advice: Vec<Finding>,
     /// Warnings to a check, and faults to a start.
     unset: Vec<HostStartupError>,
+    /// Likewise, since they are about this machine.
+    obstacles: Vec<Finding>,
     /// A variable in these may stay unset, unless it is in one of `needed` too.
     on_demand: Vec<Location>,
     needed: Vec<Location>,
@@ -63,6 +65,11 @@ impl Findings {
             Severity::Warning => self.warnings.push(finding),
             Severity::Advice => self.advice.push(finding),
         }
+    }
+
+    /// Adds a warning about this machine, which a start takes for a fault.
+    pub fn fault_at_start(&mut self, warning: Finding) {
+        self.obstacles.push(warning);
     }
 
     pub(crate) fn expanded(
@@ -138,8 +145,15 @@ impl Findings {
         all.any(|fault| matches!(fault, HostStartupError::InvalidConfiguration { .. }))
     }
 
-    /// Turns each variable that is needed and unset into a fault.
+    /// Turns each variable that is needed and unset into a fault, and what else only a start needs.
     pub fn require_variables(&mut self) {
+        for obstacle in self.obstacles.drain(..) {
+            self.faults.push(HostStartupError::custom(
+                obstacle.code(),
+                obstacle.tool(),
+                obstacle.diagnostic().clone(),
+            ));
+        }
         for unset in std::mem::take(&mut self.unset) {
             if self.is_needed(&unset) {
                 self.faults.push(unset);
@@ -154,7 +168,8 @@ impl Findings {
             .iter()
             .filter(|fault| self.is_needed(fault))
             .map(|fault| Finding::warning("unset_variable", fault.diagnostic().clone()));
-        let mut warnings: Vec<_> = self.warnings.iter().cloned().chain(unset).collect();
+        let mut warnings: Vec<_> =
+            self.warnings.iter().chain(&self.obstacles).cloned().chain(unset).collect();
         warnings.sort_by_cached_key(|warning| warning.diagnostic().order());
         warnings
     }

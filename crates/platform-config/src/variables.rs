@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io, path::Path};
 
 use crate::{
-    FilesRead,
+    FilesRead, Protection,
     diagnostics::{Diagnostic, Location, Outline, Source},
 };
 
@@ -59,6 +59,7 @@ impl Variables {
     /// A file's text, without the line break that editors and `echo` end it with.
     pub(crate) fn read_secret(&self, path: &Path) -> io::Result<String> {
         self.files.note(path);
+        self.files.protect(path, Protection::Secret);
         let source = Source::read(path, MAX_FILE_MIB, |_| Outline::default())?;
         Ok(source.text().strip_suffix('\n').unwrap_or(source.text()).to_owned())
     }

@@ -41,8 +41,8 @@ pub use logging::{LogPermit, LogThrottle, init_logging_for};
 pub use module::{Declarations, Declare, Drain, Module, Prepare, Start, Stop, restart_required};
 pub use own_url::PageLink;
 pub use platform_config::{
-    Config, FilesRead, Finding, HostStartupError, LogFormat, SecretMarkers, Section, Severity,
-    StartupFailure, ValueShape, diagnostics, report_of,
+    Config, FilesRead, Finding, HostStartupError, LogFormat, Protection, SecretMarkers, Section,
+    Severity, StartupFailure, ValueShape, diagnostics, report_of,
 };
 pub use platform_permissions::{self as permissions, BoxError, Principal};
 pub use reload::{Reloaded, Reloader};

@@ -93,6 +93,7 @@ impl IdentityModule {
     ) -> ApiKeys {
         self.configured = Arc::new(configured_keys(section, declare));
         if let Some(path) = section.api_keys_file.as_ref().map(|path| section.path(path)) {
+            declare.files_read().protect(&path, platform_hosting::Protection::Secret);
             let file = match self.inherited.file.take().filter(|file| file.path == path) {
                 Some(followed) => {
                     let at = section.location().child("api_keys");

@@ -1,7 +1,7 @@
 //! Where the store is, among the databases that this build has.
 
 use platform_config::{
-    Finding,
+    FilesRead, Finding,
     diagnostics::{Diagnostic, Location},
 };
 
@@ -46,6 +46,16 @@ impl Address {
             "give the path of a SQLite file (with no `@` or `=`), a postgres:// URL, or \"log\""
         };
         Err(Diagnostic::new(format!("`{setting}` is not a store")).help(help))
+    }
+
+    /// Keeps the programs that the gate starts from it, and from the files that open it.
+    pub fn protect(&self, files: &FilesRead) {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => url.protect(files),
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => files.protect(path, platform_config::Protection::Secret),
+        }
     }
 
     /// What a check has to say of it. It is written at `at`.

@@ -73,6 +73,7 @@ impl Module for TelemetryModule {
             Ok(Some(destination)) => {
                 let traces = Traces::default();
                 declare.observer(traces.clone());
+                crate::options::protect_files(declare.files_read());
                 self.traces = Some((traces, destination));
             }
             Ok(None) => {}

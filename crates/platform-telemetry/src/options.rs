@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use opentelemetry_otlp::Protocol;
 use platform_hosting::{
-    Finding, Section,
+    FilesRead, Finding, Protection, Section,
     diagnostics::{Diagnostic, causes},
 };
 use platform_outbound::Tls;
@@ -137,6 +137,19 @@ fn protocol() -> Result<Protocol, Diagnostic> {
 fn timeout() -> Duration {
     let millis = Setting::of("TIMEOUT").and_then(|setting| setting.value.parse().ok());
     millis.filter(|millis| *millis > 0).map_or(DEFAULT_TIMEOUT, Duration::from_millis)
+}
+
+/// Keeps the programs that the gate starts from the files of its connection to a collector.
+pub(crate) fn protect_files(files: &FilesRead) {
+    for (name, protection) in [
+        ("CERTIFICATE", Protection::ReadOnly),
+        ("CLIENT_CERTIFICATE", Protection::ReadOnly),
+        ("CLIENT_KEY", Protection::Secret),
+    ] {
+        if let Some(setting) = Setting::of(name) {
+            files.protect(setting.value.as_ref(), protection);
+        }
+    }
 }
 
 fn tls() -> Result<Tls, Diagnostic> {

@@ -242,6 +242,11 @@ impl Prepare<'_> {
         self.findings.fault(fault);
     }
 
+    /// Reports a warning about this machine, which is a fault if the host is to start on it.
+    pub fn fault_at_start(&mut self, warning: Finding) {
+        self.findings.fault_at_start(warning);
+    }
+
     /// Reports a fault, a warning or advice under a code of the module's own.
     pub fn report(&mut self, finding: Finding) {
         self.findings.report(finding);

@@ -21,6 +21,8 @@ pub(super) struct Destination {
     pub(super) user: String,
     pub(super) database: String,
     pub(super) password: Option<String>,
+    /// Where that was found, if in a file.
+    pub(super) password_file: Option<PathBuf>,
     settings: Vec<(&'static str, String)>,
 }
 
@@ -41,11 +43,14 @@ impl Destination {
         let user = user.unwrap_or_default();
         let database = setting("dbname", "PGDATABASE").unwrap_or(user.clone());
 
+        let mut password_file = None;
         let password = setting("password", "PGPASSWORD").or_else(|| {
             let in_home = || Some(Path::new(&variable("HOME")?).join(".pgpass"));
             let file = variable("PGPASSFILE").map(PathBuf::from).or_else(in_home)?;
             let host = if SOCKET_FOLDERS.contains(&&*host) { "localhost" } else { &host };
-            passwords::look_up(&file, [host, &port, &database, &user])
+            let found = passwords::look_up(&file, [host, &port, &database, &user])?;
+            password_file = Some(file);
+            Some(found)
         });
 
         let mut settings = Vec::new();
@@ -57,7 +62,7 @@ impl Destination {
             let value = value.filter(|value| !value.eq_ignore_ascii_case("default"));
             settings.extend(value.map(|value| (name, value)));
         }
-        Self { host, address, port, user, database, password, settings }
+        Self { host, address, port, user, database, password, password_file, settings }
     }
 
     /// All else, such as the time zone, is left to the database and the role.

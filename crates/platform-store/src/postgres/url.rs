@@ -7,7 +7,7 @@ use std::{
 
 use percent_encoding::percent_decode_str;
 use platform_config::{
-    Finding,
+    FilesRead, Finding, Protection,
     diagnostics::{Diagnostic, Location},
 };
 use url::Url;
@@ -92,6 +92,16 @@ impl PostgresUrl {
     pub fn tls_files(&self) -> Vec<PathBuf> {
         let Tls { authorities, certificate, key, .. } = self.tls();
         [certificate, key, authorities].into_iter().flatten().collect()
+    }
+
+    /// Keeps the programs that the gate starts from those, and from the file that has its password.
+    pub fn protect(&self, files: &FilesRead) {
+        for file in self.tls_files() {
+            files.protect(&file, Protection::ReadOnly);
+        }
+        for file in self.tls().key.into_iter().chain(self.destination().password_file) {
+            files.protect(&file, Protection::Secret);
+        }
     }
 
     /// What is worth saying of it, for a URL that is written at `at`.
