@@ -1,4 +1,4 @@
-use std::{io, process::ExitStatus, time::Duration};
+use std::{future::pending, io, path::Path, process::ExitStatus, time::Duration};
 
 use process_wrap::tokio::ChildWrapper;
 use tokio::{
@@ -6,11 +6,13 @@ use tokio::{
     time::timeout,
 };
 
+use crate::{Witness, confinement::Cell, orphans::Awaited};
+
 /// How long a program has to end after its input has, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// A running program, with all that it starts. Dropping it kills them. A daemon that has left the
-/// process group is out of reach.
+/// process group is out of reach, and only a sandbox keeps it from leaving.
 #[derive(Debug)]
 pub struct Child {
     /// Its input, if that is piped.
@@ -21,16 +23,44 @@ pub struct Child {
     pub stderr: Option<ChildStderr>,
     group: Box<dyn ChildWrapper>,
     _watchdog: Option<tokio::process::Child>,
+    _awaited: Awaited,
+    cell: Option<Cell>,
 }
 
 impl Child {
-    pub(crate) fn new(mut group: Box<dyn ChildWrapper>, is_watched: bool) -> Self {
+    pub(crate) fn new(
+        mut group: Box<dyn ChildWrapper>,
+        awaited: Awaited,
+        cell: Option<Cell>,
+        is_watched: bool,
+    ) -> Self {
+        let scratch =
+            cell.as_ref().and_then(|cell| cell.scratch.as_ref()).map(|scratch| scratch.path());
+        let watched = group.id().filter(|_| is_watched);
         Self {
             stdin: group.stdin().take(),
             stdout: group.stdout().take(),
             stderr: group.stderr().take(),
-            _watchdog: if is_watched { group.id().and_then(watchdog) } else { None },
+            _watchdog: watched.and_then(|group| watchdog(group, scratch)),
+            _awaited: awaited,
             group,
+            cell,
+        }
+    }
+
+    /// The way to tell whether a failure of it is due to its confinement.
+    pub fn witness(&self) -> Witness {
+        self.cell.as_ref().map(|cell| cell.witness.clone()).unwrap_or_default()
+    }
+
+    /// Ends once it can reach a file that has become the gate's since it started. It should then be replaced.
+    pub fn exposes_the_gate(&self) -> impl Future<Output = ()> + use<> {
+        let exposure = self.cell.as_ref().map(Cell::exposure);
+        async move {
+            match exposure {
+                Some(exposure) => exposure.await,
+                None => pending().await,
+            }
         }
     }
 
@@ -64,14 +94,18 @@ impl Drop for Child {
     }
 }
 
-/// A shell that kills the group when its input ends, which happens even if we are killed. Where
-/// there is no shell, as in some containers, the end of the container does that.
+/// A shell that kills the group and removes its folder when its input ends, which happens even if we
+/// are killed. Where there is no shell, as in some containers, the end of the container does that.
 #[cfg(unix)]
-fn watchdog(group: u32) -> Option<tokio::process::Child> {
+fn watchdog(group: u32, scratch: Option<&Path>) -> Option<tokio::process::Child> {
     use std::process::Stdio;
 
+    const SCRIPT: &str =
+        r#"read line; kill -s KILL -- "-$0"; [ $# = 1 ] && rm -rf -- "$1" && rmdir -- "${1%/*}""#;
+
     tokio::process::Command::new("/bin/sh")
-        .args(["-c", "read line; kill -s KILL -- \"-$0\"", &group.to_string()])
+        .args(["-c", SCRIPT, &group.to_string()])
+        .args(scratch)
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -83,6 +117,6 @@ fn watchdog(group: u32) -> Option<tokio::process::Child> {
 }
 
 #[cfg(not(unix))]
-fn watchdog(_: u32) -> Option<tokio::process::Child> {
+fn watchdog(_: u32, _: Option<&Path>) -> Option<tokio::process::Child> {
     None
 }

@@ -1,0 +1,74 @@
+//! Landlock and seccomp each bind one thread and what it starts. So a new thread confines itself,
+//! starts the child, and ends.
+
+mod broker;
+mod calls;
+mod rules;
+mod support;
+mod system;
+
+use std::{io, thread};
+
+use rustix::{
+    process::{DumpableBehavior, set_dumpable_behavior},
+    thread::{CapabilitySet, capabilities, set_capabilities},
+};
+
+use crate::Sandbox;
+use broker::Broker;
+pub(crate) use rules::Rules;
+use support::Support;
+pub(crate) use support::obstacle;
+
+/// What root keeps without a sandbox: those by which it has every file and user. Others, such as
+/// `SYS_ADMIN`, `PERFMON` and `NET_RAW`, would show it the gate's memory or traffic.
+const HARMLESS: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::NET_BIND_SERVICE);
+
+/// Runs `start` on a thread that is confined.
+pub(crate) fn launch<T: Send>(
+    rules: &Rules,
+    sandbox: Option<&Sandbox>,
+    start: impl FnOnce() -> io::Result<T> + Send,
+) -> io::Result<T> {
+    // For a moment that thread is confined just as the child is, which would let the child trace it.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // Our own are marked already, but not those that this process was started with.
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    let broker = sandbox.map(|sandbox| Broker::start(&sandbox.network)).transpose()?;
+    on_a_new_thread(|| {
+        // A listed folder is root's to use, whoever owns it.
+        keep_capabilities(if sandbox.is_some() { CapabilitySet::DAC_OVERRIDE } else { HARMLESS })?;
+        rules.bind_this_thread()?;
+        calls::restrict_this_thread(sandbox, Support::here())?;
+        if let Some(broker) = broker {
+            broker.bind_this_thread()?;
+        }
+        start()
+    })
+}
+
+fn on_a_new_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread =
+            thread::Builder::new().name("launcher".to_owned()).spawn_scoped(scope, work)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Under `no_new_privs`, which Landlock sets, no program regains the others.
+fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
+    let mut sets = capabilities(None)?;
+    if kept.contains(sets.permitted | sets.inheritable) {
+        return Ok(());
+    }
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    sets.inheritable &= kept;
+    Ok(set_capabilities(None, sets)?)
+}
