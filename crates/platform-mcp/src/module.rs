@@ -179,6 +179,7 @@ impl Module for McpModule {
             lock::check(&options, &review, built.is_whole, prepare);
         }
         self.ask_for_needs(&built.needs, &review.gate, prepare);
+        self.backends.check(prepare);
         prepare.share(Starting { handle: self.handle(), review: review.clone() });
         let mut changes = Vec::new();
         match self.handle.review() {

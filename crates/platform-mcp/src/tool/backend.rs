@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use platform_hosting::BoxError;
+use platform_hosting::{BoxError, Prepare};
 
 use crate::ToolName;
 
@@ -21,6 +21,12 @@ use crate::ToolName;
 /// }
 /// ```
 pub trait Backend: Send + Sync + 'static {
+    /// Reports what would keep it from working, once for each generation in which an exposed tool has
+    /// it. `check` runs this too, so it opens nothing.
+    fn check(&self, prepare: &mut Prepare<'_>) {
+        let _ = prepare;
+    }
+
     /// Opens it. An error stops startup. For something that is only down, succeed, and have its
     /// tools answer [`unavailable`](crate::ToolError::unavailable).
     fn start(&self, start: &BackendStart) -> impl Future<Output = Result<(), BoxError>> + Send;
@@ -53,6 +59,7 @@ impl BackendStart {
 
 #[async_trait]
 pub(crate) trait DynBackend: Send + Sync {
+    fn check(&self, prepare: &mut Prepare<'_>);
     async fn reload(&self, start: &BackendStart) -> Result<(), BoxError>;
     async fn start(&self, start: &BackendStart) -> Result<(), BoxError>;
     async fn stop(&self);
@@ -60,6 +67,10 @@ pub(crate) trait DynBackend: Send + Sync {
 
 #[async_trait]
 impl<B: Backend> DynBackend for B {
+    fn check(&self, prepare: &mut Prepare<'_>) {
+        Backend::check(self, prepare);
+    }
+
     async fn reload(&self, start: &BackendStart) -> Result<(), BoxError> {
         Backend::reload(self, start).await
     }

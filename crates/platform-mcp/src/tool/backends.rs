@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use platform_hosting::{BoxError, diagnostics::causes};
+use platform_hosting::{BoxError, Prepare, diagnostics::causes};
 
 use super::{BackendStart, DynBackend};
 use crate::ToolName;
@@ -55,6 +55,12 @@ impl Backends {
         let shared = Arc::new(Shared { backend: backend.clone(), users: 0.into() });
         all.push(Arc::downgrade(&shared));
         shared
+    }
+
+    pub(crate) fn check(&self, prepare: &mut Prepare<'_>) {
+        for own in &self.own {
+            own.shared.backend.check(prepare);
+        }
     }
 
     /// The error has every failure. Those that run for no other generation are then stopped again.
