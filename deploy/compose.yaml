@@ -15,6 +15,8 @@ x-replica: &replica
   # The folder and not its files, or a replica would not see keys.toml after an editor has replaced it.
   volumes: ["./config:/etc/platform:ro"]
   read_only: true
+  # For the private folders of commands and servers.
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   # Above `shutdown_timeout`, so that running calls finish and are recorded.

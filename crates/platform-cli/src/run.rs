@@ -76,7 +76,7 @@ async fn dispatch(cli: Cli, command: Command) -> Outcome {
             }
         }
         #[cfg(feature = "manifest")]
-        Command::Import(arguments) => crate::commands::import::run(&cli, arguments).await,
+        Command::Import(arguments) => crate::commands::import::run(cli, arguments).await,
         #[cfg(feature = "servers")]
         Command::Pin { server, redirect_port } => {
             crate::commands::pin::run(cli, server, redirect_port).await

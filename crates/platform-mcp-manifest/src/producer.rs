@@ -4,7 +4,7 @@ use std::{
 };
 
 use platform_hosting::{
-    BoxError, Declare, HostStartupError,
+    BoxError, Declare, HostStartupError, Protection,
     diagnostics::{Decoder, Location, Source},
 };
 use platform_mcp::{ToolProducer, ToolProducerName, ToolRegistration};
@@ -99,7 +99,12 @@ impl Manifest {
         declare.files_read().note(path);
         match document::read(path) {
             Ok(source) => match declare.files_read().check_whole(path, &source) {
-                Ok(()) => self.load(&source, folder_of(path), declare),
+                Ok(()) => {
+                    self.load(&source, folder_of(path), declare);
+                    if self.mask.text(source.text()) != source.text() {
+                        declare.files_read().protect(path, Protection::Secret);
+                    }
+                }
                 Err(cut) => declare.unreadable(HostStartupError::invalid_manifest(None, cut)),
             },
             Err(problem) => {
@@ -122,6 +127,7 @@ impl Manifest {
             unset: 0,
             kept: &self.kept,
             settings: Fingerprint::default(),
+            usual_confinement: None,
         };
         #[cfg_attr(not(feature = "servers"), expect(unused_variables))]
         let (tools, sources) = plan::manifest(source, &mut reader);

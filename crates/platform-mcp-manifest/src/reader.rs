@@ -16,6 +16,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
+    action::sandbox::Confined,
     kept::{Fingerprint, Kept},
     mask::Mask,
     setting::is_setting,
@@ -58,6 +59,8 @@ pub(crate) struct Reader<'a, 'd> {
     pub(crate) kept: &'a Kept,
     /// Every setting that was expanded since [`begin_settings`](Self::begin_settings), with its place.
     pub(crate) settings: Fingerprint,
+    /// That of the commands with no `sandbox`, once one is read.
+    pub(crate) usual_confinement: Option<Confined>,
 }
 
 impl Reader<'_, '_> {

@@ -11,6 +11,9 @@ use std::{
 use http::{HeaderMap, Uri};
 use parking_lot::Mutex;
 use platform_outbound::{Client, Credential, Tls, Tokens};
+use platform_process::Program;
+
+use crate::Identity;
 
 type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
@@ -24,16 +27,20 @@ pub struct Endpoint {
 
 #[derive(Clone)]
 pub(crate) enum Route {
-    Command(Arc<Mutex<platform_process::Program>>),
+    Command(Arc<Mutex<Program>>),
     Http(Arc<HttpEndpoint>),
 }
 
 impl Endpoint {
-    /// A program that speaks on its standard streams. It inherits the whole environment unless
-    /// `command` clears that.
+    /// A program that speaks on its standard streams. It is not confined, and inherits the whole
+    /// environment unless `command` clears that.
     pub fn command(command: Command) -> Self {
-        let program = platform_process::Program::new(command).with_input().watched();
-        Self::of(Route::Command(Arc::new(Mutex::new(program))))
+        Self::program(Program::new(command))
+    }
+
+    /// The same for one that may be [confined](Program::confined).
+    pub fn program(program: Program) -> Self {
+        Self::of(Route::Command(Arc::new(Mutex::new(program.with_input().watched()))))
     }
 
     /// A server that speaks Streamable HTTP.
@@ -48,19 +55,30 @@ impl Endpoint {
         Self { mask: Some(Arc::new(mask)), ..self }
     }
 
-    /// The same server, as whoever has `credential` reaches it. A program is sent none.
+    /// The same server, as the holder of `identity` reaches it.
     #[must_use]
-    pub fn with_credential(&self, credential: Credential) -> Self {
-        self.as_holder_of(Arc::new(OwnCredential {
-            latest: Mutex::new(credential),
-            calls: 1.into(),
-        }))
+    pub fn with_identity(&self, identity: &Identity) -> Self {
+        self.of_one_caller(identity, Arc::new(1.into()))
     }
 
-    pub(crate) fn as_holder_of(&self, own: Arc<OwnCredential>) -> Self {
+    /// `calls` counts those of theirs that are under way.
+    pub(crate) fn of_one_caller(&self, identity: &Identity, calls: Arc<AtomicUsize>) -> Self {
         let Route::Http(http) = &self.route else { return self.clone() };
-        let http = HttpEndpoint { own: Some(own), tokens: None, ..HttpEndpoint::clone(http) };
+        let mut http = HttpEndpoint::clone(http);
+        http.headers.extend(identity.headers.clone());
+        if let Some(credential) = &identity.credential {
+            http.own =
+                Some(Arc::new(OwnCredential { latest: Mutex::new(credential.clone()), calls }));
+            http.tokens = None;
+        }
         Self { route: Route::Http(Arc::new(http)), ..self.clone() }
+    }
+
+    /// Takes the credential that its caller's latest call has brought.
+    pub(crate) fn renew(&self, identity: &Identity) {
+        if let Some((own, credential)) = self.own_credential().zip(identity.credential.as_ref()) {
+            own.latest.lock().clone_from(credential);
+        }
     }
 
     /// `None` unless it is reached as one person.
@@ -98,11 +116,11 @@ impl Endpoint {
 pub(crate) struct OwnCredential {
     pub(crate) latest: Mutex<Credential>,
     /// How many of their calls are under way.
-    pub(crate) calls: AtomicUsize,
+    calls: Arc<AtomicUsize>,
 }
 
 impl OwnCredential {
-    pub(crate) fn is_in_a_call(&self) -> bool {
+    fn is_in_a_call(&self) -> bool {
         self.calls.load(Ordering::SeqCst) > 0
     }
 }
@@ -140,7 +158,7 @@ impl HttpEndpoint {
         Self { client: Client::new(tls).into(), ..self }
     }
 
-    /// Where to get a bearer token. The connection is shared, so only client credentials can give one.
+    /// Where to get a bearer token. It is the same for all callers, so only client credentials can give one.
     pub fn tokens(self, tokens: Arc<Tokens>) -> Self {
         Self { tokens: Some(tokens), ..self }
     }

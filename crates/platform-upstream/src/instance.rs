@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use http::StatusCode;
 use parking_lot::Mutex;
-use platform_mcp::ToolResult;
+use platform_mcp::{Content, ToolResult};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -47,10 +47,22 @@ impl Instance {
         let pinned =
             self.supervisor.pin.tool(tool).filter(|_| !is_changed).ok_or(Failure::Changed)?;
         let request = Request { schema: Some(&pinned["inputSchema"]), ..request };
-        match run_to_its_end(&compared.session, request).await {
+        let result = match run_to_its_end(&compared.session, request).await {
             Err(failure) => result::read(Err(self.heed(failure, tool, &compared.session).await)),
             answer => result::read(answer),
+        };
+        Ok(self.explained(result?, &compared.session))
+    }
+
+    /// Says so, to the caller and in the log, if a tool has failed for its sandbox.
+    fn explained(&self, result: ToolResult, session: &Session) -> ToolResult {
+        if !result.is_error() {
+            return result;
         }
+        let Some(refusal) = session.link.refusal(&result.to_text()) else { return result };
+        let server = &self.supervisor.name;
+        tracing::warn!(server, cause = refusal.for_log(), "a program has failed for its sandbox");
+        result.with(Content::text(refusal.for_caller()))
     }
 
     /// Draws from a failed call what follows for the next, and gives what its caller is to be told.

@@ -45,6 +45,19 @@ impl Link {
         matches!(self.transport, Transport::Http(_))
     }
 
+    /// What its program's confinement has refused it, by what that has `said` of a failure.
+    pub(crate) fn refusal(&self, said: &str) -> Option<platform_process::Refusal> {
+        match &self.transport {
+            Transport::Pipes(pipes) => pipes.witness.refusal(said),
+            Transport::Http(_) => None,
+        }
+    }
+
+    /// Whether its program is to be replaced, though it still answers.
+    pub(crate) fn is_retired(&self) -> bool {
+        matches!(&self.transport, Transport::Pipes(pipes) if pipes.retired.is_cancelled())
+    }
+
     pub(crate) fn has_http_session(&self) -> bool {
         matches!(&self.transport, Transport::Http(http) if http.has_session())
     }

@@ -1,58 +1,84 @@
-//! A session for each caller, which begins with their first call and ends when they have long made none.
+//! A child or a session for each caller, which begins with their first call and ends when they have
+//! long made none.
 
 use std::{
     collections::HashMap,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
+use http::HeaderMap;
 use parking_lot::Mutex;
 use platform_hosting::permissions::CallerId;
-use platform_outbound::Credential;
 use tokio::{
-    sync::Notify,
-    time::{Instant, sleep_until, timeout_at},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    time::{Instant, sleep, sleep_until, timeout_at},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    endpoint::OwnCredential, failure::Failure, instance::Instance, supervisor::Supervisor,
+    Identity, failure::Failure, instance::Instance, session::GREETING_TIMEOUT,
+    supervisor::Supervisor,
 };
 
-/// How long a call waits for a place while every session is in a call.
+/// How long a call waits for a place while every instance is in a call.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// Each time that it has waited so long, one more instance takes no further call.
+const PATIENCE: Duration = Duration::from_millis(500);
 
-pub(crate) struct OwnSessions {
+type ByCaller = HashMap<CallerId, Arc<OwnInstance>>;
+
+pub(crate) struct OwnInstances {
     idle: Duration,
     max: usize,
     /// `None` unless it is started.
-    sessions: Mutex<Option<HashMap<CallerId, Arc<OwnSession>>>>,
-    /// A call has ended, so its session could give way.
+    instances: Mutex<Option<ByCaller>>,
+    /// An instance keeps its place until its child has ended.
+    places: Arc<Semaphore>,
+    /// Callers with no instance get one in the order in which they came.
+    turn: tokio::sync::Mutex<()>,
+    /// A call has ended, so its instance could give way.
     freed: Notify,
     tasks: TaskTracker,
 }
 
-struct OwnSession {
+struct OwnInstance {
     instance: Instance,
-    credential: Arc<OwnCredential>,
+    headers: HeaderMap,
+    /// How many are under way.
+    calls: Arc<AtomicUsize>,
+    began: Instant,
     last_used: Mutex<Instant>,
+    /// Somebody waits for a place, so its owner's next call queues behind them.
+    is_yielding: AtomicBool,
     stopping: CancellationToken,
     /// It is no longer the caller's, and stops with its last call.
     replaced: CancellationToken,
 }
 
-/// Keeps a session from giving way while a call uses it.
-pub(crate) struct InCall<'a> {
-    session: Arc<OwnSession>,
-    among: &'a OwnSessions,
+/// Keeps an instance from giving way while a call uses it.
+pub(crate) struct InCall {
+    own: Arc<OwnInstance>,
+    among: Arc<OwnInstances>,
 }
 
-impl OwnSessions {
+/// Of the caller who is next to get a place. When it ends, no instance yields any more.
+struct Turn<'a> {
+    among: &'a OwnInstances,
+    _held: tokio::sync::MutexGuard<'a, ()>,
+}
+
+impl OwnInstances {
     pub(crate) fn new(idle: Duration, max: usize) -> Self {
         Self {
             idle,
             max,
-            sessions: Mutex::new(None),
+            instances: Mutex::new(None),
+            places: Arc::new(Semaphore::new(max)),
+            turn: tokio::sync::Mutex::new(()),
             freed: Notify::new(),
             tasks: TaskTracker::new(),
         }
@@ -60,13 +86,13 @@ impl OwnSessions {
 
     pub(crate) fn start(&self) {
         self.tasks.reopen();
-        *self.sessions.lock() = Some(HashMap::new());
+        *self.instances.lock() = Some(HashMap::new());
     }
 
     pub(crate) async fn stop(&self) {
-        let sessions = self.sessions.lock().take();
-        for session in sessions.into_iter().flat_map(HashMap::into_values) {
-            session.stopping.cancel();
+        let instances = self.instances.lock().take();
+        for own in instances.into_iter().flat_map(HashMap::into_values) {
+            own.stopping.cancel();
         }
         self.tasks.close();
         self.tasks.wait().await;
@@ -76,129 +102,210 @@ impl OwnSessions {
     pub(crate) async fn of(
         self: &Arc<Self>,
         caller: &CallerId,
-        credential: &Credential,
+        identity: &Identity,
         model: &Supervisor,
         latest: Option<Instant>,
-    ) -> Result<InCall<'_>, Failure> {
-        let longest = Instant::now() + LONGEST_WAIT;
-        let deadline = latest.map_or(longest, |latest| latest.min(longest));
-        loop {
-            let freed = self.freed.notified();
-            if let Some(session) = self.enter(caller, credential, model)? {
-                let in_call = InCall { session, among: self };
-                let _ =
-                    timeout_at(deadline, in_call.instance().supervisor.condition.first_attempt())
-                        .await;
-                return Ok(in_call);
+    ) -> Result<InCall, Failure> {
+        let within = |longest| {
+            let longest = Instant::now() + longest;
+            latest.map_or(longest, |latest| latest.min(longest))
+        };
+        let in_call = match self.enter(caller, identity)? {
+            Some(in_call) => in_call,
+            None => {
+                let placing = timeout_at(within(LONGEST_WAIT), self.place(caller, identity, model));
+                let full = || format!("all {} of its `max_instances` are in a call", self.max);
+                placing.await.map_err(|_| Failure::NotRun(full()))??
             }
-            if timeout_at(deadline, freed).await.is_err() {
-                return Err(Failure::NotRun(format!(
-                    "all {} of its `max_instances` are in a call",
-                    self.max
-                )));
-            }
-        }
+        };
+        let starting = in_call.instance().supervisor.condition.first_attempt();
+        let _ = timeout_at(within(GREETING_TIMEOUT), starting).await;
+        Ok(in_call)
     }
 
-    /// Counts one more call in it. `None` if there is no place for it now.
+    /// Counts one more call in the caller's own. `None` if they have none that takes it.
     fn enter(
         self: &Arc<Self>,
         caller: &CallerId,
-        credential: &Credential,
-        model: &Supervisor,
-    ) -> Result<Option<Arc<OwnSession>>, Failure> {
-        let mut sessions = self.sessions.lock();
-        let sessions =
-            sessions.as_mut().ok_or_else(|| Failure::NotRun("it is not started".to_owned()))?;
-        if let Some(session) = sessions.get(caller).filter(|session| session.takes(credential)) {
-            session.credential.latest.lock().clone_from(credential);
-            session.credential.calls.fetch_add(1, Ordering::SeqCst);
-            return Ok(Some(session.clone()));
-        }
-        let mut giving_way = caller.clone();
-        if !sessions.contains_key(caller) && sessions.len() >= self.max {
-            let idle = sessions.iter().filter(|(_, session)| !session.credential.is_in_a_call());
-            let Some((longest, _)) = idle.min_by_key(|(_, session)| *session.last_used.lock())
-            else {
-                return Ok(None);
-            };
-            giving_way = longest.clone();
-        }
-        if let Some(session) = sessions.remove(&giving_way) {
-            session.replaced.cancel();
-            session.stop_if_done();
-        }
-        let session = Arc::new(OwnSession::new(credential, model));
-        sessions.insert(caller.clone(), session.clone());
-        self.tasks.spawn(session.instance.supervisor.clone().run(session.stopping.clone()));
-        let watching = self.clone().end_when_idle(caller.clone(), session.clone());
-        self.tasks.spawn(session.stopping.clone().run_until_cancelled_owned(watching));
-        Ok(Some(session))
+        identity: &Identity,
+    ) -> Result<Option<InCall>, Failure> {
+        self.with_instances(|instances| {
+            let own = instances.get(caller).filter(|own| own.takes(identity))?;
+            own.instance.supervisor.endpoint.renew(identity);
+            own.calls.fetch_add(1, Ordering::SeqCst);
+            Some(InCall { own: own.clone(), among: self.clone() })
+        })
     }
 
-    async fn end_when_idle(self: Arc<Self>, caller: CallerId, session: Arc<OwnSession>) {
+    async fn place(
+        self: &Arc<Self>,
+        caller: &CallerId,
+        identity: &Identity,
+        model: &Supervisor,
+    ) -> Result<InCall, Failure> {
+        let _turn = Turn { _held: self.turn.lock().await, among: self };
+        // Another call of theirs may have had its turn meanwhile.
+        if let Some(in_call) = self.enter(caller, identity)? {
+            return Ok(in_call);
+        }
+        self.with_instances(|instances| instances.remove(caller).map(|own| own.replace()))?;
+        let mut place = std::pin::pin!(self.places.clone().acquire_owned());
+        let mut patience = std::pin::pin!(sleep(PATIENCE));
+        loop {
+            let freed = self.freed.notified();
+            self.with_instances(|instances| self.make_room(instances))?;
+            tokio::select! {
+                biased;
+                place = &mut place => {
+                    let place = place.expect("it is never closed");
+                    return self.begin(caller, identity, model, place);
+                }
+                () = freed => {}
+                () = &mut patience => {
+                    self.with_instances(|instances| ask_the_oldest_to_yield(instances))?;
+                    patience.set(sleep(PATIENCE));
+                }
+            }
+        }
+    }
+
+    /// Ends the one that has been idle for longest, unless a place is free or about to be.
+    fn make_room(&self, instances: &mut ByCaller) {
+        if instances.len() < self.max {
+            return;
+        }
+        let idle = instances.iter().filter(|(_, own)| !own.is_in_a_call());
+        let longest = idle.min_by_key(|(_, own)| *own.last_used.lock());
+        if let Some(owner) = longest.map(|(owner, _)| owner.clone())
+            && let Some(own) = instances.remove(&owner)
+        {
+            own.replace();
+        }
+    }
+
+    fn begin(
+        self: &Arc<Self>,
+        caller: &CallerId,
+        identity: &Identity,
+        model: &Supervisor,
+        place: OwnedSemaphorePermit,
+    ) -> Result<InCall, Failure> {
+        self.with_instances(|instances| {
+            let own = Arc::new(OwnInstance::new(identity, model));
+            instances.insert(caller.clone(), own.clone());
+            let running = own.instance.supervisor.clone().run(own.stopping.clone());
+            self.tasks.spawn(async move {
+                running.await;
+                drop(place);
+            });
+            let watching = self.clone().end_when_idle(caller.clone(), own.clone());
+            self.tasks.spawn(own.stopping.clone().run_until_cancelled_owned(watching));
+            InCall { own, among: self.clone() }
+        })
+    }
+
+    fn with_instances<T>(&self, work: impl FnOnce(&mut ByCaller) -> T) -> Result<T, Failure> {
+        let worked = self.instances.lock().as_mut().map(work);
+        worked.ok_or_else(|| Failure::NotRun("it is not started".to_owned()))
+    }
+
+    async fn end_when_idle(self: Arc<Self>, caller: CallerId, own: Arc<OwnInstance>) {
         let mut next_look = Instant::now() + self.idle;
         loop {
             sleep_until(next_look).await;
             // No call can enter while this is locked.
-            let mut sessions = self.sessions.lock();
-            let idle_since = match session.credential.is_in_a_call() {
-                true => Instant::now(),
-                false => *session.last_used.lock(),
-            };
+            let mut instances = self.instances.lock();
+            let idle_since =
+                if own.is_in_a_call() { Instant::now() } else { *own.last_used.lock() };
             next_look = idle_since + self.idle;
             if next_look <= Instant::now() {
-                if let Some(sessions) =
-                    sessions.as_mut().filter(|_| !session.replaced.is_cancelled())
+                if let Some(instances) = instances.as_mut().filter(|_| !own.replaced.is_cancelled())
                 {
-                    sessions.remove(&caller);
+                    instances.remove(&caller);
                 }
-                return session.stopping.cancel();
+                return own.stopping.cancel();
             }
         }
     }
 }
 
-impl OwnSession {
+/// One whose calls overlap would otherwise never be idle.
+fn ask_the_oldest_to_yield(instances: &ByCaller) {
+    let unasked = instances.values().filter(|own| !own.is_yielding.load(Ordering::SeqCst));
+    if let Some(oldest) = unasked.min_by_key(|own| own.began) {
+        oldest.is_yielding.store(true, Ordering::SeqCst);
+    }
+}
+
+impl OwnInstance {
     /// With its first call counted.
-    fn new(credential: &Credential, model: &Supervisor) -> Self {
-        let own =
-            Arc::new(OwnCredential { latest: Mutex::new(credential.clone()), calls: 1.into() });
-        let endpoint = model.endpoint.as_holder_of(own.clone());
+    fn new(identity: &Identity, model: &Supervisor) -> Self {
+        let calls = Arc::new(AtomicUsize::new(1));
+        let endpoint = model.endpoint.of_one_caller(identity, calls.clone());
         Self {
             instance: Instance::new(model.name.clone(), endpoint, model.pin.clone()),
-            credential: own,
+            headers: identity.headers.clone(),
+            calls,
+            began: Instant::now(),
             last_used: Mutex::new(Instant::now()),
+            is_yielding: AtomicBool::new(false),
             stopping: CancellationToken::new(),
             replaced: CancellationToken::new(),
         }
     }
 
     /// Not one of another account. Nor does a new token wait for the rest that the refusal of an old one has begun.
-    fn takes(&self, credential: &Credential) -> bool {
-        let latest = self.credential.latest.lock();
-        latest.account() == credential.account()
-            && (*latest == *credential || !self.instance.supervisor.condition.was_refused())
+    fn takes(&self, identity: &Identity) -> bool {
+        let supervisor = &self.instance.supervisor;
+        let has_its_credential = match (supervisor.endpoint.own_credential(), &identity.credential)
+        {
+            (Some(own), Some(credential)) => {
+                let latest = own.latest.lock();
+                latest.account() == credential.account()
+                    && (*latest == *credential || !supervisor.condition.was_refused())
+            }
+            (own, credential) => own.is_none() && credential.is_none(),
+        };
+        has_its_credential
+            && self.headers == identity.headers
+            && !self.is_yielding.load(Ordering::SeqCst)
+    }
+
+    fn is_in_a_call(&self) -> bool {
+        self.calls.load(Ordering::SeqCst) > 0
+    }
+
+    fn replace(&self) {
+        self.replaced.cancel();
+        self.stop_if_done();
     }
 
     fn stop_if_done(&self) {
-        if self.replaced.is_cancelled() && !self.credential.is_in_a_call() {
+        if self.replaced.is_cancelled() && !self.is_in_a_call() {
             self.stopping.cancel();
         }
     }
 }
 
-impl InCall<'_> {
+impl InCall {
     pub(crate) fn instance(&self) -> &Instance {
-        &self.session.instance
+        &self.own.instance
     }
 }
 
-impl Drop for InCall<'_> {
+impl Drop for InCall {
     fn drop(&mut self) {
-        *self.session.last_used.lock() = Instant::now();
-        self.session.credential.calls.fetch_sub(1, Ordering::SeqCst);
-        self.session.stop_if_done();
+        *self.own.last_used.lock() = Instant::now();
+        self.own.calls.fetch_sub(1, Ordering::SeqCst);
+        self.own.stop_if_done();
         self.among.freed.notify_waiters();
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        for own in self.among.instances.lock().iter().flat_map(HashMap::values) {
+            own.is_yielding.store(false, Ordering::SeqCst);
+        }
     }
 }

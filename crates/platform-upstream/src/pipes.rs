@@ -5,7 +5,7 @@ use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 use futures_util::future::{join, maybe_done};
 use parking_lot::Mutex;
 use platform_mcp::IdScan;
-use platform_process::{Child, Program};
+use platform_process::{Child, Program, Refusal, Witness};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -46,6 +46,9 @@ pub(crate) struct Pipes {
     /// Notifications, of which there is at most one for each request that was written.
     urgent: mpsc::UnboundedSender<Line>,
     errors: Errors,
+    pub(crate) witness: Witness,
+    /// The program could reach a file that has become the gate's.
+    pub(crate) retired: CancellationToken,
     closing: DropGuard,
     task: TaskTracker,
 }
@@ -71,7 +74,9 @@ impl Pipes {
         let (urgent, urgently_queued) = mpsc::unbounded_channel();
         let errors = Arc::new(Mutex::new(Some(Vec::new())));
         let closing = CancellationToken::new();
+        let (witness, retired) = (child.witness(), CancellationToken::new());
         let attendant = Attendant {
+            retired: retired.clone(),
             inbox: inbox.clone(),
             endpoint: endpoint.clone(),
             replies: queue.clone(),
@@ -81,7 +86,7 @@ impl Pipes {
         let task = TaskTracker::new();
         task.spawn(attendant.attend(child, queued, urgently_queued));
         task.close();
-        Ok(Self { queue, urgent, errors, closing: closing.drop_guard(), task })
+        Ok(Self { queue, urgent, errors, witness, retired, closing: closing.drop_guard(), task })
     }
 
     /// If the program is gone, the inbox answers the request.
@@ -109,6 +114,7 @@ struct Attendant {
     endpoint: Endpoint,
     replies: mpsc::Sender<Line>,
     errors: Errors,
+    retired: CancellationToken,
     closing: CancellationToken,
 }
 
@@ -129,8 +135,18 @@ impl Attendant {
             output_ended.cancel();
         };
         let mut reading = pin!(maybe_done(join(output, self.read_errors(stderr))));
+        let exposure = child.exposes_the_gate();
+        let retiring = async {
+            exposure.await;
+            self.retired.cancel();
+            self.inbox.lose(
+                "it could reach a file that has become the gate's, and is started anew".to_owned(),
+            );
+            pending().await
+        };
         tokio::select! {
             biased;
+            () = retiring => {}
             () = self.write(stdin, queued, urgent) => {}
             () = self.closing.cancelled() => {}
             () = &mut reading => {}
@@ -142,7 +158,7 @@ impl Attendant {
             Some(status) => format!("it has ended ({status})"),
             None => "its standard streams are closed".to_owned(),
         };
-        self.inbox.lose_all(how + &self.last_words());
+        self.inbox.lose_all(how + &self.last_words(&child.witness()));
         // What it prints as it ends must not block it.
         tokio::select! {
             () = child.end() => {}
@@ -225,12 +241,20 @@ impl Attendant {
         }
     }
 
-    fn last_words(&self) -> String {
-        let kept = self.errors.lock().take();
-        let text = self.endpoint.masked(&String::from_utf8_lossy(&kept.unwrap_or_default()));
+    fn last_words(&self, witness: &Witness) -> String {
+        let Some(kept) = self.errors.lock().take() else { return String::new() };
+        let text = self.endpoint.masked(&String::from_utf8_lossy(&kept));
+        let explanation = match witness.refusal(&text) {
+            // It has had no call, so the host is no argument.
+            Some(Refusal::Host(host)) => {
+                format!(". It has failed for its sandbox, which does not list the host {host}")
+            }
+            Some(refusal) => format!(". It has failed for its sandbox: {}", refusal.for_log()),
+            None => String::new(),
+        };
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_SHOWN_ERRORS))..];
-        if end.is_empty() { String::new() } else { format!(", and last said: {end}") }
+        if end.is_empty() { explanation } else { format!(", and last said: {end}{explanation}") }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
 const EARLIER: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// Some earlier servers never answer the question of which revisions they speak.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
+const SLOW_START: Duration = Duration::from_secs(45);
 /// A package runner may first have to fetch the program.
 pub(crate) const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -52,7 +53,15 @@ impl Session {
             Ok(Err(_)) if !link.inbox.lost.is_cancelled() => {
                 return Self::greet(link, Era::Handshake).await;
             }
-            // A program may be slow, or be ended by the question. Either way a new one is asked.
+            // A runner that is ended while it fetches a package leaves a lock, for which the next would wait.
+            Err(_) if !link.is_http() => {
+                if let Ok(Ok(session)) =
+                    timeout(SLOW_START, Self::greet(link, Era::Handshake)).await
+                {
+                    return Ok(session);
+                }
+            }
+            // The question may have ended the program, so a new one is asked.
             _ => link.close(None).await,
         }
         Self::greet(Link::open(endpoint)?, Era::Handshake).await

@@ -80,8 +80,14 @@ impl Supervisor {
                     self.condition.set_down(failure);
                 }
             }
-            if let Some(session) = session {
-                session.close().await;
+            match session {
+                // Its calls finish, while the next one starts.
+                Some(session) if session.link.is_retired() => drop(tokio::spawn(async move {
+                    session.calls.wait().await;
+                    session.close().await;
+                })),
+                Some(session) => session.close().await,
+                None => {}
             }
             let Some(failure) = failure else { break };
             if stopping.run_until_cancelled(self.rest(&failure, backoff)).await.is_none() {

@@ -6,16 +6,15 @@ use platform_hosting::{
     observe::{Attribute, Operation, OperationKind},
 };
 use platform_mcp::{Backend, BackendStart, ToolCall, ToolResult};
-use platform_outbound::Credential;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    Endpoint, Forwarded, Pin, UpstreamError,
+    Endpoint, Forwarded, Identity, Pin, UpstreamError,
     failure::Failure,
     instance::Instance,
-    own::OwnSessions,
+    own::OwnInstances,
     request::{Reports, Request},
 };
 
@@ -23,28 +22,41 @@ const STARTUP_WAIT: Duration = Duration::from_secs(10);
 /// So long before its deadline a call gives up waiting to be sent, and can still say that it did not run.
 const BEFORE_DEADLINE: Duration = Duration::from_millis(100);
 
-/// One supervised child or connection which all callers share, or a session for each. It runs as the
+/// A supervised child or session for each caller, or one that all share. It runs as the
 /// [`Backend`] of the tools that call it.
 pub struct Upstream {
     /// With `own`, it is never started, and those are made like it.
     shared: Instance,
-    own: Option<Arc<OwnSessions>>,
+    own: Option<Arc<OwnInstances>>,
     /// While it runs: its supervisor's task, and what tells that to stop.
     task: Mutex<Option<(AbortOnDropHandle<()>, CancellationToken)>>,
 }
 
 impl Upstream {
-    /// `name` is what messages, metrics and the log call it. Nothing is started yet.
+    /// How long a caller's own child or session lasts with no call, unless it is [bounded](Self::bounded) otherwise.
+    pub const USUAL_IDLE: Duration = Duration::from_secs(600);
+    /// How many of those there may be, likewise.
+    pub const USUAL_INSTANCES: usize = 32;
+
+    /// `name` is what messages, metrics and the log call it. Each caller gets a child or a session
+    /// of their own, at their first call.
     pub fn new(name: impl Into<String>, endpoint: Endpoint, pin: Pin) -> Self {
         let shared = Instance::new(name.into(), endpoint, Arc::new(pin));
         Self { shared, own: None, task: Mutex::new(None) }
+            .bounded(Self::USUAL_IDLE, Self::USUAL_INSTANCES)
     }
 
-    /// Gives each caller a session of their own, for [`call_as`](Self::call_as). It ends after `idle`
-    /// with no call. Past `max` of them, the one that has been idle for longest gives way.
+    /// A caller's own ends after `idle` with no call. Past `max` of them, the one that has been idle
+    /// for longest gives way.
     #[must_use]
-    pub fn for_each_caller(self, idle: Duration, max: usize) -> Self {
-        Self { own: Some(Arc::new(OwnSessions::new(idle, max))), ..self }
+    pub fn bounded(self, idle: Duration, max: usize) -> Self {
+        Self { own: Some(Arc::new(OwnInstances::new(idle, max))), ..self }
+    }
+
+    /// For a server that remembers nothing: all callers use one child or session, which starts with the host.
+    #[must_use]
+    pub fn shared(self) -> Self {
+        Self { own: None, ..self }
     }
 
     /// What it is held to.
@@ -61,36 +73,13 @@ impl Upstream {
         arguments: Map<String, Value>,
     ) -> Result<ToolResult, UpstreamError> {
         let unscreened = |message: &str| Some(message.to_owned());
-        self.call_screened(call, &Forwarded::new(tool), arguments, unscreened).await
+        self.forward(&Identity::default(), call, &Forwarded::new(tool), arguments, unscreened).await
     }
 
-    /// Like [`call`](Self::call). Each message of progress is what `screen` makes of it.
-    pub async fn call_screened(
+    /// Like [`call`](Self::call), as the holder of `identity`. Each message of progress is what `screen` makes of it.
+    pub async fn forward(
         &self,
-        call: &ToolCall,
-        forwarded: &Forwarded,
-        arguments: Map<String, Value>,
-        screen: impl Fn(&str) -> Option<String> + Sync,
-    ) -> Result<ToolResult, UpstreamError> {
-        self.call_with(None, call, forwarded, arguments, screen).await
-    }
-
-    /// Like [`call_screened`](Self::call_screened), in the caller's [own session](Self::for_each_caller) and
-    /// with their `credential`. That is sent only while a call of theirs runs, and to end the session.
-    pub async fn call_as(
-        &self,
-        credential: &Credential,
-        call: &ToolCall,
-        forwarded: &Forwarded,
-        arguments: Map<String, Value>,
-        screen: impl Fn(&str) -> Option<String> + Sync,
-    ) -> Result<ToolResult, UpstreamError> {
-        self.call_with(Some(credential), call, forwarded, arguments, screen).await
-    }
-
-    async fn call_with(
-        &self,
-        credential: Option<&Credential>,
+        identity: &Identity,
         call: &ToolCall,
         forwarded: &Forwarded,
         arguments: Map<String, Value>,
@@ -113,23 +102,21 @@ impl Upstream {
             // A host that traces nothing itself still keeps the client's trace together.
             trace: observed.trace().or(call.client_trace()),
             reports: call.wants_progress().then_some(Reports { call, screen: &screen }),
-            credential,
+            credential: identity.credential.as_ref(),
             ..Request::new(id, "tools/call", params)
         };
         let latest = call.deadline().map(|deadline| Instant::from(deadline) - BEFORE_DEADLINE);
-        let ended = match (&self.own, credential) {
-            (None, None) => self.shared.forward(forwarded, request, latest).await,
-            (Some(own), Some(credential)) => {
+        let ended = match &self.own {
+            None if identity.is_empty() => self.shared.forward(forwarded, request, latest).await,
+            None => Err(Failure::NotRun("a shared server cannot be told who calls".to_owned())),
+            Some(own) => {
                 let forwarding = async {
-                    let session = own
-                        .of(call.caller().id(), credential, &self.shared.supervisor, latest)
+                    let own = own
+                        .of(call.caller().id(), identity, &self.shared.supervisor, latest)
                         .await?;
-                    session.instance().forward(forwarded, request, latest).await
+                    own.instance().forward(forwarded, request, latest).await
                 };
                 Box::pin(forwarding).await
-            }
-            _ => {
-                Err(Failure::NotRun("`call_as` and `for_each_caller` go only together".to_owned()))
             }
         };
         let failure = match &ended {
@@ -137,12 +124,12 @@ impl Upstream {
             Err(failure) => Some(failure.status()),
         };
         observed.end(failure.unwrap_or("succeeded"), failure);
-        ended.map_err(|failure| UpstreamError::new(server, failure, credential.is_some()))
+        ended.map_err(|failure| UpstreamError::new(server, failure, identity.credential.is_some()))
     }
 }
 
 impl Backend for Upstream {
-    /// Waits up to ten seconds for the server, and never fails.
+    /// Waits up to ten seconds for a shared server, and never fails.
     async fn start(&self, _: &BackendStart) -> Result<(), BoxError> {
         if let Some(own) = &self.own {
             own.start();

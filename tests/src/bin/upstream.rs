@@ -34,12 +34,11 @@ fn read(file: &str) -> String {
     fs::read_to_string(file).unwrap_or_default()
 }
 
-fn append(file: &str, line: &str) -> io::Result<()> {
-    fs::File::options()
-        .create(true)
-        .append(true)
-        .open(file)?
-        .write_all(format!("{line}\n").as_bytes())
+/// In a sandbox it cannot.
+fn append(file: &str, line: &str) {
+    if let Ok(mut file) = fs::File::options().create(true).append(true).open(file) {
+        file.write_all(format!("{line}\n").as_bytes()).expect("the file is open");
+    }
 }
 
 fn send(mut message: Value) {
@@ -59,7 +58,7 @@ fn forever() -> ! {
 
 fn main() -> io::Result<()> {
     let is_stateless = std::env::args().nth(1).is_some_and(|era| era == "stateless");
-    append("started", &std::process::id().to_string())?;
+    append("started", &std::process::id().to_string());
     let mode = read("mode");
     match &*mode {
         "silent" => forever(),
@@ -69,7 +68,7 @@ fn main() -> io::Result<()> {
         }
         "stubborn" => {
             let child = Command::new("sleep").arg("600").stdout(Stdio::null()).spawn()?;
-            append("started", &child.id().to_string())?;
+            append("started", &child.id().to_string());
         }
         _ => {}
     }
@@ -77,7 +76,7 @@ fn main() -> io::Result<()> {
     let mut subscription = Value::Null;
     for line in io::stdin().lines() {
         let line = line?;
-        append("received", &line)?;
+        append("received", &line);
         let message: Value = serde_json::from_str(&line)?;
         let (id, params) = (message["id"].clone(), message["params"].clone());
         let capabilities = json!({ "tools": { "listChanged": true } });

@@ -12,6 +12,8 @@ mod browser;
 mod budgets;
 mod clients;
 mod commands;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod confirmation;
 mod console;
 mod contract;
@@ -64,6 +66,7 @@ mod sealing;
 mod server_definitions;
 mod server_faults;
 mod server_import;
+mod server_instances;
 mod server_refusals;
 mod server_streams;
 mod servers;

@@ -61,7 +61,7 @@ fn a_value_is_one_argument_and_never_an_option_or_a_shell_word() {
 #[test]
 fn a_program_gets_its_own_environment_folder_and_input() {
     let project = script(
-        "basename \"$PWD\"; env | grep -v '^\\(PWD\\|SHLVL\\|_\\|PATH\\|HOME\\)=' | sort; cat",
+        "basename \"$PWD\"; env | grep -v '^\\(PWD\\|SHLVL\\|_\\|PATH\\|HOME\\|TMPDIR\\)=' | sort; cat",
         "input_schema: { properties: { a: {}, hidden: {} } }, fixed: { hidden: '${PLAIN} for {caller.issuer}' },
          command: { program: sh, args: [../run.sh], dir: '${DIR:-inner}', stdin: json,
                     env: { WHO: '{caller.subject}', SET: '${PLAIN}', LITERAL: '$${PLAIN}', DB_PASSWORD: hunter22 } }",
@@ -138,7 +138,8 @@ fn a_timeout_ends_the_whole_process_group() {
     let project = script(
         "sleep 600 & echo $! > child; wait",
         "timeout: 1s, command: { program: sh, args: [run.sh] }",
-    );
+    )
+    .with("child", "");
     assert_has(&refused(project.call("t", json!({}))), &["timed out"]);
     let child = project.read("child").trim().parse::<u32>().unwrap().to_string();
     let state =

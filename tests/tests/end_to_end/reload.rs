@@ -259,12 +259,13 @@ fn a_wrong_column_refuses_the_reload_and_its_reason_is_sealed(store: &Store) {
 fn a_running_call_ends_under_its_own_generation_and_shutdown_waits_for_it() {
     let project = Project::manifest(
         "tools:\n  - { name: wait, description: d, permission: use, command: { program: sh, args: [-c, \
-         'touch begun; until [ -e go ]; do sleep 0.05; done; echo done'] } }",
-    );
+         'touch work/begun; until [ -e go ]; do sleep 0.05; done; echo done'] } }",
+    )
+    .with("work/.keep", "");
     let mut server = project.serve();
     let mut client = server.client();
     let running = std::thread::spawn(move || client.call("wait", json!({})));
-    eventually(|| project.path("begun").exists());
+    eventually(|| project.path("work/begun").exists());
     project.replace("platform.toml", "[\"wait\"]", "[]");
     server.process.reload();
     assert_eq!(server.client().names(), [""; 0]);

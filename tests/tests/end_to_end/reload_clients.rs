@@ -82,7 +82,7 @@ fn a_stream_ends_with_its_key() {
 
 #[test]
 fn streams_are_bounded_for_each_caller_and_keep_no_generation_alive() {
-    let mock = Mock::new("stateless", &[("answer", "")]);
+    let mock = Mock::new("stateless", &[("answer", "")]).shared();
     let project = mock
         .project
         .run_by(binary("platform"))

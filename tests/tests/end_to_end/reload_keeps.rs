@@ -9,7 +9,7 @@ on_both_stores!(held_calls_and_sign_ins_survive_and_an_approver_can_lose_their_r
 
 #[test]
 fn an_unchanged_server_keeps_its_process_and_a_changed_one_gets_another() {
-    let mock = Mock::new("stateless", &[("answer", "")]);
+    let mock = Mock::new("stateless", &[("answer", "")]).shared();
     let project = mock.project.run_by(binary("platform")).with("token", "first-token");
     project.replace("tools.yaml", "${TOKEN}", "${file:token}");
     let server = project.serve();
@@ -46,7 +46,7 @@ fn an_unchanged_server_keeps_its_process_and_a_changed_one_gets_another() {
 fn a_reload_that_fails_as_it_starts_leaves_no_child_and_takes_none_away() {
     let store = Store::sqlite();
     store.execute("CREATE TABLE people (name text)");
-    let mock = Mock::new("stateless", &[("answer", "")]);
+    let mock = Mock::new("stateless", &[("answer", "")]).shared();
     let server = mock.project.serve();
     let database = format!(
         "databases: {{ db: {{ url: 'sqlite:{}' }} }}\ntools:\n{}",

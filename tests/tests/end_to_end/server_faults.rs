@@ -87,7 +87,7 @@ fn a_server_that_does_not_start_makes_only_its_own_tools_unavailable() {
         ("broken", "(exit status: 3), and last said: cannot sign in with [redacted]"),
         ("paging", "more than 1000 pages"),
     ] {
-        let mock = Mock::new("handshake", &ALL);
+        let mock = Mock::new("handshake", &ALL).shared();
         mock.project.write("m/mode", mode);
         let server = mock.project.serve();
         let mut client = server.client();
@@ -133,7 +133,7 @@ fn a_server_that_has_changed_its_era_is_followed() {
 #[test]
 fn no_child_outlives_the_server_however_that_ends() {
     for signal in [Signal::TERM, Signal::KILL] {
-        let mock = Mock::new("handshake", &ALL);
+        let mock = Mock::new("handshake", &ALL).shared();
         mock.project.write("m/mode", "stubborn");
         let mut server = mock.project.serve();
         let started = mock.started();

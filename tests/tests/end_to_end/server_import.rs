@@ -103,7 +103,16 @@ fn a_workspaces_variables_and_files_are_followed() {
         .with(".vscode/mcp.json", &json!({ "servers": { "a": server, "b": mock() } }).to_string())
         .with(".env", "# Mine\r\nDB_PASSWORD='SECRET-1'\r\n")
         .with("work/mode", "");
-    project.run(&["import", "--servers", ".vscode/mcp.json", "--out", "gate/tools.json"]).success();
+    project
+        .run(&[
+            "import",
+            "--servers",
+            ".vscode/mcp.json",
+            "--out",
+            "gate/tools.json",
+            "--without-sandbox",
+        ])
+        .success();
     let draft: Value = serde_json::from_str(&project.read("gate/tools.json")).unwrap();
     let command = &draft["servers"]["a"]["command"];
     assert_eq!(command["env"], json!({ "DB_PASSWORD": "${DB_PASSWORD}", "API_KEY": "${THE_KEY}" }));
@@ -220,7 +229,14 @@ fn each_projects_server_runs_in_its_own_folder_wherever_the_manifest_is() {
     }
     project.write(".claude.json", &json!({ "projects": projects }).to_string());
     let printed = project
-        .run(&["import", "--servers", ".claude.json", "--out", "shop/gate/tools.yaml"])
+        .run(&[
+            "import",
+            "--servers",
+            ".claude.json",
+            "--out",
+            "shop/gate/tools.yaml",
+            "--without-sandbox",
+        ])
         .success();
     assert_has(
         &printed,
@@ -251,4 +267,58 @@ fn geminis_timeout_is_kept_and_a_server_that_it_excludes_is_not_started() {
         .success();
     assert_has(&printed, &["Wrote 13 tools", "`x`: it is disabled"]);
     assert_eq!(project.read("tools.yaml").matches("timeout: \"600s\"").count(), 13);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandbox_is_drafted_from_what_the_command_names_and_the_pin_is_made_in_it() {
+    let project = Project::of("platform")
+        .with("notes/mode", "")
+        .with("app/package.json", "{}")
+        .with("app/dist/main.js", "");
+    let with = |more: Value| {
+        let mut server = mock();
+        server["args"].as_array_mut().unwrap().extend(more.as_array().unwrap().clone());
+        server
+    };
+    let [notes, script, whole] =
+        ["notes", "app/dist/main.js", ""].map(|name| project.path(name).display().to_string());
+    let mut watched = with(json!([]));
+    watched["cwd"] = "notes".into();
+    let file = json!({ "mcpServers": {
+        "files": with(json!([script, format!("--root={notes}"), "https://api.invalid/v1"])),
+        "database": with(json!(["postgres://db.invalid/a"])),
+        "wide": with(json!([whole])),
+        "watched": watched,
+    } });
+    project.write("client.json", &file.to_string());
+    let printed =
+        project.run(&["import", "--servers", "client.json", "--out", "tools.json"]).success();
+    let servers =
+        serde_json::from_str::<Value>(&project.read("tools.json")).unwrap()["servers"].take();
+    assert_eq!(
+        servers["files"]["sandbox"],
+        json!({ "read": ["app"], "write": [notes], "network": ["api.invalid:443"] })
+    );
+    assert_eq!(servers["database"]["sandbox"], json!({ "read": [], "write": [], "network": true }));
+    assert_eq!(
+        servers["watched"]["sandbox"],
+        json!({ "read": ["notes"], "write": [], "network": false })
+    );
+    assert!(!project.path("notes/started").exists());
+    assert_eq!(servers["wide"]["sandbox"], Value::Null);
+    assert_has(
+        &printed,
+        &["`wide` has no `sandbox`", "platform-audit.db", "`watched` has no network"],
+    );
+}
+
+#[test]
+fn a_package_with_no_fixed_version_is_a_warning() {
+    let manifest = "servers: { s: { command: { program: npx, args: [-y, '@acme/notes@latest'] }, pinned: s.json } }";
+    let project = Project::manifest(manifest).with("s.json", r#"{ "tools": [] }"#);
+    assert!(project.codes("warnings").contains(&"unfixed_version".to_owned()));
+    assert_has(&project.run(&["check"]).stderr, &["`@acme/notes@1.2.3`"]);
+    project.replace("tools.yaml", "latest", "2.0.1");
+    assert!(!project.codes("warnings").contains(&"unfixed_version".to_owned()));
 }

@@ -38,7 +38,7 @@ fn issuer(expires_in: u32) -> (Api, String) {
 #[test]
 fn a_refused_token_is_replaced_once_and_then_the_server_waits_for_a_caller() {
     let ((api, refusal), (issuer, auth)) = (refusing(), issuer(3600));
-    let project = Project::in_front_of(&api.url, &auth, &["t"]);
+    let project = Project::in_front_of(&api.url, &format!("shared: true, {auth}"), &["t"]);
     let (tokens, requests) = (issuer.received().len(), api.received().len());
     *refusal.lock().unwrap() = Some((401, ""));
     let server = project.serve();
@@ -78,7 +78,7 @@ fn no_token_is_fetched_to_look_at_a_server_that_nobody_calls() {
 #[test]
 fn a_refused_call_costs_one_request_and_the_session_is_kept() {
     let (api, refusal) = refusing();
-    let project = Project::in_front_of(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "shared: true", &["t"]);
     let server = project.serve();
     let mut client = server.client();
     eventually(|| api.received().iter().any(|request| request.line.starts_with("GET")));
@@ -105,7 +105,7 @@ fn a_refused_call_costs_one_request_and_the_session_is_kept() {
 fn a_session_outlasts_a_list_that_fails_for_a_while() {
     for (status, headers) in [(503, ""), (429, "Retry-After: 1\r\n"), (502, "")] {
         let (api, refusal) = refusing();
-        let project = Project::in_front_of(&api.url, "", &["t"]);
+        let project = Project::in_front_of(&api.url, "shared: true", &["t"]);
         let server = project.serve();
         // After this failure the gate asks for the list.
         *refusal.lock().unwrap() = Some((500, ""));

@@ -23,7 +23,7 @@ fn a_ping_is_answered_though_the_server_gives_no_notices() {
         "GET /" => events("data: {\"jsonrpc\":\"2.0\",\"id\":\"p\",\"method\":\"ping\"}\n\n"),
         _ => None,
     });
-    let project = Project::in_front_of(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "shared: true", &["t"]);
     let _server = project.serve();
     let pong = json!({ "jsonrpc": "2.0", "id": "p", "result": {} });
     eventually(|| api.received().iter().any(|request| request.message() == pong));

@@ -56,12 +56,7 @@ fn a_secret_parameter_and_a_slip_in_the_entry_stop_startup() {
         ("server: m }", "server: m, tool: ecko }", "invalid_manifest", "did you mean `echo`"),
         ("server: m }", "server: n }", "invalid_manifest", "no server is called `n`"),
         ("m.json", "n.json", "invalid_manifest", "run `platform pin m`"),
-        (
-            "${TOKEN}",
-            "{caller.subject}",
-            "invalid_manifest",
-            "settings are the same for all callers",
-        ),
+        ("${TOKEN}", "{caller.subject}", "invalid_manifest", "is the same for all callers"),
         (
             "pinned: m.json",
             "pinned: m.json, url: 'http://a.invalid'",
@@ -78,7 +73,7 @@ fn a_secret_parameter_and_a_slip_in_the_entry_stop_startup() {
 
 #[test]
 fn a_server_with_no_exposed_tool_is_not_started() {
-    let mock = Mock::new("handshake", &[("answer", "")]);
+    let mock = Mock::new("handshake", &[("answer", "")]).shared();
     mock.project.replace("platform.toml", r#","answer""#, "");
     let _server = mock.project.serve();
     assert!(mock.started().is_empty());
@@ -92,7 +87,7 @@ fn a_server_gets_a_clean_environment_and_its_secret_is_masked() {
         serde_json::from_str(&ok(mock.project.call("environment", json!({})))).unwrap();
     let names = shown.as_object().unwrap().keys();
     assert_eq!(
-        Vec::from_iter(names.filter(|name| !["PATH", "HOME"].contains(&name.as_str()))),
+        Vec::from_iter(names.filter(|name| !["PATH", "HOME", "TMPDIR"].contains(&name.as_str()))),
         ["TOKEN"]
     );
     assert_eq!(shown["TOKEN"], "[redacted]");

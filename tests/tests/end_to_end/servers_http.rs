@@ -156,8 +156,8 @@ fn a_server_gets_the_services_credential_and_cannot_show_it() {
     assert_eq!(ok(project.call("t", json!({}))), "Bearer [redacted] [redacted]");
     assert_eq!(api.asked("tools/call")[0].headers["authorization"], "Bearer fetched-token");
 
-    project.replace("tools.yaml", "auth:", "idle: 1m, auth:");
-    assert_has(&project.run(&["check"]).stderr, &["`idle` is for a server at which each caller"]);
+    project.replace("tools.yaml", "auth:", "shared: true, idle: 1m, auth:");
+    assert_has(&project.run(&["check"]).stderr, &["`idle` is for each caller's own"]);
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn a_tool_that_changes_behind_a_url_is_found_at_its_notice() {
             "data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n\n",
         ),
     });
-    let project = Project::in_front_of(&api.url, "", &["t"]);
+    let project = Project::in_front_of(&api.url, "shared: true", &["t"]);
     let server = project.serve();
     eventually(|| server.process.log().contains("a tool has changed upstream"));
     assert_has(&refused(server.client().call("t", json!({}))), &["has changed"]);

@@ -1,6 +1,6 @@
 use platform_hosting::diagnostics::closest;
 use platform_mcp_manifest::ManifestServer;
-use platform_upstream::{Endpoint, Pin};
+use platform_upstream::Pin;
 
 use super::sign_in;
 use crate::{
@@ -25,7 +25,7 @@ pub(crate) async fn run(cli: Cli, only: Option<String>, redirect_port: u16) -> O
         }
         return Err(none_chosen(only.as_deref(), &all).into());
     }
-    if chosen.iter().any(|server| server.endpoint().is_none()) {
+    if chosen.iter().any(|server| !server.is_reachable()) {
         match checked {
             Ok(host) => tell_findings(&[host.warnings(), host.advice()].concat()),
             Err(failure) => drop(Failure::from(failure)),
@@ -33,11 +33,7 @@ pub(crate) async fn run(cli: Cli, only: Option<String>, redirect_port: u16) -> O
     }
     let mut verdict = Ok(());
     for server in chosen {
-        let pinned = match server.endpoint() {
-            Some(endpoint) => pin(server, endpoint, redirect_port).await,
-            None => Err("its entry has a fault, or a variable that is not set".to_owned().into()),
-        };
-        match pinned {
+        match pin(server, redirect_port).await {
             Err(Failure::Error(why)) => {
                 tell(for_terminal(&format!(
                     "error: server `{}` is not pinned: {why}",
@@ -58,10 +54,8 @@ fn none_chosen(only: Option<&str>, all: &[ManifestServer]) -> String {
     format!("no server is called `{name}`.{suggestion}")
 }
 
-async fn pin(server: &ManifestServer, endpoint: &Endpoint, redirect_port: u16) -> Outcome {
-    let pin = sign_in::fetch_pin(server, endpoint, redirect_port)
-        .await
-        .map_err(|error| error.to_string())?;
+async fn pin(server: &ManifestServer, redirect_port: u16) -> Outcome {
+    let pin = sign_in::fetch_pin(server, redirect_port).await.map_err(|error| error.to_string())?;
     let none = Pin::default();
     let earlier = server.pin().unwrap_or(&none);
     let pin = pin.ordered_as(earlier);

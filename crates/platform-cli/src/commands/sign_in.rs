@@ -5,14 +5,14 @@ use std::io::{self, IsTerminal};
 use platform_hosting::BoxError;
 use platform_mcp_manifest::ManifestServer;
 use platform_outbound::Credential;
-use platform_upstream::{Endpoint, Pin};
+use platform_upstream::{Endpoint, Identity, Pin, PinError};
 
 #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
 pub(super) async fn fetch_pin(
     server: &ManifestServer,
-    endpoint: &Endpoint,
     redirect_port: u16,
 ) -> Result<Pin, BoxError> {
+    let endpoint = &server.endpoint().await?;
     #[cfg(feature = "oauth")]
     if let Some(account) = server.account() {
         return through(account, endpoint, redirect_port).await;
@@ -22,7 +22,7 @@ pub(super) async fn fetch_pin(
             let token = ask_for_token(server.name())?;
             let credential =
                 Credential::bearer(token.trim()).ok_or("the token cannot be a header")?;
-            Ok(Pin::fetch(&endpoint.with_credential(credential)).await?)
+            Ok(fetch_with(credential, endpoint).await?)
         }
         fetched => Ok(fetched?),
     }
@@ -36,14 +36,14 @@ async fn through(
 ) -> Result<Pin, BoxError> {
     if account.is_pasted() {
         let credential = account.credential_for(&ask_for_token(account.name())?)?;
-        return Ok(Pin::fetch(&endpoint.with_credential(credential)).await?);
+        return Ok(fetch_with(credential, endpoint).await?);
     }
     let issuer = account.issuer_now().await?;
     let with_issuer = issuer.as_ref().map(|issuer| account.with_issuer(issuer)).transpose()?;
     let sign_in = with_issuer.as_ref().unwrap_or(account).sign_in_operator(redirect_port).await?;
     show(account.name(), sign_in.url());
     let credential = sign_in.credential().await?;
-    Ok(Pin::fetch(&endpoint.with_credential(credential)).await?.with_issuer(issuer))
+    Ok(fetch_with(credential, endpoint).await?.with_issuer(issuer))
 }
 
 #[cfg(feature = "oauth")]
@@ -54,6 +54,10 @@ pub(super) fn show(server: &str, url: &str) {
     tell(format_args!(
         "\nTo read the tools of `{server}`, sign in there with a browser on this computer. No token is kept.\n\n  {url}\n"
     ));
+}
+
+async fn fetch_with(credential: Credential, endpoint: &Endpoint) -> Result<Pin, PinError> {
+    Pin::fetch(&endpoint.with_identity(&Identity::default().credential(credential))).await
 }
 
 fn ask_for_token(server: &str) -> Result<String, BoxError> {

@@ -10,6 +10,7 @@ pub(crate) mod http;
 #[cfg(feature = "servers")]
 pub(crate) mod mcp;
 pub(crate) mod program;
+pub(crate) mod sandbox;
 #[cfg(feature = "sql")]
 pub(crate) mod sql;
 mod tls;

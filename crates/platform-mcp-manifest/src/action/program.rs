@@ -39,7 +39,7 @@ pub(super) fn find(
     let program = resolve(written, &reader.dir);
     let is_path = program.components().count() > 1;
     let is_found =
-        if is_path { is_executable(&program) } else { has_own_path || is_on_path(&program) };
+        if is_path { is_executable(&program) } else { has_own_path || on_path(&program).is_some() };
     if !is_found {
         let missing = Diagnostic::new(format!("the program `{written}` is not on this machine, or is not executable"))
             .at(at)
@@ -60,9 +60,9 @@ fn is_executable(file: &Path) -> bool {
     file.is_file()
 }
 
-fn is_on_path(name: &Path) -> bool {
+pub(crate) fn on_path(name: &Path) -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&folders).map(|folder| folder.join(name)).any(|file| {
+    env::split_paths(&folders).map(|folder| folder.join(name)).find(|file| {
         file.is_file() || file.with_added_extension(env::consts::EXE_EXTENSION).is_file()
     })
 }

@@ -2,6 +2,7 @@
 
 mod offered_as;
 mod offers;
+mod sandbox;
 mod sources;
 
 use std::{borrow::Cow, collections::BTreeMap};
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use offered_as::OfferedAs;
 pub(crate) use offers::{PromptEntry, ResourceEntry};
+pub(crate) use sandbox::{NetworkEntry, SandboxEntry};
 pub(crate) use sources::*;
 
 /// Tools, resources and prompts for AI clients. A manifest neither exposes nor grants: configuration does.
@@ -75,6 +77,8 @@ pub(crate) struct ToolEntry {
     pub(crate) timeout: Option<String>,
     /// A program to run.
     pub(crate) command: Option<CommandEntry>,
+    /// With `command`: all that the program may reach, or `none`. Absent, it has its user's access, except to the gate.
+    pub(crate) sandbox: Option<SandboxEntry>,
     /// An HTTP request to send.
     pub(crate) http: Option<HttpEntry>,
     /// A tool of another MCP server to call.

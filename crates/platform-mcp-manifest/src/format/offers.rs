@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Annotations, CommandEntry, HttpEntry, McpEntry, OfferedAs, ReplyEntry, SqlEntry, ToolEntry,
+    Annotations, CommandEntry, HttpEntry, McpEntry, OfferedAs, ReplyEntry, SandboxEntry, SqlEntry,
+    ToolEntry,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,6 +40,8 @@ pub(crate) struct ResourceEntry {
     file: Option<String>,
     /// A program to run.
     command: Option<CommandEntry>,
+    /// With `command`: all that the program may reach, or `none`.
+    sandbox: Option<SandboxEntry>,
     /// An HTTP request to send.
     http: Option<HttpEntry>,
     /// A tool of another MCP server to call.
@@ -135,6 +138,7 @@ impl From<ResourceEntry> for ToolEntry {
             text: entry.text,
             file: entry.file,
             command: entry.command,
+            sandbox: entry.sandbox,
             http: entry.http,
             mcp: entry.mcp,
             sql: entry.sql,

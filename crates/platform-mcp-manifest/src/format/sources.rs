@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Scalar, SharedReplyEntry};
+use super::{SandboxEntry, Scalar, SharedReplyEntry};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -131,18 +131,23 @@ pub(crate) enum ClientAuth {
 pub(crate) struct ServerEntry {
     /// A program that speaks MCP on its standard streams.
     pub(crate) command: Option<ServerCommandEntry>,
+    /// With `command`: all that the program may reach, or `none`. Absent, it has its user's access, except to the gate.
+    pub(crate) sandbox: Option<SandboxEntry>,
     /// Where a server speaks Streamable HTTP.
     pub(crate) url: Option<String>,
-    /// With `url`: headers sent with every request. Credentials go here.
+    /// With `url`: headers sent with every request. Credentials go here, and "{caller.subject}" and its like may.
     #[serde(default)]
     pub(crate) headers: BTreeMap<String, Scalar>,
     /// With `url`: the certificates to trust, and one to present.
     pub(crate) tls: Option<TlsEntry>,
-    /// With `url`: how to get a token. With one that stands for the caller, each caller has a session of their own.
+    /// With `url`: how to get a token: the service's, or one that stands for the caller.
     pub(crate) auth: Option<AuthEntry>,
-    /// How long a caller's own session lasts with no call. The default is "10m".
+    /// For a server that remembers nothing: all callers use one child or session. By default each has their own.
+    #[serde(default)]
+    pub(crate) shared: bool,
+    /// How long a caller's own child or session lasts with no call. The default is "10m".
     pub(crate) idle: Option<String>,
-    /// How many callers' own sessions there may be. Past that the longest idle one ends. The default is 32.
+    /// How many of those there may be. Past that the longest idle one ends. The default is 32.
     #[schemars(range(min = 1, max = 10000))]
     pub(crate) max_instances: Option<usize>,
     /// The JSON file of its reviewed definitions, relative to the manifest. `platform pin` writes it.

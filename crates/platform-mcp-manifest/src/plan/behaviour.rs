@@ -11,8 +11,9 @@ use crate::{
 };
 
 /// The keys of an entry that decide what a call does. The others are in its definition.
-const KEYS: [&str; 10] =
-    ["text", "file", "http", "command", "mcp", "sql", "fixed", "omit", "reply", "timeout"];
+const KEYS: [&str; 11] = [
+    "text", "file", "http", "command", "sandbox", "mcp", "sql", "fixed", "omit", "reply", "timeout",
+];
 
 /// For each action with a source: its key, the key in it that names the source, and where that is defined.
 pub(super) const SOURCES: [[&str; 3]; 3] =

@@ -59,6 +59,10 @@ impl Sources {
         at: &Location,
         reader: &mut Reader<'_, '_>,
     ) -> Planned {
+        if entry.sandbox.is_some() && entry.command.is_none() && is_intact {
+            let help = "remove it; a server's goes in its entry under `servers`";
+            reader.fault(at.child("sandbox").key(), "`sandbox` is for a `command`", help);
+        }
         let has_content = entry.text.is_some() || entry.file.is_some();
         match (&entry.command, &entry.http, &entry.mcp, &entry.sql) {
             (None, None, None, None) if has_content => match (&entry.text, &entry.file) {

@@ -28,6 +28,7 @@ tools: [{{ name: t, description: d, permission: p, input_schema: {{ properties: 
             tool: None,
             problems: Vec::new(),
             unset: 0,
+            usual_confinement: None,
             kept: &Default::default(),
             settings: Default::default(),
         };

@@ -50,7 +50,7 @@ impl Captured {
     }
 
     /// What the reply can use, unmasked.
-    pub(super) fn usable(&self) -> &[u8] {
+    pub(crate) fn usable(&self) -> &[u8] {
         &self.bytes[..self.bytes.len().min(self.limit)]
     }
 

@@ -205,7 +205,7 @@ fn headers(
     Ok(headers)
 }
 
-fn configured_header(
+pub(crate) fn configured_header(
     template: &Template,
     caller: &Principal,
     correlation: &str,

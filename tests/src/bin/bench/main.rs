@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: speed and memory, as ratios within one run. It needs Linux and two cores.
 
+mod confinement;
 mod gates;
 mod load;
 mod postgres;
@@ -26,6 +27,7 @@ const ROUNDS: usize = 25;
 const WARM_UP_ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(400);
 const STARTS: usize = 7;
+const CONFINEMENT: &str = "milliseconds_added_by_confinement";
 /// Each ratio, with its subject and its baseline.
 const RATIOS: [(&str, &str, &str); 23] = [
     ("call_vs_sdk", "call", "sdk_call"),
@@ -112,12 +114,15 @@ fn rounded(figure: f64) -> Value {
     json!((figure * 1000.0).round() / 1000.0)
 }
 
-/// With `only`, just the ratios of speed whose names hold that.
+/// With `only`, just the ratios of speed whose names hold that, or just `confinement`.
 async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value> {
     let this_process = std::process::id().to_string();
     let pinned = Command::new("taskset").args(["-pc", LOAD_CORE, &this_process]).output()?;
     if !pinned.status.success() {
         return Err(format!("cannot pin the load to core {LOAD_CORE}").into());
+    }
+    if only.is_some_and(|only| only == "confinement") {
+        return Ok(json!({ CONFINEMENT: confinement::added_milliseconds().await? }));
     }
     let lab = Lab::new()?;
     let peers = match python {
@@ -169,7 +174,8 @@ async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value
         "ratios": ratios,
         "requests_per_second": per_second,
         "p99_milliseconds": p99,
-        "startup_seconds": by_size(|footprint| footprint.seconds),
+        CONFINEMENT: confinement::added_milliseconds().await?,
+    "startup_seconds": by_size(|footprint| footprint.seconds),
         "idle_mib": by_size(|footprint| footprint.mib),
     }))
 }

@@ -32,6 +32,12 @@ tools:
         Self { project }
     }
 
+    /// Both start with the gate.
+    pub(crate) fn shared(self) -> Self {
+        self.project.replace("tools.yaml", "pinned:", "shared: true, pinned:");
+        self
+    }
+
     /// The arguments for which `answer` gives a result with nothing in it.
     pub(crate) fn empty_answer() -> Value {
         json!({ "value": { "content": [] } })

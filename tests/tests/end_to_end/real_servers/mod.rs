@@ -1,5 +1,6 @@
 //! Other people's servers behind the gate. `cargo xtask interop` installs them and runs these.
 
+mod packages;
 mod same_as_direct;
 
 use serde_json::{Value, json};

@@ -54,7 +54,11 @@ fn comparable(tool: &str, result: &Value) -> String {
     parts.sort_all_objects();
     // The same number, as the SDK writes it.
     let text = parts.to_string().replace(r#""priority":1.0"#, r#""priority":1"#);
-    if OF_THE_MOMENT.contains(&tool) {
+    if tool == "get-env" {
+        // Behind the gate it has a home and a temporary folder of its own.
+        let variables: Value = serde_json::from_str(&crate::harness::text(result)).unwrap();
+        variables["PATH"].to_string()
+    } else if OF_THE_MOMENT.contains(&tool) {
         text.replace(|c: char| c.is_ascii_digit(), "")
     } else {
         text
@@ -88,7 +92,9 @@ fn compare(project: Project, entry: Value, set_up: impl Fn(), calls: &[(&str, Va
     set_up();
     let project = imported(project, entry);
     project.replace("platform.toml", "anonymous", "local");
-    let (offered, gated) = run(&mut project.stdio(ERAS[1]));
+    let (mut offered, gated) = run(&mut project.stdio(ERAS[1]));
+    // A server may list more to a client that takes questions, as the gate does.
+    offered.retain(|tool| names.contains(tool[0].as_str().unwrap()));
     for (offered, listed) in offered.iter().zip(&listed) {
         assert_eq!(offered, listed);
     }
@@ -161,8 +167,8 @@ fn filesystem() {
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
 fn memory() {
-    let project = Project::of("platform").with("graph.jsonl", "");
-    let file = project.path("graph.jsonl");
+    let project = Project::of("platform").with("memory/graph.jsonl", "");
+    let file = project.path("memory/graph.jsonl");
     let entity =
         |name: &str| json!({ "name": name, "entityType": "person", "observations": ["likes tea"] });
     let knows = json!({ "relations": [{ "from": "Ann", "to": "Bø", "relationType": "knows" }] });

@@ -10,6 +10,10 @@ pub(crate) struct Arguments {
     #[cfg(feature = "servers")]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "base_url", "tag", "operation", "update"])]
     pub(super) servers: Option<PathBuf>,
+    /// Draft no `sandbox` for those servers: each keeps your access, except to the gate
+    #[cfg(feature = "servers")]
+    #[arg(long, requires = "servers", conflicts_with = "file")]
+    pub(super) without_sandbox: bool,
     /// The manifest to write: JSON if its name ends in .json, and otherwise YAML
     #[arg(long, value_name = "MANIFEST")]
     pub(super) out: PathBuf,

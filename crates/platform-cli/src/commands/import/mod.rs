@@ -16,7 +16,7 @@ use crate::{
 pub(crate) use arguments::Arguments;
 use report::{next_steps, print_left_out, refuse_to_overwrite};
 
-pub(crate) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
+pub(crate) async fn run(cli: Cli, arguments: Arguments) -> Outcome {
     #[cfg(feature = "servers")]
     if let Some(file) = &arguments.servers {
         return servers::run(cli, file, &arguments).await;
@@ -28,7 +28,7 @@ pub(crate) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
         let remedy = "add `--update` to bring it up to the document, or `--force` to overwrite it";
         return Err(format!("{} is already there; {remedy}", out.display()).into());
     }
-    let import = configured(cli, file, &arguments)?;
+    let import = configured(&cli, file, &arguments)?;
     let progress = Progress::of(&format!("Drafting tools from {}", file.display()));
     let imported = if arguments.update { import.update() } else { import.run() };
     drop(progress);
@@ -53,7 +53,11 @@ pub(crate) async fn run(cli: &Cli, arguments: Arguments) -> Outcome {
     for advice in imported.advice() {
         print(format_args!("\n{advice}"))?;
     }
-    if arguments.update { Ok(()) } else { next_steps(cli, imported.tools(), out.clone()) }
+    if arguments.update {
+        Ok(())
+    } else {
+        next_steps(cli.config_path(), imported.tools(), out.clone())
+    }
 }
 
 fn configured(cli: &Cli, file: &Path, arguments: &Arguments) -> Result<Import, Failure> {

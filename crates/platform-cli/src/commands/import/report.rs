@@ -8,10 +8,7 @@ use std::{
 use platform_mcp_manifest::{ImportedTool, LeftOut};
 use serde_json::json;
 
-use crate::{
-    Cli,
-    output::{Failure, Outcome, print},
-};
+use crate::output::{Failure, Outcome, print};
 
 pub(super) fn refuse_to_overwrite(file: &Path, out: &Path) -> Outcome {
     if out.canonicalize().is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out)) {
@@ -32,7 +29,7 @@ pub(super) fn print_left_out(all: &[LeftOut], how_many: &str) -> Outcome {
     Ok(())
 }
 
-pub(super) fn next_steps(cli: &Cli, tools: &[ImportedTool], out: PathBuf) -> Outcome {
+pub(super) fn next_steps(config: &Path, tools: &[ImportedTool], out: PathBuf) -> Outcome {
     // The example is often pasted as it is.
     let of_administrators = tools.iter().filter(|tool| tool.is_for_administrators());
     let avoided = BTreeSet::from_iter(of_administrators.map(ImportedTool::permission));
@@ -43,12 +40,11 @@ pub(super) fn next_steps(cli: &Cli, tools: &[ImportedTool], out: PathBuf) -> Out
     tools.truncate(3);
     let names = Vec::from_iter(tools.iter().map(|tool| tool.name()));
     let permissions = BTreeSet::from_iter(tools.iter().map(|tool| tool.permission()));
-    let folder = cli.config_path().parent().unwrap_or("".as_ref());
+    let folder = config.parent().unwrap_or("".as_ref());
     let from_config = out
         .strip_prefix(folder)
         .map_or_else(|_| std::path::absolute(&out).unwrap_or(out.clone()), PathBuf::from);
-    let (config, file, names) =
-        (cli.config_path(), json!(from_config.display().to_string()), json!(names));
+    let (file, names) = (json!(from_config.display().to_string()), json!(names));
     // A second `[manifest]` or `[mcp]` would not be valid TOML.
     let steps = if config.exists() {
         format!(

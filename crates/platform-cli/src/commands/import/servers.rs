@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use platform_hosting::{Config, Protection};
 use platform_mcp_manifest::ServerImport;
 
 use super::{
@@ -13,7 +14,7 @@ use crate::{
     progress::Progress,
 };
 
-pub(crate) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcome {
+pub(crate) async fn run(cli: Cli, file: &Path, arguments: &Arguments) -> Outcome {
     let out = &arguments.out;
     let refuse_existing = |path: &Path| match path.symlink_metadata() {
         Ok(_) if !arguments.force => {
@@ -31,9 +32,18 @@ pub(crate) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcom
     if let Some(prefix) = &arguments.prefix {
         import = import.prefix(prefix);
     }
-    if cli.config_path().exists() {
-        import = import.secret_markers(cli.config()?.secret_markers());
+    if arguments.without_sandbox {
+        import = import.without_sandboxes();
     }
+    let config_path = cli.config_path().to_owned();
+    let config =
+        if config_path.exists() { cli.config()? } else { Config::parse_file(&config_path, "")? };
+    import = import.secret_markers(config.secret_markers());
+    let files = config.files_read().clone();
+    files.protect(&config_path, Protection::ReadOnly);
+    // Whatever faults it has, its modules have named their files by then.
+    drop(cli.into_host(config).0.prepare().await);
+    import = import.protecting(&files);
     tell(format_args!("Starting the servers in {}, to read their tools", file.display()));
     let progress = Progress::of("Waiting for their lists");
     let imported = import.run().await.map_err(|error| error.to_string())?;
@@ -53,6 +63,12 @@ pub(crate) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcom
         out.display()
     ))?;
     print_left_out(imported.left_out(), &imported.left_out().len().to_string())?;
+    if !imported.notes().is_empty() {
+        print("\nRead each server's `sandbox`: it is all that the program can reach.")?;
+    }
+    for note in imported.notes() {
+        print(for_terminal(&format!("  {note}")))?;
+    }
     if imported.variables().len() > 0 {
         print("\nSet these variables before you serve:")?;
     }
@@ -65,5 +81,5 @@ pub(crate) async fn run(cli: &Cli, file: &Path, arguments: &Arguments) -> Outcom
              That needs `[console]` and `[host] state_key` in the configuration.",
         )?;
     }
-    next_steps(cli, imported.tools(), out.clone())
+    next_steps(&config_path, imported.tools(), out.clone())
 }

@@ -9,12 +9,13 @@ use std::{io, path::PathBuf};
 
 use futures_util::future::BoxFuture;
 use platform_hosting::SecretMarkers;
-use platform_mcp::ToolError;
+use platform_mcp::{ToolBuilder, ToolError};
+use platform_process::Witness;
 use serde_json::{Map, Value, json};
 
 pub(crate) use plan::plan;
 
-use super::{Action, Call, NoOutput, Pretended, Target, program::clean_command};
+use super::{Action, Call, NoOutput, Pretended, Target, program::clean_command, sandbox::Confined};
 use crate::{
     passwords::{self, Doubtful},
     reply::{Answer, Kind, Output, Shaping},
@@ -31,6 +32,7 @@ struct Command {
     line: CommandLine,
     env: Vec<(String, Template)>,
     dir: PathBuf,
+    confined: Confined,
     sends_json: bool,
     prints_json: bool,
     ok_exit_codes: Vec<i32>,
@@ -68,6 +70,10 @@ impl Action for Command {
         self.env.iter().flat_map(|(_, value)| value.placeholders()).collect()
     }
 
+    fn back(&self, tool: ToolBuilder) -> ToolBuilder {
+        self.confined.back(tool)
+    }
+
     fn pretend(&self, reply: &Pretended, shaping: &Shaping<'_>) -> Result<Answer, ToolError> {
         if reply.status.is_some() || !reply.headers.is_empty() || reply.failed {
             return Err(ToolError::new(
@@ -76,7 +82,12 @@ impl Action for Command {
         }
         let ending = Ending::Exited(reply.exit_code.unwrap_or(0));
         Ok(self.output(
-            process::Output { ending, stdout: reply.body(shaping), stderr: shaping.capture() },
+            process::Output {
+                ending,
+                stdout: reply.body(shaping),
+                stderr: shaping.capture(),
+                witness: Witness::default(),
+            },
             shaping,
         ))
     }
@@ -87,9 +98,9 @@ impl Action for Command {
         shaping: &'a mut Shaping<'_>,
     ) -> BoxFuture<'a, Result<Answer, NoOutput>> {
         Box::pin(async move {
-            let command = self.command(&call)?;
+            let program = self.confined.program(self.command(&call)?);
             let input = self.sends_json.then(|| format!("{}\n", Value::from(call.values)));
-            let printed = process::run(command, input, shaping.capture(), shaping.capture()).await;
+            let printed = process::run(program, input, shaping.capture(), shaping.capture()).await;
             Ok(self.output(printed.map_err(|error| self.not_run(&error))?, shaping))
         })
     }
@@ -104,9 +115,9 @@ impl Command {
     }
 
     fn output(&self, printed: process::Output, shaping: &Shaping<'_>) -> Answer {
-        let process::Output { ending, stdout, stderr } = printed;
+        let process::Output { ending, stdout, stderr, witness } = printed;
         let output = |kind, body, media_type| Answer::Body(Output::of(kind, body, media_type));
-        let (heading, status) = match ending {
+        let (mut heading, status) = match ending {
             Ending::Exited(code) if self.ok_exit_codes.contains(&code) => {
                 return output(
                     Kind::Content,
@@ -125,6 +136,15 @@ impl Command {
                 "printed too much".to_owned(),
             ),
         };
+        if let Some(refusal) = witness.refusal(&String::from_utf8_lossy(stderr.usable())) {
+            let program = &self.name;
+            tracing::warn!(
+                program,
+                cause = refusal.for_log(),
+                "a program has failed for its sandbox"
+            );
+            heading = format!("{heading} {}", shaping.masked(&refusal.for_caller()));
+        }
         // Standard output may hold what `select` is there to keep back.
         let body = if shaping.selects() { stderr } else { stderr.followed_by(&stdout) };
         output(Kind::Failure { heading, status, is_callers_mistake: false }, body, "text/plain")

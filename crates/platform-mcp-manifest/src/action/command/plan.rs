@@ -9,7 +9,7 @@ use platform_hosting::{
 
 use super::{Command, CommandLine};
 use crate::{
-    action::{Inherited, Planned, program},
+    action::{Inherited, Planned, program, sandbox::Confined},
     format::{Argument, CommandEntry, ToolEntry},
     reader::{Reader, Secrecy},
     template::Template,
@@ -22,6 +22,7 @@ pub(crate) fn plan(
     reader: &mut Reader<'_, '_>,
 ) -> Planned {
     let planned = Planned::by_hand(tool, &Inherited::default(), at, reader);
+    let confined = Confined::of_command(tool.sandbox.as_ref(), at, reader);
     let at = at.child("command");
     check_arguments(&entry.args, &at.child("args"), reader);
     super::script::check(entry, &planned.parameters, &at, reader);
@@ -37,6 +38,7 @@ pub(crate) fn plan(
         ),
         env: environment(entry, &at.child("env"), reader),
         dir: program::folder(entry.dir.as_deref(), at.child("dir"), reader),
+        confined,
         sends_json: entry.stdin.is_some(),
         prints_json: tool.output_schema.is_some() || tool.reply.select.is_some(),
         ok_exit_codes: entry.ok_exit_codes.clone().unwrap_or(vec![0]),

@@ -1,15 +1,10 @@
 //! Runs a program in a process group of its own, of which nothing outlives the call. A daemon that
 //! leaves the group does, and is not waited for.
 
-use std::{
-    io,
-    pin::pin,
-    process::{Command, ExitStatus},
-    time::Duration,
-};
+use std::{io, pin::pin, process::ExitStatus, time::Duration};
 
 use futures_util::future::try_join3;
-use platform_process::{Child, Program};
+use platform_process::{Child, Program, Witness};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::ChildStdin,
@@ -34,20 +29,21 @@ pub(super) struct Output {
     pub(super) ending: Ending,
     pub(super) stdout: Captured,
     pub(super) stderr: Captured,
+    pub(super) witness: Witness,
 }
 
 /// Dropping the future, as a timeout or a cancellation does, kills the program.
 pub(super) async fn run(
-    command: Command,
+    mut program: Program,
     input: Option<String>,
     mut stdout: Captured,
     mut stderr: Captured,
 ) -> io::Result<Output> {
-    let mut program = Program::new(command);
     if input.is_some() {
         program = program.with_input();
     }
     let mut child = program.start()?;
+    let witness = child.witness();
     let exchange = try_join3(
         feed(child.stdin.take(), input),
         capture(child.stdout.take(), &mut stdout),
@@ -58,7 +54,7 @@ pub(super) async fn run(
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ending::Flooded,
         Err(error) => return Err(error),
     };
-    Ok(Output { ending, stdout, stderr })
+    Ok(Output { ending, stdout, stderr, witness })
 }
 
 /// Waits for the program's end, while the `exchange` through its pipes goes on.

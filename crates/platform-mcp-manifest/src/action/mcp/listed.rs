@@ -6,9 +6,11 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
+use platform_hosting::{BoxError, Principal};
 use platform_upstream::{Endpoint, Pin};
 
-use crate::action::auth::Auth;
+use super::{local::Local, remote::Credentials};
+use crate::{action::auth::Auth, request::configured_header};
 
 /// The `servers` of a [`Manifest`](crate::Manifest). Cheap to clone.
 ///
@@ -34,7 +36,8 @@ pub struct ManifestServer {
     pub(super) endpoint: Option<Endpoint>,
     pub(super) pinned_file: PathBuf,
     pub(super) pin: Option<Arc<Pin>>,
-    pub(super) auth: Option<Auth>,
+    pub(super) credentials: Credentials,
+    pub(super) local: Local,
 }
 
 impl ManifestServer {
@@ -43,20 +46,32 @@ impl ManifestServer {
         &self.name
     }
 
-    /// How it is reached. `None` if its entry has a fault, or a variable that is not set.
-    pub fn endpoint(&self) -> Option<&Endpoint> {
-        self.endpoint.as_ref()
+    /// False if its entry has a fault, or a variable that is not set.
+    pub fn is_reachable(&self) -> bool {
+        self.endpoint.is_some()
+    }
+
+    /// How its operator reaches it, as the caller `local`. A package that it needs is installed first.
+    pub async fn endpoint(&self) -> Result<Endpoint, BoxError> {
+        let endpoint =
+            self.endpoint.as_ref().ok_or("its entry has a fault, or a variable that is not set")?;
+        self.local.prepare().await?;
+        // A header is left out if `local` lacks an attribute in it.
+        let mut credentials = self.credentials.clone();
+        let local = Principal::local();
+        credentials.headers.retain(|(_, template)| configured_header(template, &local, "").is_ok());
+        Ok(endpoint.with_identity(&credentials.identity_of(&local).unwrap_or_default()))
     }
 
     /// Whether each caller has a token of their own there, so that its endpoint has none.
     pub fn is_called_as_each_caller(&self) -> bool {
-        self.auth.as_ref().is_some_and(Auth::stands_for_callers)
+        self.credentials.auth.as_ref().is_some_and(Auth::stands_for_callers)
     }
 
     /// The account that people connect there, if it has one.
     #[cfg(feature = "oauth")]
     pub fn account(&self) -> Option<&platform_oauth::Account> {
-        match &self.auth {
+        match &self.credentials.auth {
             Some(Auth::Account(account)) => Some(account),
             _ => None,
         }

@@ -52,7 +52,8 @@ pub(crate) fn plan(
     let action = Mcp {
         server: entry.server.clone(),
         upstream: upstream.clone(),
-        auth: server.auth.clone(),
+        credentials: server.listed.credentials.clone(),
+        local: server.listed.local.clone(),
         forwarded: forwarded(name, tool, &shaped.parameters),
     };
     let text = |value: &Value| value.as_str().map(str::to_owned);

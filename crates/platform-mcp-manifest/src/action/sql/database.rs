@@ -116,6 +116,7 @@ fn engine(name: &str, url: &str, at: Location, reader: &mut Reader<'_, '_>) -> O
     for finding in url.findings(&at) {
         reader.report(finding);
     }
+    url.protect(reader.declare.files_read());
     for file in url.tls_files() {
         reader.declare.files_read().note(&file);
         // One that cannot be read fails the first connection, which says why.

@@ -17,7 +17,7 @@ use super::{
     variables::{Place, Variables},
 };
 use crate::{
-    action::program::{clean_command, resolve},
+    action::{mcp::Launch, program::resolve},
     template::as_text,
 };
 
@@ -32,9 +32,14 @@ pub(super) struct Drafted {
     pub(super) server: Value,
     pub(super) entry: Value,
     /// With the values that the file has.
-    pub(super) endpoint: Endpoint,
+    pub(super) reach: Reach,
     /// Its URL and its headers, if it has a URL and no credential of its own.
     pub(super) open_url: Option<(String, HeaderMap)>,
+}
+
+pub(super) enum Reach {
+    Program(Launch),
+    Url(Endpoint),
 }
 
 pub(super) fn pinned_file(server: &str) -> String {
@@ -58,14 +63,14 @@ pub(super) fn draft(
     }
     variables.begin(written, &name, &workspace.folder);
     let mut open_url = None;
-    let (mut entry, endpoint) = match (server["command"].as_str(), server["url"].as_str()) {
+    let (mut entry, reach) = match (server["command"].as_str(), server["url"].as_str()) {
         (Some(command), None) => of_command(command, server, workspace, folder, variables)?,
         (None, Some(url)) => {
             let (entry, url, headers) = of_url(url, server, variables)?;
             if !headers.contains_key(AUTHORIZATION) {
                 open_url = Some((url.to_string(), headers.clone()));
             }
-            (entry, Endpoint::http(HttpEndpoint::new(url).headers(headers)))
+            (entry, Reach::Url(Endpoint::http(HttpEndpoint::new(url).headers(headers))))
         }
         (Some(_), Some(_)) => return Err("it has both a `command` and a `url`".to_owned()),
         (None, None) if server["settings"].is_object() || server["source"] == "extension" => {
@@ -79,7 +84,7 @@ pub(super) fn draft(
         name,
         server: server.clone(),
         entry,
-        endpoint,
+        reach,
         open_url,
     })
 }
@@ -90,7 +95,7 @@ fn of_command(
     workspace: &Workspace,
     folder: &Path,
     variables: &mut Variables<'_>,
-) -> Result<(Value, Endpoint), String> {
+) -> Result<(Value, Reach), String> {
     let words = words(line, server)?;
     let (program, arguments) = words.split_first().ok_or("its `command` is empty")?;
     let dir = match server["cwd"].as_str() {
@@ -110,10 +115,9 @@ fn of_command(
         program.draft = relative(&resolved, folder, "./");
     }
     // The manifest's own folder may not be there yet.
-    let mut command = clean_command(
-        &resolved,
-        if dir == folder && !dir.exists() { &workspace.folder } else { &dir },
-    );
+    let start_in = if dir == folder && !dir.exists() { &workspace.folder } else { &dir };
+    let mut launch =
+        Launch { program: resolved, args: Vec::new(), env: Vec::new(), dir: start_in.clone() };
     let mut entry = json!({ "program": program.draft });
 
     let environment = environment(server, variables)?;
@@ -122,7 +126,7 @@ fn of_command(
     let mut drafted = Vec::new();
     for (index, argument) in arguments.iter().enumerate() {
         let setting = super::arguments::setting(index, &words[index], argument, variables)?;
-        command.arg(setting.value);
+        launch.args.push(setting.value);
         drafted.push(setting.draft);
     }
     if !drafted.is_empty() {
@@ -131,13 +135,13 @@ fn of_command(
     variables.leave_to_program(BTreeSet::new());
     for (name, text) in environment {
         let setting = variables.setting(Place::Variable(&name), &text)?;
-        command.env(&name, setting.value);
+        launch.env.push((name.clone(), setting.value));
         entry["env"][name] = setting.draft.into();
     }
     if dir != folder {
         entry["dir"] = way_to(&dir, folder, workspace).into();
     }
-    Ok((json!({ "command": entry }), Endpoint::command(command)))
+    Ok((json!({ "command": entry }), Reach::Program(launch)))
 }
 
 /// The program and its arguments. Cursor also takes them all in `command`.
@@ -199,7 +203,7 @@ fn way_to(dir: &Path, folder: &Path, workspace: &Workspace) -> String {
 }
 
 /// A path below `folder` as one from there, and any other in full.
-fn relative(path: &Path, folder: &Path, lead: &str) -> String {
+pub(super) fn relative(path: &Path, folder: &Path, lead: &str) -> String {
     let path = PathBuf::from_iter(path.components());
     match path.strip_prefix(folder) {
         Ok(below) => format!("{lead}{}", below.display()),

@@ -4,6 +4,7 @@ mod arguments;
 mod entry;
 mod file;
 mod options;
+mod sandbox;
 #[cfg(feature = "oauth")]
 mod sign_in;
 mod spellings;
@@ -16,8 +17,8 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use platform_hosting::diagnostics::Diagnostic;
-use platform_upstream::Pin;
+use platform_hosting::{Protection, diagnostics::Diagnostic};
+use platform_upstream::{Endpoint, Pin};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -26,10 +27,11 @@ use super::{
     names::identifier,
 };
 use crate::document;
-use entry::Drafted;
+use entry::{Drafted, Reach};
 use file::Listed;
 pub use options::ServerImport;
 use options::{Pinned, unique};
+use sandbox::Confined;
 use variables::Variables;
 
 /// Programs that start together slow each other down, and could miss their deadline.
@@ -43,6 +45,7 @@ pub struct ImportedServers {
     tools: Vec<ImportedTool>,
     left_out: Vec<LeftOut>,
     variables: Vec<(String, String)>,
+    notes: Vec<String>,
 }
 
 impl ImportedServers {
@@ -66,6 +69,11 @@ impl ImportedServers {
         &self.left_out
     }
 
+    /// A sentence for each server of whose confinement its operator should know.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// Each variable that the manifest needs, with words that say where its value is.
     pub fn variables(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
         self.variables.iter().map(|(name, origin)| (name.as_str(), origin.as_str()))
@@ -79,7 +87,8 @@ impl ServerImport {
         let mut left_out = Vec::new();
         let mut variables = Variables::new(&self.markers);
         let drafted = self.draft(&listed, &mut variables, &mut left_out);
-        let pinned = pin(drafted, &variables, self.sign_in, &mut left_out).await;
+        self.protected.protect(&self.manifest, Protection::ReadOnly);
+        let pinned = self.pin(drafted, &variables, &mut left_out).await;
         let (tools, permissions) = tools::draft(&pinned, &self, &mut left_out);
         if tools.is_empty() {
             let empty =
@@ -102,10 +111,13 @@ impl ServerImport {
             yaml(&permissions, &servers, &tools, &left_out)
         };
         let variables = variables.named_in(&text);
-        let pins = pinned.into_iter().map(|Pinned { drafted, pin }| {
+        let notes = Vec::from_iter(pinned.iter().filter_map(|Pinned { drafted, note, .. }| {
+            Some(one_line(&format!("`{}` {}.", drafted.name, note.as_ref()?)))
+        }));
+        let pins = pinned.into_iter().map(|Pinned { drafted, pin, .. }| {
             (self.manifest.with_file_name(entry::pinned_file(&drafted.name)), pin)
         });
-        Ok(ImportedServers { text, pins: pins.collect(), tools, left_out, variables })
+        Ok(ImportedServers { text, pins: pins.collect(), tools, left_out, variables, notes })
     }
 
     fn draft(
@@ -131,43 +143,62 @@ impl ServerImport {
         }
         all
     }
-}
 
-async fn pin(
-    all: Vec<Drafted>,
-    variables: &Variables<'_>,
-    sign_in: Option<fn(&str, &str)>,
-    left_out: &mut Vec<LeftOut>,
-) -> Vec<Pinned> {
-    let fetching = stream::iter(all).map(async |mut drafted| {
-        let mask = variables.mask();
-        drafted.endpoint = drafted.endpoint.masking(move |text| mask.text(text));
-        (fetch(&mut drafted, sign_in).await, drafted)
-    });
-    let mut pinned = Vec::new();
-    for (fetched, drafted) in fetching.buffered(STARTED_AT_ONCE).collect::<Vec<_>>().await {
-        match fetched {
-            Ok(pin) => pinned.push(Pinned { drafted, pin }),
-            Err(why) => {
-                let reason = match &variables.unset_in(&drafted.entry.to_string())[..] {
-                    [] => why,
-                    unset => format!("{why}. Set {}, and import again", unset.join(" and ")),
-                };
-                left_out.push(LeftOut::new(&format!("server `{}`", drafted.written), &reason));
+    async fn pin(
+        &self,
+        all: Vec<Drafted>,
+        variables: &Variables<'_>,
+        left_out: &mut Vec<LeftOut>,
+    ) -> Vec<Pinned> {
+        // One by one, since two servers may be the same package.
+        let mut reached = Vec::new();
+        for mut drafted in all {
+            let confined = match &drafted.reach {
+                Reach::Url(endpoint) => Ok(Confined { endpoint: endpoint.clone(), note: None }),
+                Reach::Program(launch) => self.confine(launch.clone(), &mut drafted.entry).await,
+            };
+            reached.push((drafted, confined.map_err(|why| variables.mask().text(&why))));
+        }
+        let fetching = stream::iter(reached).map(async |(mut drafted, confined)| {
+            let fetching = async {
+                let (Confined { endpoint, note }, mask) = (confined?, variables.mask());
+                let endpoint = endpoint.masking(move |text| mask.text(text));
+                Ok::<_, String>((fetch(&mut drafted, &endpoint, self.sign_in).await?, note))
+            };
+            (fetching.await, drafted)
+        });
+        let mut pinned = Vec::new();
+        for (fetched, drafted) in fetching.buffered(STARTED_AT_ONCE).collect::<Vec<_>>().await {
+            match fetched {
+                Ok((pin, note)) => pinned.push(Pinned { drafted, pin, note }),
+                Err(why) => {
+                    let reason = match &variables.unset_in(&drafted.entry.to_string())[..] {
+                        [] if drafted.entry.get("sandbox").is_some() => format!(
+                            "{why}. If it needs more than a drafted sandbox has, and you trust it, import with `--without-sandbox`"
+                        ),
+                        [] => why,
+                        unset => format!("{why}. Set {}, and import again", unset.join(" and ")),
+                    };
+                    left_out.push(LeftOut::new(&format!("server `{}`", drafted.written), &reason));
+                }
             }
         }
+        pinned
     }
-    pinned
 }
 
 #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
-async fn fetch(drafted: &mut Drafted, show: Option<fn(&str, &str)>) -> Result<Pin, String> {
-    let fetched = Pin::fetch(&drafted.endpoint).await;
+async fn fetch(
+    drafted: &mut Drafted,
+    endpoint: &Endpoint,
+    show: Option<fn(&str, &str)>,
+) -> Result<Pin, String> {
+    let fetched = Pin::fetch(endpoint).await;
     #[cfg(feature = "oauth")]
     if let (Err(refusal), Some(show), Some(_)) = (&fetched, show, &drafted.open_url)
         && refusal.refuses_credential()
     {
-        let pinned = sign_in::pin(drafted, show).await;
+        let pinned = sign_in::pin(drafted, endpoint, show).await;
         return pinned.map_err(|why| format!("{refusal}. Signing in with OAuth failed: {why}"));
     }
     fetched.map_err(|why| why.to_string())

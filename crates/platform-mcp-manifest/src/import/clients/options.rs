@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use platform_hosting::SecretMarkers;
+use platform_hosting::{FilesRead, SecretMarkers};
 use platform_upstream::Pin;
 
 use super::entry::Drafted;
@@ -10,7 +10,8 @@ use super::entry::Drafted;
 /// Starts each server in a file of Claude Desktop, Claude Code, Codex, Cursor, Gemini, VS Code or Zed,
 /// pins it, and drafts its tools.
 ///
-/// A credential in the file becomes a variable. Nothing is written to disk.
+/// A credential in the file becomes a variable. A program is started in the sandbox that is drafted
+/// for it. Nothing is written to disk but the packages of `npx` and `uvx`, beside the manifest.
 #[derive(Debug)]
 #[must_use]
 pub struct ServerImport {
@@ -18,6 +19,8 @@ pub struct ServerImport {
     pub(super) manifest: PathBuf,
     pub(super) prefix: Option<String>,
     pub(super) markers: SecretMarkers,
+    pub(super) protected: FilesRead,
+    pub(super) drafts_sandboxes: bool,
     /// Shows the operator a server's name, and the URL at which to sign in there.
     pub(super) sign_in: Option<fn(&str, &str)>,
 }
@@ -26,6 +29,8 @@ pub struct ServerImport {
 pub(super) struct Pinned {
     pub(super) drafted: Drafted,
     pub(super) pin: Pin,
+    /// Of how it is confined, after its name.
+    pub(super) note: Option<String>,
 }
 
 impl ServerImport {
@@ -36,6 +41,8 @@ impl ServerImport {
             manifest: manifest.into(),
             prefix: None,
             markers: SecretMarkers::new(),
+            protected: FilesRead::default(),
+            drafts_sandboxes: true,
             sign_in: None,
         }
     }
@@ -50,6 +57,16 @@ impl ServerImport {
     #[cfg(feature = "oauth")]
     pub fn signing_in(self, show: fn(&str, &str)) -> Self {
         Self { sign_in: Some(show), ..self }
+    }
+
+    /// The files of the gate that is to serve the manifest. No server reaches them, and no sandbox lists them.
+    pub fn protecting(self, files: &FilesRead) -> Self {
+        Self { protected: files.for_reload(), ..self }
+    }
+
+    /// Drafts no `sandbox`, so that each program keeps its user's access, except to the gate.
+    pub fn without_sandboxes(self) -> Self {
+        Self { drafts_sandboxes: false, ..self }
     }
 
     /// The markers that the manifest will be checked with.

@@ -28,7 +28,7 @@ pub(super) fn draft(
 ) -> (Vec<ImportedTool>, Map<String, Value>) {
     let mut tools = Vec::new();
     let mut permissions = Map::new();
-    for Pinned { drafted, pin } in servers {
+    for Pinned { drafted, pin, .. } in servers {
         let server = &drafted.name;
         left_out
             .extend(pin.flaws().map(|flaw| LeftOut::new(&format!("a part of `{server}`"), flaw)));
