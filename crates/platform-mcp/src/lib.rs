@@ -38,7 +38,7 @@ pub use options::McpOptions;
 pub use pipeline::CallError;
 pub use platform_schema::{
     number::{is_exact_number, read_arguments, significant_digits},
-    visible::{is_invisible, look_alikes, visible_json},
+    visible::{is_invisible, look_alikes, visible, visible_json},
 };
 pub use policy::{Proof, conditions_in_words, duration_in_words};
 pub use review::{
@@ -47,8 +47,9 @@ pub use review::{
 };
 pub use rpc::IdScan;
 pub use tool::{
-    Account, Amount, Answer, Backend, BackendStart, Content, IntoToolResult, Items, NoArguments,
-    Progress, Question, Structured, TestCall, Tool, ToolAnnotations, ToolBuilder, ToolCall,
-    ToolDefinition, ToolError, ToolKind, ToolPlan, ToolProducer, ToolRegistration, ToolResult,
-    ToolTable,
+    Account, Amount, Answer, Backend, BackendStart, Content, IntoToolResult, Items, NextRound,
+    NoArguments, Progress, Question, Relay, RelayedQuestion, Structured, TestCall, Tool,
+    ToolAnnotations, ToolBuilder, ToolCall, ToolDefinition, ToolError, ToolKind, ToolPlan,
+    ToolProducer, ToolRegistration, ToolResult, ToolTable, Typed,
 };
+pub use uri::check_uri;

@@ -149,6 +149,11 @@ impl UriTemplate {
     }
 }
 
+/// Whether a resource may have this URI or template. The error says what is wrong with it.
+pub fn check_uri(written: &str) -> Result<(), String> {
+    UriTemplate::parse(written).map(drop)
+}
+
 fn has_scheme(uri: &str) -> bool {
     uri.split_once(':').is_some_and(|(scheme, _)| {
         scheme.starts_with(|first: char| first.is_ascii_alphabetic())

@@ -7,7 +7,7 @@ use platform_schema::{Validator, form::Form, loose::is_same_name};
 
 use crate::{
     ToolDefinition, ToolPlan,
-    tool::{Authorize, DynAccount, Explanations, Handler},
+    tool::{Authorize, Completer, DynAccount, Explanations, Handler},
     uri::UriTemplate,
 };
 
@@ -38,6 +38,9 @@ pub(crate) struct Entry {
     pub(crate) explanations: Explanations,
     /// By key.
     pub(crate) questions: BTreeMap<&'static str, Form>,
+    /// It passes on questions that are not its own.
+    pub(crate) relays: bool,
+    pub(crate) completer: Option<Completer>,
     pub(crate) plan: Option<Arc<dyn ToolPlan>>,
     pub(crate) account: Option<Arc<dyn DynAccount>>,
 }

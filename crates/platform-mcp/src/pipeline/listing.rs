@@ -6,9 +6,9 @@ use platform_hosting::{AuditOutcome, Principal};
 
 use super::{Envelope, Pipeline, rate::Admission};
 use crate::{
-    ToolDefinition, ToolKind,
+    ToolDefinition, ToolKind, Typed,
     catalogue::Entry,
-    policy::{Selection, Typed, Undecided},
+    policy::{Selection, Undecided},
     rpc::RpcError,
 };
 
@@ -50,7 +50,10 @@ impl Pipeline {
     ) -> Result<Option<Vec<String>>, Unlisted> {
         let completing = async {
             match entry {
-                Some(entry) => self.gate.complete(entry, typed, caller).await,
+                Some(entry) => {
+                    let suggest = |typed| self.suggestions(entry, typed, caller);
+                    self.gate.complete(entry, typed, caller, suggest).await
+                }
                 None => Ok(None),
             }
         };

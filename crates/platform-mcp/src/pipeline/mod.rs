@@ -21,6 +21,7 @@ mod result;
 mod rounds;
 mod run;
 mod running;
+mod suggestions;
 mod target;
 mod traffic;
 
@@ -156,6 +157,7 @@ impl Pipeline {
             parent: envelope.parent,
             observers: self.observers.clone(),
             interview: None,
+            relay: None,
             state: None,
         };
         let ended =
@@ -228,16 +230,21 @@ impl Pipeline {
         }
 
         let mut round = None;
-        if !tool.questions.is_empty() {
+        let may_relay = tool.relays && (dialogue.can_be_asked || dialogue.state.is_some());
+        if may_relay || !tool.questions.is_empty() {
             let beginning =
                 self.begin_round(tool, &call, &admitted.arguments, &mut dialogue, may_be_held);
             let begun = Box::pin(beginning).await?;
             call.interview = Some(begun.interview.clone());
+            call.relay.clone_from(&begun.relay);
             round = Some(Box::new(begun));
         }
 
         let mut passed = Passed::default();
-        if may_be_held {
+        if round.as_ref().is_some_and(|round| round.continues()) {
+            // Its first round was approved, marked and charged, and is what still runs.
+            records.intend().await?;
+        } else if may_be_held {
             let carried = round.as_ref().and_then(|round| round.approval());
             let passage = Passage {
                 tool,

@@ -1,4 +1,4 @@
-//! A tool's own questions. Each round is a whole call, and the client carries the answers between them.
+//! A tool's own questions, and those that it relays. Each round is a whole call, and the client carries the answers between them.
 
 use std::{
     collections::HashMap,
@@ -11,11 +11,11 @@ use serde_json::{Map, Value, json};
 
 use super::{Asking, Dialogue, Ending, Pipeline, dialogue};
 use crate::{
-    HeldCall, ToolCall, ToolError,
+    HeldCall, NextRound, Relay, ToolCall, ToolError,
     approval::key_of,
     catalogue::Entry,
     policy::locked::{self, digest},
-    tool::{Interview, Unanswered},
+    tool::{Interview, Relayed, Unanswered},
 };
 
 /// What tells this state from that of a confirmation, which is base64 up to its first dot.
@@ -31,6 +31,16 @@ struct State {
     answers: Map<String, Value>,
     /// The id of the hold that carries the call's approval into this round.
     approval: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relayed: Option<RelayedState>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RelayedState {
+    /// The handler's key of each question. The client knows each by its place, so none can pass for a confirmation.
+    keys: Vec<String>,
+    state: Value,
+    next: NextRound,
 }
 
 /// One round of a tool that has questions.
@@ -42,11 +52,17 @@ pub(super) struct Round {
     problems: HashMap<&'static str, String>,
     can_be_asked: bool,
     pub(super) interview: Arc<Interview>,
+    pub(super) relay: Option<Arc<Relay>>,
 }
 
 impl Round {
     pub(super) fn approval(&self) -> Option<&str> {
         self.state.approval.as_deref()
+    }
+
+    /// Whether it only brings answers to a call that still runs.
+    pub(super) fn continues(&self) -> bool {
+        self.state.relayed.as_ref().is_some_and(|relayed| relayed.next == NextRound::Continues)
     }
 }
 
@@ -81,7 +97,37 @@ impl Pipeline {
             }
         }
         let interview = Arc::new(Interview::with(state.answers.clone()));
-        Ok(Round { purpose, state, problems, can_be_asked: dialogue.can_be_asked, interview })
+        let relay = tool.relays.then(|| Arc::new(self.relay(&state, dialogue)));
+        Ok(Round {
+            purpose,
+            state,
+            problems,
+            can_be_asked: dialogue.can_be_asked,
+            interview,
+            relay,
+        })
+    }
+
+    fn relay(&self, state: &State, dialogue: &mut Dialogue) -> Relay {
+        let resumed = state.relayed.as_ref().map(|relayed| {
+            let mut answers = Map::new();
+            for (place, key) in relayed.keys.iter().enumerate() {
+                let response = dialogue.responses.remove(&relayed_key(place));
+                answers.extend(
+                    response
+                        .and_then(|response| read(&response).ok())
+                        .map(|answer| (key.clone(), answer)),
+                );
+            }
+            (relayed.state.clone(), answers)
+        });
+        let can_be_asked = dialogue.can_be_asked && state.asked < MAX_ROUNDS;
+        Relay::new(
+            can_be_asked,
+            self.gate.limits.approval_timeout,
+            self.gate.markers.clone(),
+            resumed,
+        )
     }
 
     fn open_state(&self, purpose: &str, signed: &str) -> Option<State> {
@@ -93,11 +139,28 @@ impl Pipeline {
         &self,
         tool: &Entry,
         round: Round,
-        next_approval: Option<HeldCall>,
+        mut next_approval: Option<HeldCall>,
         unasked: String,
     ) -> Ending {
-        let Round { purpose, mut state, mut problems, can_be_asked, interview } = round;
+        let Round { purpose, mut state, mut problems, can_be_asked, interview, relay } = round;
         let mut requests = Map::new();
+        state.relayed = None;
+        if let Some(Relayed { questions, state: own, next }) =
+            relay.and_then(|relay| relay.asked.lock().take())
+        {
+            let mut keys = Vec::new();
+            for (key, question) in questions {
+                requests.insert(
+                    relayed_key(keys.len()),
+                    dialogue::request(&question.message, &question.form),
+                );
+                keys.push(key);
+            }
+            state.relayed = Some(RelayedState { keys, state: own, next });
+            if next == NextRound::Continues {
+                next_approval = None;
+            }
+        }
         for Unanswered { key, mut message, problem } in interview.unanswered() {
             let Some(form) = tool.questions.get(key) else {
                 tracing::error!(key, "the tool asks a question that it lacks `.asks(…)` for");
@@ -135,8 +198,22 @@ impl Pipeline {
     }
 }
 
-/// What is kept of an `ElicitResult`, or else why it is no answer.
+/// No key of a tool's own has a dot.
+fn relayed_key(place: usize) -> String {
+    format!("relayed.{place}")
+}
+
+/// What is kept of an answer to one of the tool's own questions, or else why it is none.
 fn taken(tool: &Entry, key: &str, response: &Value) -> Result<Value, String> {
+    let mut answer = read(response)?;
+    match answer.get_mut("content").and_then(|content| tool.questions[key].problems(content)) {
+        Some(problem) => Err(problem),
+        None => Ok(answer),
+    }
+}
+
+/// What counts of an `ElicitResult`, or else why it is none.
+fn read(response: &Value) -> Result<Value, String> {
     let action = response["action"].as_str().unwrap_or_default();
     if action == "decline" || action == "cancel" {
         return Ok(json!({ "action": action }));
@@ -144,15 +221,12 @@ fn taken(tool: &Entry, key: &str, response: &Value) -> Result<Value, String> {
     if action != "accept" {
         return Err("its `action` must be accept, decline or cancel".to_owned());
     }
-    let mut content = Some(&response["content"])
+    let content = Some(&response["content"])
         .filter(|content| !content.is_null())
         .cloned()
         .unwrap_or(json!({}));
     if content.to_string().len() > MAX_ANSWER_BYTES {
         return Err(format!("it may be at most {MAX_ANSWER_BYTES} bytes of JSON"));
     }
-    match tool.questions[key].problems(&mut content) {
-        Some(problem) => Err(problem),
-        None => Ok(json!({ "action": action, "content": content })),
-    }
+    Ok(json!({ "action": action, "content": content }))
 }

@@ -1,13 +1,14 @@
-//! The values that one caller may send for a parameter, of those that its schema and their grants list.
+//! The values that one caller may send for a parameter, of those that its schema and their grants list, or that are suggested.
 
 use std::{collections::HashSet, sync::Arc};
 
 use platform_hosting::Principal;
+use platform_permissions::Decision;
 use platform_schema::{coerce::coerce, explain};
 use serde_json::{Map, Value};
 
 use super::{Gate, Undecided, View, gate::is_held, rules::Viewer};
-use crate::catalogue::Entry;
+use crate::{Typed, catalogue::Entry};
 
 /// A permission provider is asked about each value, up to this many.
 const MAX_ASKED: usize = 101;
@@ -15,12 +16,13 @@ const MAX_ASKED: usize = 101;
 const MAX_CHOSEN_BYTES: usize = 1024;
 
 impl Gate {
-    /// `None` if the caller's list lacks `entry`.
-    pub(crate) async fn complete(
+    /// `None` if the caller's list lacks `entry`. `suggest` is asked only about arguments that they may send.
+    pub(crate) async fn complete<F: Future<Output = Vec<String>>>(
         &self,
         entry: &Arc<Entry>,
         Typed { parameter, start, mut chosen }: Typed,
         caller: &Principal,
+        suggest: impl FnOnce(Typed) -> F,
     ) -> Result<Option<Vec<String>>, Undecided> {
         let decision = self.ask(caller, entry, None).await?;
         if !is_held(&decision)
@@ -34,17 +36,27 @@ impl Gate {
             listed_in(schema, &mut values);
             values.extend(self.rules.listed_for(caller, &decision, &parameter));
         }
-        let start = start.to_lowercase();
+        let lower = start.to_lowercase();
         let mut seen = HashSet::new();
         values.retain(|value| {
             let text = as_text(value);
-            !value.is_null() && text.to_lowercase().starts_with(&start) && seen.insert(text)
+            !value.is_null() && text.to_lowercase().starts_with(&lower) && seen.insert(text)
         });
         // A client sends an argument that is not filled in yet as empty text.
         let is_chosen = |text: &str| (1..=MAX_CHOSEN_BYTES).contains(&text.len());
         chosen.retain(|name, value| {
             parameters.get(name).is_some() && value.as_str().is_some_and(is_chosen)
         });
+
+        chosen.shift_remove(&parameter);
+        if entry.completer.is_some()
+            && parameters.get(&parameter).is_some()
+            && self.leaves_room_for(entry, caller, &decision, &chosen).await?
+        {
+            let typed = Typed { parameter: parameter.clone(), start, chosen: chosen.clone() };
+            let suggested = suggest(typed).await.into_iter();
+            values.extend(suggested.filter(|text| seen.insert(text.clone())).map(Value::from));
+        }
 
         let sendable = {
             let (rules, caller, parameter) =
@@ -75,6 +87,25 @@ impl Gate {
         }
         Ok(Some(values.iter().map(as_text).collect()))
     }
+
+    /// Whether each of these is valid, and some call with them could pass the rules.
+    async fn leaves_room_for(
+        &self,
+        entry: &Arc<Entry>,
+        caller: &Principal,
+        decision: &Decision,
+        chosen: &Map<String, Value>,
+    ) -> Result<bool, Undecided> {
+        let (rules, own, decision) = (self.rules.clone(), caller.clone(), decision.clone());
+        let check = move |entry: &Entry, known: &mut Value| {
+            coerce(entry.definition.input_schema(), known, entry.coercion.unwrap_or_default());
+            let mut names = known.as_object().into_iter().flat_map(Map::keys);
+            names.all(|name| explain::admits_member(&entry.input, known, name))
+                && rules.leaves_room_for(entry, &own, &decision, known)
+        };
+        let checked = self.check_arguments(check, entry, caller, chosen.clone().into()).await;
+        Ok(checked.map_err(|_| Undecided)?.1)
+    }
 }
 
 fn listed_in(schema: &Value, values: &mut Vec<Value>) {
@@ -94,12 +125,4 @@ fn listed_in(schema: &Value, values: &mut Vec<Value>) {
 
 fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// An argument that somebody has begun to type.
-pub(crate) struct Typed {
-    pub(crate) parameter: String,
-    pub(crate) start: String,
-    /// The arguments that they have already chosen, as text.
-    pub(crate) chosen: Map<String, Value>,
 }

@@ -9,7 +9,6 @@ pub(crate) mod rules;
 mod selection;
 mod validate;
 
-pub(crate) use complete::Typed;
 pub(crate) use gate::{Admitted, Gate, Undecided};
 pub use locked::duration_in_words;
 pub(crate) use locked::{callers_in, digest, grant, in_order, names, never, sorted};

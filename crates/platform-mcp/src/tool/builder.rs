@@ -12,8 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Account, Authorize, Backend, DynAccount, DynBackend, Explanations, Handler, IntoToolResult,
-    Question, ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan, handler::UnwindSafe,
+    Account, Authorize, Backend, Completer, DynAccount, DynBackend, Explanations, Handler,
+    IntoToolResult, Question, ToolAnnotations, ToolCall, ToolError, ToolKind, ToolPlan, Typed,
+    handler::UnwindSafe,
 };
 
 fn typed<A: DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
@@ -54,6 +55,8 @@ pub struct ToolBuilder {
     pub(crate) authorize: Vec<UnwindSafe<Authorize>>,
     /// Each key with the schema of its answer.
     pub(crate) questions: Vec<(&'static str, Value)>,
+    pub(crate) relays: bool,
+    pub(crate) completer: Option<UnwindSafe<Completer>>,
     pub(crate) plan: Option<UnwindSafe<Arc<dyn ToolPlan>>>,
     pub(crate) backends: Vec<UnwindSafe<Arc<dyn DynBackend>>>,
     pub(crate) account: Option<UnwindSafe<Arc<dyn DynAccount>>>,
@@ -88,6 +91,8 @@ impl ToolBuilder {
             settings: Vec::new(),
             authorize: Vec::new(),
             questions: Vec::new(),
+            relays: false,
+            completer: None,
             plan: None,
             backends: Vec::new(),
             account: None,
@@ -193,6 +198,26 @@ impl ToolBuilder {
     pub fn asks<T: JsonSchema>(mut self, question: Question<T>) -> Self {
         self.questions.push((question.key, derive::input::<T>()));
         self
+    }
+
+    /// Lets the handler [pass on](ToolCall::relay) the questions of another server.
+    pub fn relays_questions(self) -> Self {
+        Self { relays: true, ..self }
+    }
+
+    /// Suggests values for an argument of a resource or a prompt, beside those that its schema and the
+    /// caller's grants list. Only those that the caller may send are shown.
+    ///
+    /// A completion is not recorded, so this is not asked where a call could need approval, or counts for a flow rule or a budget.
+    pub fn completes<F>(
+        self,
+        suggest: impl Fn(ToolCall, Typed) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<String>, ToolError>> + Send + 'static,
+    {
+        let completer = Completer(Arc::new(move |call, typed| Box::pin(suggest(call, typed))));
+        Self { completer: Some(UnwindSafe(completer)), ..self }
     }
 
     /// A JSON Schema that the structured content of every successful result must meet.

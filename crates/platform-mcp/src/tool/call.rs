@@ -13,7 +13,7 @@ use platform_hosting::{
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::{Answer, Interview, Progress, Question, ToolError};
+use super::{Answer, Interview, Progress, Question, Relay, ToolError};
 
 /// The turns at [`ToolCall::compute`]. They belong to the process, as its cores do.
 static TURNS: LazyLock<Slots> = LazyLock::new(|| {
@@ -39,6 +39,7 @@ pub struct ToolCall {
     pub(crate) observers: Observers,
     /// `None` unless this is the handler of a tool that has questions.
     pub(crate) interview: Option<Arc<Interview>>,
+    pub(crate) relay: Option<Arc<Relay>>,
     pub(crate) state: Option<State>,
 }
 
@@ -122,6 +123,12 @@ impl ToolCall {
         if let Some(sink) = &self.progress {
             sink(progress).await;
         }
+    }
+
+    /// `None` unless the tool [relays questions](crate::ToolBuilder::relays_questions), and its client takes
+    /// or brings some.
+    pub fn relay(&self) -> Option<&Relay> {
+        self.relay.as_deref()
     }
 
     /// The user's answer to a question that the tool [declares](crate::ToolBuilder::asks).

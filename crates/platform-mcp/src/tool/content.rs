@@ -28,8 +28,8 @@ pub(crate) enum Block {
 }
 
 impl Content {
-    /// The URI of bytes that have none of their own.
-    pub(crate) const OWN_URI: &str = "platform:reply";
+    /// The URI of an embedded resource that has none of its own. As a resource's content, it gets the one that was read.
+    pub const OWN_URI: &str = "platform:reply";
 
     /// Text.
     pub fn text(text: impl Into<String>) -> Self {

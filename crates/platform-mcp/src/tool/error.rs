@@ -2,6 +2,8 @@ use std::{error::Error, fmt, sync::Arc};
 
 use platform_hosting::{AuditOutcome, BoxError};
 
+use super::NextRound;
+
 /// Why a handler gave no result. It has one text for the model, and perhaps another for the log.
 ///
 /// `?` turns any error into an [`internal`](Self::internal) one, so nothing reaches the model
@@ -62,6 +64,16 @@ impl ToolError {
     /// told in these words, followed by the link, and the trail has `account_required`.
     pub fn account_required(message: impl Into<String>) -> Self {
         Self { fault: Fault::NoAccount, had_no_effect: true, ..Self::new(message) }
+    }
+
+    /// The call waits for the answers to what its [relay](crate::Relay::ask) was given.
+    pub fn awaiting_answers(next: NextRound) -> Self {
+        let words = "This needs an answer from your user.";
+        Self {
+            fault: Fault::Unanswered,
+            had_no_effect: next == NextRound::Repeats,
+            ..Self::new(words)
+        }
     }
 
     /// A failure whose cause goes to the log. The model learns only that the tool failed.

@@ -78,6 +78,11 @@ impl ToolResult {
         &self.content
     }
 
+    /// Whether the part at this place was added [as the assistant's](Self::with_assistant).
+    pub fn is_from_assistant(&self, index: usize) -> bool {
+        self.from_assistant.binary_search(&index).is_ok()
+    }
+
     /// The structured content.
     pub fn structured_content(&self) -> Option<&Value> {
         self.structured_content.as_ref().map(Structure::value)

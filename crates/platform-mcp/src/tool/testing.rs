@@ -55,6 +55,7 @@ impl TestCall {
             parent: None,
             observers: Observers::default(),
             interview: Some(Arc::default()),
+            relay: None,
             state: None,
         };
         Self { call, reports }

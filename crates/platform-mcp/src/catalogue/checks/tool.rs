@@ -109,6 +109,8 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         authorize: draft.authorize.into_iter().map(|check| check.0).collect(),
         explanations,
         questions,
+        relays: draft.relays,
+        completer: draft.completer.map(|completer| completer.0),
         plan: draft.plan.map(|plan| plan.0),
         account: draft.account.map(|account| account.0),
     })

@@ -22,8 +22,7 @@ pub(super) fn of_tool(result: ToolResult) -> CallToolResult {
 
 pub(super) fn of_prompt(result: &ToolResult, prompt: Option<&ToolDefinition>) -> GetPromptResult {
     let messages = result.content.iter().enumerate().map(|(index, content)| {
-        let role =
-            if result.from_assistant.binary_search(&index).is_ok() { "assistant" } else { "user" };
+        let role = if result.is_from_assistant(index) { "assistant" } else { "user" };
         json!({ "role": role, "content": content })
     });
     let description = prompt.map(ToolDefinition::description);

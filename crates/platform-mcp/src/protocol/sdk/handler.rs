@@ -23,9 +23,7 @@ use super::{
     contents, convert,
     listener::introduce,
 };
-use crate::{
-    ToolCatalogue, ToolDefinition, ToolKind, pipeline::Target, policy::Typed, rpc::RpcError,
-};
+use crate::{ToolCatalogue, ToolDefinition, ToolKind, Typed, pipeline::Target, rpc::RpcError};
 
 /// The protocol's limit on the values of one completion.
 const MAX_COMPLETIONS: usize = 100;
