@@ -47,5 +47,5 @@ pub use action::mcp::{ManifestServer, ManifestServers};
 pub use document::read_value;
 pub use import::{Change, ChangeKind, Import, ImportError, Imported, ImportedTool, LeftOut};
 #[cfg(feature = "servers")]
-pub use import::{ImportedServers, ServerImport};
+pub use import::{ImportedOffer, ImportedServers, ServerImport};
 pub use producer::Manifest;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use platform_hosting::AuditOutcome;
 use platform_hosting::Principal;
-use platform_mcp::{Tool, ToolBuilder, ToolCall, ToolError, ToolPlan, ToolResult};
+use platform_mcp::{Content, Tool, ToolBuilder, ToolCall, ToolError, ToolPlan, ToolResult, Typed};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -12,8 +12,12 @@ use crate::{
     marker::refuse_marks,
     mask::Mask,
     parameters::Binding,
-    reply::{Reply, Shaping},
+    reply::{Answer, Reply, Shaping},
 };
+
+/// The protocol allows a hundred, and some may be refused by the rules.
+const MAX_SUGGESTED: usize = 200;
+const MAX_SUGGESTED_BYTES: usize = 1024;
 
 /// A tool that waits for the mask, which is whole only when every manifest is read.
 pub(crate) struct ManifestTool {
@@ -38,7 +42,15 @@ pub(crate) struct Work {
 impl ManifestTool {
     pub(crate) fn finish(self, mask: Arc<Mask>) -> Tool {
         let state = (Arc::new(self.work), mask);
-        self.builder.plan(Plan { work: state.0.clone(), mask: state.1.clone() }).handler_with(
+        let mut builder = self.builder;
+        if state.0.action.as_ref().is_some_and(|action| action.completes()) {
+            let state = state.clone();
+            builder = builder.completes(move |call, typed| {
+                let (work, mask) = state.clone();
+                async move { Ok(work.suggest(&call, typed, &mask).await.unwrap_or_default()) }
+            });
+        }
+        builder.plan(Plan { work: state.0.clone(), mask: state.1.clone() }).handler_with(
             state,
             async |(work, mask), call: ToolCall, arguments: Map<String, Value>| {
                 work.run(&call, arguments, &mask).await
@@ -126,6 +138,31 @@ impl Work {
         }
     }
 
+    /// `None` if that fails. A value with something to mask or redact in it is left out.
+    async fn suggest(&self, call: &ToolCall, typed: Typed, mask: &Mask) -> Option<Vec<String>> {
+        let (key, values) =
+            self.binding.bind_in_part(&typed.parameter, typed.chosen, call.caller())?;
+        let asking = Call {
+            caller: call.caller(),
+            running: Some(call),
+            values,
+            completing: Some((key, typed.start)),
+        };
+        let mut shaping = self.shaping_for(call.caller(), mask);
+        let Ok(Answer::Result(result)) = self.action().run(asking, &mut shaping).await else {
+            return None;
+        };
+        if result.is_error() {
+            return None;
+        }
+        let values = result.content().iter().filter_map(Content::as_text).take(MAX_SUGGESTED);
+        let is_shown = |value: &&str| {
+            value.len() <= MAX_SUGGESTED_BYTES
+                && shaping.screened(value).is_ok_and(|shown| shown == *value)
+        };
+        Some(values.filter(is_shown).map(str::to_owned).collect())
+    }
+
     /// What a call would send, with the secrets masked.
     pub(crate) fn describe(
         &self,
@@ -155,7 +192,12 @@ impl Work {
         if self.may_write {
             refuse_marks(&arguments, mask)?;
         }
-        Ok(Call { caller, running: None, values: self.binding.bind(arguments, caller)? })
+        Ok(Call {
+            caller,
+            running: None,
+            completing: None,
+            values: self.binding.bind(arguments, caller)?,
+        })
     }
 
     fn action(&self) -> &dyn Action {

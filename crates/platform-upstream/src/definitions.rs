@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use platform_schema::{difference::keys, step, subschemas_mut, visible::visible};
 use serde_json::Value;
 
-/// The members of a definition that are pinned. No other is shown to a model, or compared.
-const PINNED: [&str; 6] =
-    ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
+use crate::PinKind;
+
 /// The order of these lists means nothing, and some servers take it from a hash table.
 const SETS: [&str; 6] = ["required", "enum", "type", "allOf", "anyOf", "oneOf"];
 
-#[derive(Default)]
+/// Those of one list.
 pub(crate) struct Definitions {
-    /// What is pinned of each, by name.
-    pub(crate) tools: BTreeMap<String, Value>,
+    kind: PinKind,
+    /// What is pinned of each, by its name or its URI.
+    pub(crate) all: BTreeMap<String, Value>,
     /// Names with two meanings, which are left out.
     ambiguous: BTreeSet<String>,
     /// What was left out, and why.
@@ -22,27 +22,32 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
+    pub(crate) fn new(kind: PinKind) -> Self {
+        Self { kind, all: BTreeMap::new(), ambiguous: BTreeSet::new(), flaws: BTreeSet::new() }
+    }
+
     /// Says whether any of them is new.
     pub(crate) fn add(&mut self, listed: Vec<Value>) -> bool {
         let mut has_news = false;
+        let (kind, members) = (self.kind.as_str(), self.kind.members());
         for mut definition in listed {
-            let Some(name) = definition["name"].as_str().map(str::to_owned) else {
-                self.note("one of its tools has no `name`");
+            let Some(name) = definition[members[0]].as_str().map(str::to_owned) else {
+                self.note(&format!("one of its {kind}s has no `{}`", members[0]));
                 continue;
             };
             let members =
-                PINNED.into_iter().filter_map(|key| Some((key, definition.get_mut(key)?.take())));
+                members.iter().filter_map(|key| Some((*key, definition.get_mut(key)?.take())));
             let pinned = Value::from_iter(members.filter(|(_, member)| !member.is_null()));
-            match self.tools.get(&name) {
+            match self.all.get(&name) {
                 _ if self.ambiguous.contains(&name) => {}
                 Some(known) if differences(known, &pinned).is_empty() => {}
                 Some(_) => {
-                    self.note(&format!("two different tools of it are called `{name}`"));
-                    self.tools.remove(&name);
+                    self.note(&format!("two different {kind}s of it are called `{name}`"));
+                    self.all.remove(&name);
                     self.ambiguous.insert(name);
                 }
                 None => {
-                    self.tools.insert(name, pinned);
+                    self.all.insert(name, pinned);
                     has_news = true;
                 }
             }

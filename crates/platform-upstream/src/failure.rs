@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use http::StatusCode;
-use platform_mcp::ToolError;
+use platform_mcp::{NextRound, ToolError};
 
 /// Each text is a cause for the log, and holds nothing of a call.
 #[derive(Clone, Debug)]
@@ -33,7 +33,18 @@ pub(crate) enum Failure {
     Unlisted(String),
     TooLarge,
     Malformed,
+    /// For sampling or roots.
     AsksForInput,
+    /// It goes on asking what is declined.
+    Insists,
+    /// The caller is being asked.
+    Asks(NextRound),
+    /// An answer has come for a call that does not wait here.
+    NotParked,
+    /// There is no such resource.
+    NotFound,
+    /// The value of this variable would lead out of its template.
+    Strays(String),
     /// A JSON-RPC error. Its message may quote an argument.
     Refused {
         code: i64,
@@ -51,7 +62,15 @@ impl Failure {
             Self::Unauthorised { .. } => "unauthorised",
             Self::Rejected(_) => "rejected",
             Self::NoAnswer(_) => "no_answer",
-            Self::Unlisted(_) | Self::TooLarge | Self::Malformed | Self::AsksForInput => "unusable",
+            Self::Unlisted(_)
+            | Self::TooLarge
+            | Self::Malformed
+            | Self::AsksForInput
+            | Self::Insists => "unusable",
+            Self::Asks(_) => "input_required",
+            Self::NotParked => "not_parked",
+            Self::NotFound => "not_found",
+            Self::Strays(_) => "invalid_arguments",
             Self::Refused { .. } => "tool_error",
         }
     }
@@ -89,13 +108,18 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotRun(cause) | Self::NoAnswer(cause) | Self::Unlisted(cause) => f.write_str(cause),
-            Self::Changed => f.write_str("the tool differs from its pinned definition"),
+            Self::NotRun(cause) | Self::NoAnswer(cause) | Self::Unlisted(cause) => {
+                f.write_str(cause)
+            }
+            Self::Changed => f.write_str("it differs from its pinned definition"),
             Self::Busy(None, _) => f.write_str("it takes no more requests for now"),
             Self::Busy(Some(wait), _) => write!(f, "it asks us to wait for {} s", seconds(*wait)),
             Self::NoToken(cause) => write!(f, "no token: {cause}"),
             Self::Unauthorised { status, lacks_scope: true, .. } => {
-                write!(f, "it answered HTTP {status} (insufficient_scope); give its credential that scope")
+                write!(
+                    f,
+                    "it answered HTTP {status} (insufficient_scope); give its credential that scope"
+                )
             }
             Self::Unauthorised { status, .. } => {
                 write!(f, "it answered HTTP {status}; check its credential")
@@ -111,9 +135,18 @@ impl fmt::Display for Failure {
                 MAX_MESSAGE_BYTES >> 20
             ),
             Self::Malformed => f.write_str("its answer is not valid MCP"),
-            Self::AsksForInput => f.write_str(
-                "it asked the client for sampling, roots or the user's input, which are not passed on",
-            ),
+            Self::AsksForInput => {
+                f.write_str("it asked the client for sampling or roots, which are not passed on")
+            }
+            Self::Insists => f.write_str("it goes on asking what cannot be put to your user"),
+            Self::Asks(_) => f.write_str("it asks the caller"),
+            Self::NotParked => {
+                f.write_str("an answer has come for a call that does not wait on this replica")
+            }
+            Self::NotFound => f.write_str("it has no such resource"),
+            Self::Strays(name) => {
+                write!(f, "`{name}` must not be empty, or have `.` or `..` as a segment")
+            }
             Self::Refused { code, .. } => write!(f, "it answered with the error {code}"),
         }
     }
@@ -139,6 +172,12 @@ impl UpstreamError {
         self.failure.status()
     }
 
+    /// Whether nothing is wrong with the server, so that its operator has nothing to learn: it asks the
+    /// caller something, or the arguments name nothing.
+    pub fn is_callers_business(&self) -> bool {
+        matches!(self.failure, Failure::Asks(_) | Failure::NotFound | Failure::Strays(_))
+    }
+
     /// Whether the server has answered HTTP 401. The call did not run.
     pub fn refuses_credential(&self) -> bool {
         self.failure.refuses_credential()
@@ -162,6 +201,8 @@ impl UpstreamError {
                 | Failure::Unauthorised { .. }
                 | Failure::Rejected(_)
                 | Failure::Changed
+                | Failure::Asks(NextRound::Repeats)
+                | Failure::Strays(_)
         );
         self.in_words().had_no_effect(did_not_run)
     }
@@ -201,6 +242,12 @@ impl UpstreamError {
             )),
             Failure::Changed => ToolError::unavailable(format!(
                 "This tool has changed on the server `{server}`, and is unavailable until its operator has reviewed the change. The call did not run."
+            )),
+            Failure::Asks(next) => ToolError::awaiting_answers(*next),
+            Failure::NotFound => ToolError::not_found("Resource not found"),
+            Failure::Strays(_) => ToolError::invalid_arguments(failure.to_string()),
+            Failure::NotParked => ToolError::new(format!(
+                "The answer has not reached the server `{server}`: the call that asked has had one, has ended, or waits on another replica of the gate. {caution} Call it anew to be asked again."
             )),
             Failure::NoAnswer(_) => {
                 ToolError::new(format!("The server `{server}` gave no complete answer. {caution}"))

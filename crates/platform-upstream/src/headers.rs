@@ -2,27 +2,28 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::Value;
 
 use crate::request::{Request, STATELESS};
 
 pub(crate) const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
-pub(crate) fn of(request: &Request<'_>) -> HeaderMap {
+pub(crate) fn of(request: &Request) -> HeaderMap {
     let mut headers = of_revision(request.revision);
     if request.revision == Some(STATELESS) {
         headers.insert("mcp-method", HeaderValue::from_static(request.method));
-        if let Some(name) = request.params["name"].as_str() {
+        if let Some(name) = request.params["name"].as_str().or(request.params["uri"].as_str()) {
             headers.insert("mcp-name", encoded(name));
         }
-        if let Some(schema) = request.schema {
-            add_parameters(schema, &request.params["arguments"], &mut headers);
+        for (name, text) in &request.repeated {
+            if let Ok(name) = HeaderName::try_from(format!("mcp-param-{name}")) {
+                headers.insert(name, encoded(text));
+            }
         }
     }
-    if let Some(credential) = request.credential {
+    if let Some(credential) = &request.credential {
         credential.add_to(&mut headers);
     }
-    if let Some(trace) = request.trace {
+    if let Some(trace) = &request.trace {
         headers.insert("traceparent", encoded(&trace.traceparent()));
         if let Some(state) = trace.tracestate() {
             headers.insert("tracestate", encoded(state.trim()));
@@ -33,23 +34,6 @@ pub(crate) fn of(request: &Request<'_>) -> HeaderMap {
 
 pub(crate) fn of_revision(revision: Option<&'static str>) -> HeaderMap {
     HeaderMap::from_iter(revision.map(|revision| (REVISION, HeaderValue::from_static(revision))))
-}
-
-/// Those that `x-mcp-header` marks, in objects at any depth.
-fn add_parameters(schema: &Value, value: &Value, headers: &mut HeaderMap) {
-    for (key, member) in value.as_object().into_iter().flatten() {
-        let property = &schema["properties"][key];
-        add_parameters(property, member, headers);
-        let Some(name) = property["x-mcp-header"].as_str() else { continue };
-        let text = match member {
-            Value::String(text) => text.clone(),
-            Value::Number(_) | Value::Bool(_) => member.to_string(),
-            _ => continue,
-        };
-        if let Ok(name) = HeaderName::try_from(format!("mcp-param-{name}")) {
-            headers.insert(name, encoded(&text));
-        }
-    }
 }
 
 fn encoded(text: &str) -> HeaderValue {
@@ -78,10 +62,14 @@ mod tests {
             "e": { "properties": { "f": marked("F") } },
         } });
         let arguments = json!({ "a": "eu", "b": "x\r\nHost: y", "c": null, "d": "=?base64??=", "e": { "f": 7 }, "g": 1 });
-        let mut headers = HeaderMap::new();
-        add_parameters(&schema, &arguments, &mut headers);
-        let sent =
-            headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap()));
+        let mut request = Request::new(1, "tools/call", json!({ "arguments": arguments }));
+        request.revision = Some(STATELESS);
+        request.repeat_in_headers(&schema);
+        let headers = of(&request);
+        let sent = headers
+            .iter()
+            .filter(|(name, _)| name.as_str().starts_with("mcp-param"))
+            .map(|(name, value)| format!("{name}: {}", value.to_str().unwrap()));
         assert_eq!(
             Vec::from_iter(sent),
             [

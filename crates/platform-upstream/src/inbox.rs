@@ -4,31 +4,33 @@
 //! callers cannot be mixed up.
 
 use std::{
-    borrow::Cow,
     collections::HashMap,
     sync::{
-        LazyLock, OnceLock,
+        OnceLock,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use parking_lot::{Mutex, MutexGuard};
-use platform_mcp::IdScan;
-use platform_schema::census::Census;
-use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, mpsc, oneshot},
     task::spawn_blocking,
+    time::Instant,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::failure::{Failure, MAX_VALUES};
+use crate::{
+    PinKind,
+    failure::Failure,
+    parsing::{Parsed, parse},
+};
 
 /// Parsing more than this could keep other calls waiting for the thread.
 const MAX_PARSED_IN_PLACE: usize = 64 << 10;
-/// So many reports wait for a slow client. Further ones are dropped.
-const MAX_REPORTS: usize = 256;
+/// For so long after a call was given up, a question may still be that call's.
+const AFTERMATH: Duration = Duration::from_secs(60);
 const MAX_REPORT_BYTES: usize = 4 << 10;
 
 pub(crate) type Answer = Result<Value, Failure>;
@@ -38,7 +40,11 @@ pub(crate) struct Inbox {
     waiting: Mutex<HashMap<u64, Waiter>>,
     /// The id of our request for notices, which the server may cancel.
     pub(crate) subscription: AtomicU64,
-    /// How often the server has said that its tools have changed, or could have said so unheard.
+    /// When a call that the server may still work on was last given up.
+    abandoned: Mutex<Option<Instant>>,
+    /// The lists whose notices count, beside that of tools.
+    pub(crate) heeded: OnceLock<Vec<PinKind>>,
+    /// How often the server has said that one of those has changed, or could have said so unheard.
     notices: AtomicU64,
     /// There is a notice, or another reason to ask the server how it is.
     pub(crate) doubt: Notify,
@@ -53,15 +59,32 @@ pub(crate) struct Report {
     pub(crate) message: Option<String>,
 }
 
-struct Waiter {
-    answer: oneshot::Sender<Answer>,
-    reports: Option<mpsc::Sender<Report>>,
-    is_sent: bool,
+/// What a server says of a call before it answers.
+pub(crate) enum Event {
+    Report(Report),
+    /// An `elicitation/create`.
+    Question {
+        id: Value,
+        params: Value,
+    },
 }
 
-pub(crate) struct Expected {
-    pub(crate) answer: oneshot::Receiver<Answer>,
-    pub(crate) reports: Option<mpsc::Receiver<Report>>,
+/// Who is behind a request that is a caller's.
+#[derive(Clone)]
+pub(crate) struct Audience {
+    pub(crate) takes_progress: bool,
+    pub(crate) takes_questions: bool,
+    /// Other callers use the same connection.
+    pub(crate) is_among_others: bool,
+    pub(crate) events: Option<mpsc::Sender<Event>>,
+}
+
+struct Waiter {
+    answer: oneshot::Sender<Answer>,
+    audience: Option<Audience>,
+    is_sent: bool,
+    /// A question of it has no answer yet.
+    is_asking: bool,
 }
 
 pub(crate) enum Delivered {
@@ -73,15 +96,18 @@ pub(crate) enum Delivered {
 }
 
 impl Inbox {
-    pub(crate) fn expect(&self, id: u64, wants_reports: bool) -> Result<Expected, Failure> {
+    pub(crate) fn expect(
+        &self,
+        id: u64,
+        audience: Option<Audience>,
+    ) -> Result<oneshot::Receiver<Answer>, Failure> {
         let (answer, answered) = oneshot::channel();
-        let (reports, reported) = wants_reports.then(|| mpsc::channel(MAX_REPORTS)).unzip();
         let mut waiting = self.waiting();
         if let Some(why) = self.why_lost.get() {
             return Err(Failure::NotRun(why.clone()));
         }
-        waiting.insert(id, Waiter { answer, reports, is_sent: false });
-        Ok(Expected { answer: answered, reports: reported })
+        waiting.insert(id, Waiter { answer, audience, is_sent: false, is_asking: false });
+        Ok(answered)
     }
 
     /// False if nobody waits for this request any more, so that it must not be sent.
@@ -91,7 +117,14 @@ impl Inbox {
 
     /// Says whether the server may still be working on the request.
     pub(crate) fn forget(&self, id: u64) -> bool {
-        self.waiting().remove(&id).is_some_and(|waiter| waiter.is_sent)
+        let mut waiting = self.waiting();
+        let Some(waiter) = waiting.remove(&id).filter(|waiter| waiter.is_sent) else {
+            return false;
+        };
+        if waiter.audience.is_some() {
+            *self.abandoned.lock() = Some(Instant::now());
+        }
+        true
     }
 
     pub(crate) fn is_waiting(&self, id: u64) -> bool {
@@ -133,14 +166,15 @@ impl Inbox {
         self.why_lost.get().cloned().unwrap_or_default()
     }
 
-    pub(crate) async fn deliver(&self, bytes: Vec<u8>) -> Delivered {
+    /// `stream` is the request on whose own stream it came, if that is known.
+    pub(crate) async fn deliver(&self, bytes: Vec<u8>, stream: Option<u64>) -> Delivered {
         let parsed = if bytes.len() > MAX_PARSED_IN_PLACE {
             spawn_blocking(move || parse(&bytes)).await.unwrap_or(Parsed::Noise)
         } else {
             parse(&bytes)
         };
         match parsed {
-            Parsed::Message(message) => self.route(message),
+            Parsed::Message(message) => self.route(message, stream),
             Parsed::Unusable { id, failure } => {
                 self.answer(id, Err(failure));
                 Delivered::Ignored
@@ -149,17 +183,28 @@ impl Inbox {
         }
     }
 
-    fn route(&self, mut message: Value) -> Delivered {
+    fn route(&self, mut message: Value, stream: Option<u64>) -> Delivered {
         match (message["method"].as_str(), message.get("id")) {
             (Some("ping"), Some(id)) => {
                 return Delivered::Reply(json!({ "jsonrpc": "2.0", "id": id, "result": {} }));
             }
+            (Some("elicitation/create"), Some(id)) => {
+                let question =
+                    Event::Question { id: id.clone(), params: message["params"].clone() };
+                if let Err(cause) = self.put(question, stream) {
+                    tracing::debug!(cause, "a server's question is declined");
+                    return Delivered::Reply(
+                        json!({ "jsonrpc": "2.0", "id": id, "result": { "action": "decline" } }),
+                    );
+                }
+            }
             (Some(_), Some(id)) => {
-                let error = json!({ "code": -32601, "message": "This client offers no sampling, roots or elicitation" });
+                let error =
+                    json!({ "code": -32601, "message": "This client offers no sampling or roots" });
                 return Delivered::Reply(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
             }
             (Some("notifications/progress"), None) => self.report(&message["params"]),
-            (Some("notifications/tools/list_changed"), None) => self.take_notice(),
+            (Some(method), None) if self.is_heeded_notice(method) => self.take_notice(),
             (Some("notifications/cancelled"), None) => {
                 let subscription = self.subscription.load(Ordering::SeqCst);
                 if message["params"]["requestId"] == subscription && self.is_waiting(subscription) {
@@ -183,6 +228,50 @@ impl Inbox {
         Delivered::Taken
     }
 
+    fn is_heeded_notice(&self, method: &str) -> bool {
+        let list = method
+            .strip_prefix("notifications/")
+            .and_then(|rest| rest.strip_suffix("/list_changed"));
+        let mut heeded = self.heeded.get().into_iter().flatten().chain([&PinKind::Tool]);
+        heeded.any(|kind| Some(kind.capability()) == list)
+    }
+
+    /// Hands a question to the call that has caused it. Nothing in it says which that is, so outside
+    /// a call's own stream there must be only one.
+    fn put(&self, question: Event, stream: Option<u64>) -> Result<(), &'static str> {
+        let mut waiting = self.waiting();
+        let is_candidate = |id: u64, waiter: &Waiter| match (&waiter.audience, stream) {
+            (None, _) => false,
+            (Some(_), Some(own)) => own == id,
+            // A caller who has ignored one question can still be asked in their next call.
+            (Some(audience), None) => {
+                waiter.is_sent && (audience.is_among_others || !waiter.is_asking)
+            }
+        };
+        let mut calls = waiting.iter_mut().filter(|(id, waiter)| is_candidate(**id, waiter));
+        let unclear = "it is not clear whose call has caused it";
+        let (Some((_, Waiter { audience: Some(audience), is_asking, .. })), None) =
+            (calls.next(), calls.next())
+        else {
+            return Err(unclear);
+        };
+        let may_be_late = self.abandoned.lock().is_some_and(|since| since.elapsed() < AFTERMATH);
+        if stream.is_none() && audience.is_among_others && may_be_late {
+            return Err(unclear);
+        }
+        let events = audience.events.as_ref().filter(|_| audience.takes_questions);
+        let events = events.ok_or("its caller's client takes no questions")?;
+        events.try_send(question).map_err(|_| "its caller's client is too slow")?;
+        *is_asking = true;
+        Ok(())
+    }
+
+    pub(crate) fn note_question_answered(&self, id: u64) {
+        if let Some(waiter) = self.waiting().get_mut(&id) {
+            waiter.is_asking = false;
+        }
+    }
+
     fn report(&self, params: &Value) {
         let Some((id, done)) = params["progressToken"].as_u64().zip(params["progress"].as_f64())
         else {
@@ -191,8 +280,10 @@ impl Inbox {
         let message = params["message"].as_str().filter(|text| text.len() <= MAX_REPORT_BYTES);
         let progress =
             Report { done, total: params["total"].as_f64(), message: message.map(str::to_owned) };
-        if let Some(reports) = self.waiting().get(&id).and_then(|waiter| waiter.reports.as_ref()) {
-            let _ = reports.try_send(progress);
+        if let Some(events) =
+            self.waiting().get(&id).and_then(|waiter| waiter.audience.as_ref()?.events.as_ref())
+        {
+            let _ = events.try_send(Event::Report(progress));
         }
     }
 
@@ -206,111 +297,4 @@ pub(crate) fn refusal(message: &Value) -> Option<Failure> {
     let error = &message["error"];
     let message = error["message"].as_str().unwrap_or_default().to_owned();
     Some(Failure::Refused { code: error["code"].as_i64()?, message })
-}
-
-enum Parsed {
-    Message(Value),
-    /// An answer that cannot be read.
-    Unusable {
-        id: u64,
-        failure: Failure,
-    },
-    Noise,
-}
-
-/// A number of the structured content that parsing has rounded becomes text, as in an API's reply.
-fn unrounded(mut message: Value, bytes: &[u8]) -> Value {
-    const STRUCTURED: &str = "/result/structuredContent";
-    if let Some(structured) = message.pointer_mut(STRUCTURED)
-        && let Some(quoted) = platform_schema::number::quoted(bytes)
-        && let Ok(mut exact) = serde_json::from_slice::<Value>(&quoted)
-        && let Some(exact) = exact.pointer_mut(STRUCTURED)
-    {
-        *structured = exact.take();
-    }
-    message
-}
-
-fn parse(bytes: &[u8]) -> Parsed {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let bytes = &*with_whole_characters(bytes);
-    let bytes = &*with_quoted_non_numbers(bytes);
-    let census = Census::of(bytes);
-    let failure = if census.values > MAX_VALUES {
-        Failure::TooLarge
-    } else if census.is_well_formed && !census.has_reserved_key {
-        // A server's log may be JSON too, with an `id` of its own.
-        let message = serde_json::from_slice::<Value>(bytes).ok();
-        let message = message.filter(|message| message["jsonrpc"] == "2.0");
-        return message.map_or(Parsed::Noise, |message| Parsed::Message(unrounded(message, bytes)));
-    } else {
-        Failure::Malformed
-    };
-    match answered_by(bytes, IdScan::of(bytes)) {
-        Some(id) => Parsed::Unusable { id, failure },
-        None => Parsed::Noise,
-    }
-}
-
-/// JavaScript writes half of a surrogate pair when it cuts a text through an emoji. No Rust text
-/// can hold that, so it becomes U+FFFD.
-fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
-    static SURROGATES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
-            .expect("it is valid")
-    });
-    SURROGATES.replace_all(json, |found: &Captures<'_>| match found.get(1) {
-        Some(_) => br"\ufffd".to_vec(),
-        None => found[0].to_vec(),
-    })
-}
-
-/// Python writes `NaN` and `Infinity` bare, which is no JSON. They become text, as in a database's rows.
-fn with_quoted_non_numbers(json: &[u8]) -> Cow<'_, [u8]> {
-    static BARE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)[:,\[] ?(?:NaN|-?Infinity)[,\]}]").expect("it is valid")
-    });
-    static OUTSIDE_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#).expect("it is valid")
-    });
-    if !BARE.is_match(json) {
-        return json.into();
-    }
-    OUTSIDE_TEXT.replace_all(json, |found: &Captures<'_>| match found.get(1) {
-        Some(bare) => [b"\"", bare.as_bytes(), b"\""].concat(),
-        None => found[0].to_vec(),
-    })
-}
-
-/// The request that a line with this `id` answers, if the line begins as an answer does. Noise
-/// that happens to have an id must not end somebody's call.
-pub(crate) fn answered_by(line: &[u8], id: Value) -> Option<u64> {
-    let start = String::from_utf8_lossy(&line[..line.len().min(128)]);
-    let is_answer = start.starts_with('{') && start.contains("\"result\"");
-    id.as_u64().filter(|_| is_answer)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn what_python_writes_for_no_number_becomes_text() {
-        let line =
-            br#"{"jsonrpc": "2.0", "id": 1, "result": {"a": [NaN, -Infinity], "b": "\": NaN,"}}"#;
-        let Parsed::Message(message) = parse(line) else { panic!("it is a message") };
-        assert_eq!(message["result"], json!({ "a": ["NaN", "-Infinity"], "b": "\": NaN," }));
-    }
-
-    #[test]
-    fn structured_content_keeps_every_digit() {
-        let line = br#"{"jsonrpc":"2.0","id":1,"result":{"structuredContent":{"a":1234567890123456.78,"b":0.10000000000000001,"c":7}}}"#;
-        let Parsed::Message(message) = parse(line) else { panic!("it is a message") };
-        assert_eq!(
-            message["result"]["structuredContent"],
-            json!({ "a": "1234567890123456.78", "b": 0.1, "c": 7 })
-        );
-    }
 }

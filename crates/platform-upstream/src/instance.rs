@@ -1,24 +1,19 @@
 //! One supervised child or session, and the calls that go through it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use http::StatusCode;
 use parking_lot::Mutex;
-use platform_mcp::{Content, ToolResult};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::{
-    Endpoint, Forwarded, Pin, failure::Failure, inbox::Answer, request::Request, result,
-    session::Session, supervisor::Supervisor,
+    Endpoint, Forwarded, Pin, PinKind, conversation::Conversation, failure::Failure, inbox::Answer,
+    request::Request, session::Session, supervisor::Supervisor,
 };
-
-/// Between the rounds of a call that the server has not finished.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Instance {
     pub(crate) supervisor: Arc<Supervisor>,
-    /// The pinned tools of which the server takes no call until then.
+    /// What is pinned, and of which the server takes no call until then.
     held_back: Mutex<HashMap<String, Instant>>,
 }
 
@@ -31,47 +26,42 @@ impl Instance {
         }
     }
 
+    /// Gives the answer, with the session in which it came. The error is of a call that was not sent.
     pub(crate) async fn forward(
         &self,
-        Forwarded { tool, replaced }: &Forwarded,
-        request: Request<'_>,
+        Forwarded { kind, key, replaced, .. }: &Forwarded,
+        mut request: Request,
+        conversation: &Conversation<'_>,
         latest: Option<Instant>,
-    ) -> Result<ToolResult, Failure> {
-        let until = self.held_back.lock().get(tool).copied();
+    ) -> Result<(Arc<Session>, Answer), Failure> {
+        let until = self.held_back.lock().get(key).copied();
         if let Some(wait) = until.and_then(|until| until.checked_duration_since(Instant::now())) {
             return Err(Failure::Busy(Some(wait), true));
         }
         let compared = self.supervisor.condition.compared(latest).await?;
-        let mut changes = compared.changed.get(tool).into_iter().flatten();
+        let mut changes =
+            compared.changed.get(kind).and_then(|changed| changed.get(key)).into_iter().flatten();
         let is_changed = changes.any(|pointer| !replaced.contains(pointer));
         let pinned =
-            self.supervisor.pin.tool(tool).filter(|_| !is_changed).ok_or(Failure::Changed)?;
-        let request = Request { schema: Some(&pinned["inputSchema"]), ..request };
-        let result = match run_to_its_end(&compared.session, request).await {
-            Err(failure) => result::read(Err(self.heed(failure, tool, &compared.session).await)),
-            answer => result::read(answer),
-        };
-        Ok(self.explained(result?, &compared.session))
-    }
-
-    /// Says so, to the caller and in the log, if a tool has failed for its sandbox.
-    fn explained(&self, result: ToolResult, session: &Session) -> ToolResult {
-        if !result.is_error() {
-            return result;
+            self.supervisor.pin.get(*kind, key).filter(|_| !is_changed).ok_or(Failure::Changed)?;
+        let session = &compared.session;
+        if *kind == PinKind::Tool && session.link.is_http() {
+            request.repeat_in_headers(&pinned["inputSchema"]);
         }
-        let Some(refusal) = session.link.refusal(&result.to_text()) else { return result };
-        let server = &self.supervisor.name;
-        tracing::warn!(server, cause = refusal.for_log(), "a program has failed for its sandbox");
-        result.with(Content::text(refusal.for_caller()))
+        let answer = match conversation.run(session, request).await {
+            Err(failure) => Err(self.heed(failure, key, session).await),
+            answer => answer,
+        };
+        Ok((session.clone(), answer))
     }
 
     /// Draws from a failed call what follows for the next, and gives what its caller is to be told.
-    async fn heed(&self, failure: Failure, tool: &str, session: &Arc<Session>) -> Failure {
+    async fn heed(&self, failure: Failure, key: &str, session: &Arc<Session>) -> Failure {
         let condition = &self.supervisor.condition;
         match &failure {
             Failure::Busy(Some(wait), _) => {
                 let until = Instant::now() + *wait;
-                self.held_back.lock().insert(tool.to_owned(), until);
+                self.held_back.lock().insert(key.to_owned(), until);
                 condition.keep_quiet_until(until);
             }
             // Many servers say so of a session that they have forgotten, as they do of one bad call.
@@ -80,29 +70,10 @@ impl Instance {
                     return Failure::NotRun(failure.to_string());
                 }
             }
-            Failure::Rejected(StatusCode::PAYLOAD_TOO_LARGE) => {}
+            Failure::Rejected(StatusCode::PAYLOAD_TOO_LARGE) | Failure::Asks(_) => {}
             _ if failure.is_explained() || !session.link.is_http() => {}
             _ => session.link.inbox.doubt.notify_one(),
         }
         failure
     }
-}
-
-/// A server may answer that it needs another round. The call's timeout bounds how many.
-async fn run_to_its_end(session: &Session, mut request: Request<'_>) -> Answer {
-    let _running = session.calls.token();
-    let mut answer = session.request(&mut request).await;
-    let mut pause = Duration::ZERO;
-    while let Some(state) = result::state_to_go_on_with(&answer) {
-        request.params["requestState"] = state.clone();
-        request.id = session.link.next_id();
-        sleep(pause).await;
-        pause = (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        // Whatever becomes of this round, an earlier one has run.
-        answer = session.request(&mut request).await.map_err(|failure| match failure {
-            Failure::Refused { .. } => failure,
-            other => Failure::NoAnswer(other.to_string()),
-        });
-    }
-    answer
 }

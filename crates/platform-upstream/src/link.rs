@@ -1,18 +1,17 @@
 //! Requests and notifications on one connection, whichever the transport.
 
-use std::{future::pending, pin::pin, sync::Arc};
+use std::{convert::Infallible, future::pending, sync::Arc};
 
-use serde_json::json;
-use tokio::sync::mpsc;
+use serde_json::{Value, json};
 
 use crate::{
     Endpoint,
     endpoint::Route,
     failure::Failure,
     http::Http,
-    inbox::{Answer, Expected, Inbox, Report},
+    inbox::{Answer, Inbox},
     pipes::Pipes,
-    request::{Reports, Request, STATELESS},
+    request::{Request, STATELESS},
 };
 
 pub(crate) struct Link {
@@ -41,6 +40,11 @@ impl Link {
         self.endpoint.next_id()
     }
 
+    /// With no credential of the server's in it.
+    pub(crate) fn masked(&self, text: &str) -> String {
+        self.endpoint.masked(text)
+    }
+
     pub(crate) fn is_http(&self) -> bool {
         matches!(self.transport, Transport::Http(_))
     }
@@ -63,33 +67,27 @@ impl Link {
     }
 
     /// Sends a request once. Dropping the future cancels it.
-    pub(crate) async fn request(&self, request: &mut Request<'_>) -> Answer {
+    pub(crate) async fn request(&self, request: &mut Request) -> Answer {
         let id = request.id;
-        let Expected { mut answer, mut reports } =
-            self.inbox.expect(id, request.reports.is_some())?;
+        let answer = self.inbox.expect(id, request.audience.clone())?;
         let _cancelled_if_dropped = Running { link: self, id, revision: request.revision };
-        let destination = request.reports.as_ref().map(|to| Reports { ..*to });
-        let mut sending = pin!(async {
+        let sending = async {
             if let Err(failure) = self.send(request).await {
                 self.inbox.answer(id, Err(failure));
             }
-            pending().await
-        });
-        loop {
-            tokio::select! {
-                biased;
-                () = &mut sending => {}
-                // Those that came before the answer go on before it.
-                Some(progress) = next_report(&mut reports) => pass_on(progress, &destination).await,
-                answer = &mut answer => return answer.unwrap_or(Err(Failure::Malformed)),
-            }
+            pending::<Infallible>().await
+        };
+        tokio::select! {
+            biased;
+            never = sending => match never {},
+            answer = answer => answer.unwrap_or(Err(Failure::Malformed)),
         }
     }
 
-    async fn send(&self, request: &mut Request<'_>) -> Result<(), Failure> {
+    async fn send(&self, request: &mut Request) -> Result<(), Failure> {
         match &self.transport {
             Transport::Pipes(pipes) => {
-                if request.method == "tools/call" {
+                if request.audience.is_some() {
                     pipes.stop_keeping_errors();
                 }
                 pipes.send(request.id, request.message()).await;
@@ -129,11 +127,17 @@ impl Link {
     }
 
     fn cancel(&self, id: u64, revision: &'static str) {
-        let message = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } });
+        // There, closing the request's stream has said it.
+        if !self.is_http() || revision != STATELESS {
+            let message = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } });
+            self.tell(revision, message);
+        }
+    }
+
+    /// Sends what gets no answer, and does not wait for that.
+    pub(crate) fn tell(&self, revision: &'static str, message: Value) {
         match &self.transport {
             Transport::Pipes(pipes) => pipes.tell(&message),
-            // Closing the request's stream has said it.
-            Transport::Http(_) if revision == STATELESS => {}
             Transport::Http(http) => {
                 let http = http.clone();
                 tokio::spawn(async move { http.tell(Some(revision), &message).await });
@@ -158,22 +162,5 @@ impl Drop for Running<'_> {
             // The caller may have given up on a server that hangs.
             self.link.inbox.doubt.notify_one();
         }
-    }
-}
-
-async fn next_report(reports: &mut Option<mpsc::Receiver<Report>>) -> Option<Report> {
-    reports.as_mut()?.recv().await
-}
-
-async fn pass_on(report: Report, destination: &Option<Reports<'_>>) {
-    if let Some(Reports { call, screen }) = destination {
-        let mut progress = platform_mcp::Progress::new(report.done);
-        if let Some(total) = report.total {
-            progress = progress.of(total);
-        }
-        if let Some(message) = report.message.as_deref().and_then(screen) {
-            progress = progress.message(message);
-        }
-        call.report(progress).await;
     }
 }

@@ -1,41 +1,79 @@
-//! Reads all pages of a server's tools.
+//! Reads all pages of a server's lists.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use crate::{definitions::Definitions, failure::Failure, request::Request, session::Session};
+use crate::{
+    PinKind, definitions::Definitions, failure::Failure, request::Request, session::Session,
+};
 
 pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+const METHOD_NOT_FOUND: i64 = -32601;
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
-pub(crate) async fn list(session: &Session) -> Result<Definitions, Failure> {
+pub(crate) type Lists = BTreeMap<PinKind, Definitions>;
+
+/// Only a flaw in the list of tools fails all. Another list that is refused, or unusable, is empty.
+pub(crate) async fn list(session: &Session, kinds: &[PinKind]) -> Result<Lists, Failure> {
+    let mut lists = Lists::new();
+    for &kind in kinds {
+        let listed = match list_of(kind, session).await {
+            Err(
+                failure @ (Failure::Refused { .. }
+                | Failure::Unlisted(_)
+                | Failure::Malformed
+                | Failure::TooLarge),
+            ) if kind != PinKind::Tool || has_only_others(session) => {
+                let mut none = Definitions::new(kind);
+                // Many servers that have resources have no templates, and no method for them.
+                if !matches!(failure, Failure::Refused { code: METHOD_NOT_FOUND, .. }) {
+                    none.note(&format!("its {}s are not listed: {failure}", kind.as_str()));
+                }
+                none
+            }
+            listed => listed?,
+        };
+        lists.insert(kind, listed);
+    }
+    Ok(lists)
+}
+
+fn has_only_others(session: &Session) -> bool {
+    !session.offers(PinKind::Tool) && PinKind::ALL.into_iter().any(|kind| session.offers(kind))
+}
+
+async fn list_of(kind: PinKind, session: &Session) -> Result<Definitions, Failure> {
+    let name = kind.list();
     let unusable = |why: String| Err(Failure::Unlisted(why));
-    let mut definitions = Definitions::default();
+    let mut definitions = Definitions::new(kind);
     let mut cursors = HashSet::new();
     let mut bytes = 0;
     let mut params = json!({});
     for _ in 0..MAX_PAGES {
         // An empty cursor is a cursor, though many servers mean the end by it.
         let may_be_over = params["cursor"] == "";
-        let mut request = Request::new(session.link.next_id(), "tools/list", params);
+        let mut request = Request::new(session.link.next_id(), kind.list_method(), params);
         let mut page = match session.request(&mut request).await {
             Err(Failure::Refused { .. } | Failure::Rejected(_)) if may_be_over => {
                 return Ok(definitions);
             }
             Err(failure @ Failure::NoAnswer(_)) if may_be_over => {
                 definitions
-                    .note(&format!("its list may lack tools: for an empty cursor {failure}"));
+                    .note(&format!("its list may lack {name}: for an empty cursor {failure}"));
                 return Ok(definitions);
             }
             page => page?,
         };
-        let tools = match page.get_mut("tools").map(Value::take) {
+        let tools = match page.get_mut(name).map(Value::take) {
             Some(Value::Array(tools)) => tools,
             // Go writes an empty list so.
             Some(Value::Null) => Vec::new(),
-            _ => return unusable("its list has no `tools`".to_owned()),
+            _ => return unusable(format!("its list has no `{name}`")),
         };
         let cursor =
             page.get("nextCursor").filter(|cursor| cursor.is_string() || cursor.is_number());
@@ -48,8 +86,9 @@ pub(crate) async fn list(session: &Session) -> Result<Definitions, Failure> {
         let Some(cursor) = cursor else { return Ok(definitions) };
         if !cursors.insert(cursor.to_string()) && !has_news {
             if !may_be_over {
-                definitions
-                    .note("its list leads back to a page that it has given, and may lack tools");
+                definitions.note(&format!(
+                    "its list leads back to a page that it has given, and may lack {name}"
+                ));
             }
             return Ok(definitions);
         }

@@ -124,7 +124,7 @@ impl OwnInstances {
     }
 
     /// Counts one more call in the caller's own. `None` if they have none that takes it.
-    fn enter(
+    pub(crate) fn enter(
         self: &Arc<Self>,
         caller: &CallerId,
         identity: &Identity,

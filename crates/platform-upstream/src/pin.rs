@@ -7,28 +7,41 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::{
-    Endpoint,
+    Endpoint, PinKind,
     definitions::{Definitions, differences},
     failure::Failure,
-    listing::{LIST_TIMEOUT, list},
+    listing::{LIST_TIMEOUT, Lists, list},
     request::STATELESS,
     session::{Era, GREETING_TIMEOUT, Session},
 };
 
-/// The second has an `issuer`. A pin with none is written as the first, so that no file changes for that.
-const VERSIONS: [u64; 2] = [1, 2];
+/// The second has an `issuer`, and the third may have more than tools. A pin is written as the earliest
+/// that holds it, so that no file changes for that.
+const VERSIONS: [u64; 3] = [1, 2, 3];
 
-/// The tools of a server, and the revision that it spoke, at one time.
+/// The tools, resources, templates and prompts of a server, and the revision that it spoke, at one time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pin {
     revision: Option<String>,
     issuer: Option<String>,
-    tools: BTreeMap<String, Value>,
+    /// None of them is empty.
+    lists: BTreeMap<PinKind, BTreeMap<String, Value>>,
     flaws: BTreeSet<String>,
+    instructions: Option<String>,
+    left_behind: Vec<&'static str>,
 }
 
-/// For each pinned tool that differs or is gone, the JSON pointers at which it does.
-pub(crate) type Changed = BTreeMap<String, Vec<String>>;
+/// For each pinned definition that differs or is gone, the JSON pointers at which it does.
+pub(crate) type Changed = BTreeMap<PinKind, BTreeMap<String, Vec<String>>>;
+
+/// The capabilities of a server that nobody gets through the gate, each by its JSON pointer.
+const NOT_PASSED_ON: [(&str, &str); 5] = [
+    ("/logging", "log messages"),
+    ("/resources/subscribe", "subscriptions to a resource"),
+    ("/tasks", "tasks"),
+    ("/extensions", "extensions"),
+    ("/experimental", "experimental features"),
+];
 
 /// Why there is no pin.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +62,7 @@ impl PinError {
     }
 }
 
-/// How one tool differs between two pins. Each invisible character in it is written as an escape.
+/// How one definition differs between two pins. Each invisible character in it is written as an escape.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PinChange {
     summary: String,
@@ -57,7 +70,7 @@ pub struct PinChange {
 }
 
 impl PinChange {
-    /// Which tool is new, gone or changed.
+    /// Which is new, gone or changed.
     pub fn summary(&self) -> &str {
         &self.summary
     }
@@ -78,11 +91,44 @@ impl Pin {
         let session = timeout(GREETING_TIMEOUT, Session::probe(endpoint)).await;
         let session = session.unwrap_or(Err(Failure::silent_for(GREETING_TIMEOUT)));
         let session = session.map_err(failed)?;
-        let listed = timeout(LIST_TIMEOUT, list(&session)).await;
+        let is_listed = |kind: &PinKind| *kind == PinKind::Tool || session.offers(*kind);
+        let kinds = Vec::from_iter(PinKind::ALL.into_iter().filter(is_listed));
+        let listed = timeout(LIST_TIMEOUT, list(&session, &kinds)).await;
         session.close().await;
-        let Definitions { tools, flaws, .. } =
-            listed.unwrap_or(Err(Failure::silent_for(LIST_TIMEOUT))).map_err(failed)?;
-        Ok(Self { revision: Some(session.revision.to_owned()), issuer: None, tools, flaws })
+        let lists = listed.unwrap_or(Err(Failure::silent_for(LIST_TIMEOUT))).map_err(failed)?;
+        let has = |pointer: &str| match session.capabilities.pointer(pointer) {
+            Some(Value::Object(members)) => !members.is_empty() || !pointer.starts_with("/ex"),
+            other => other.is_some_and(|flag| flag == true),
+        };
+        let left_behind =
+            NOT_PASSED_ON.into_iter().filter(|(pointer, _)| has(pointer)).map(|(_, words)| words);
+        Ok(Self {
+            revision: Some(session.revision.to_owned()),
+            instructions: session.instructions.as_deref().map(|text| endpoint.masked(text)),
+            left_behind: left_behind.collect(),
+            ..Self::of(lists)
+        })
+    }
+
+    fn of(lists: Lists) -> Self {
+        let mut pin = Self::default();
+        for (kind, Definitions { all, flaws, .. }) in lists {
+            pin.flaws.extend(flaws);
+            if !all.is_empty() {
+                pin.lists.insert(kind, all);
+            }
+        }
+        pin
+    }
+
+    /// What the server told [`fetch`](Self::fetch) of how it is to be used. It is not saved, and no model is shown it.
+    pub fn instructions(&self) -> Option<&str> {
+        self.instructions.as_deref()
+    }
+
+    /// What else it offered that is not passed on, such as "log messages". It is not saved.
+    pub fn left_behind(&self) -> &[&'static str] {
+        &self.left_behind
     }
 
     /// The authorization server at which people connect their accounts, as it was reviewed.
@@ -104,11 +150,13 @@ impl Pin {
     /// Keeps each definition of `earlier` that says the same in another order, so that no file changes for that.
     #[must_use]
     pub fn ordered_as(mut self, earlier: &Self) -> Self {
-        for (name, definition) in &mut self.tools {
-            if let Some(known) = earlier.tools.get(name)
-                && differences(known, definition).is_empty()
-            {
-                definition.clone_from(known);
+        for (kind, list) in &mut self.lists {
+            for (key, definition) in list {
+                if let Some(known) = earlier.get(*kind, key)
+                    && differences(known, definition).is_empty()
+                {
+                    definition.clone_from(known);
+                }
             }
         }
         self
@@ -123,43 +171,73 @@ impl Pin {
                 "this release cannot read a pin of version {version}"
             )));
         }
-        let Some(Value::Array(tools)) = file.get_mut("tools").map(Value::take) else {
-            return Err(PinError::new("it has no list of `tools`".to_owned()));
-        };
+        let mut lists = Lists::new();
+        for kind in PinKind::ALL {
+            match file.get_mut(kind.list()).map(Value::take) {
+                Some(Value::Array(listed)) => {
+                    lists.entry(kind).or_insert(Definitions::new(kind)).add(listed);
+                }
+                None if kind != PinKind::Tool => {}
+                _ => return Err(PinError::new(format!("it has no list of `{}`", kind.list()))),
+            }
+        }
         let revision = file["revision"].as_str().map(str::to_owned);
         let issuer = file["issuer"].as_str().map(str::to_owned);
-        let mut definitions = Definitions::default();
-        definitions.add(tools);
-        match definitions.flaws.pop_first() {
+        let mut pin = Self { revision, issuer, ..Self::of(lists) };
+        match pin.flaws.pop_first() {
             Some(flaw) => Err(PinError::new(flaw)),
-            None => Ok(Self { revision, issuer, tools: definitions.tools, flaws: BTreeSet::new() }),
+            None => Ok(pin),
         }
     }
 
-    /// JSON for a file. Its tools are sorted, and each invisible character is written as an
+    /// JSON for a file. Its lists are sorted, and each invisible character is written as an
     /// escape, so that a review of the file shows it.
     pub fn to_text(&self) -> String {
-        let tools = Vec::from_iter(self.tools.values());
-        let file = match &self.issuer {
-            None => json!({ "version": VERSIONS[0], "revision": self.revision, "tools": tools }),
-            Some(issuer) => {
-                json!({ "version": VERSIONS[1], "revision": self.revision, "issuer": issuer, "tools": tools })
-            }
+        let kinds = self.kinds();
+        let version = if kinds.len() > 1 {
+            VERSIONS[2]
+        } else {
+            VERSIONS[usize::from(self.issuer.is_some())]
         };
+        let mut file = json!({ "version": version, "revision": self.revision });
+        if let Some(issuer) = &self.issuer {
+            file["issuer"] = json!(issuer);
+        }
+        for kind in kinds {
+            file[kind.list()] = self.all(kind).map(|(_, definition)| definition.clone()).collect();
+        }
         String::from_iter(format!("{file:#}").lines().map(|line| visible(line) + "\n"))
     }
 
     /// The definition of one tool, as `tools/list` has it.
     pub fn tool(&self, name: &str) -> Option<&Value> {
-        self.tools.get(name)
+        self.get(PinKind::Tool, name)
     }
 
-    /// Each name with its definition, sorted.
-    pub fn tools(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        self.tools.iter().map(|(name, definition)| (name.as_str(), definition))
+    /// The same in any list, by its name, its URI or its template.
+    pub fn get(&self, kind: PinKind, key: &str) -> Option<&Value> {
+        self.lists.get(&kind)?.get(key)
     }
 
-    /// What has become of the issuer and the tools in `earlier`, and which tools are new.
+    /// Each key of one list with its definition, sorted.
+    pub fn all(&self, kind: PinKind) -> impl Iterator<Item = (&str, &Value)> {
+        self.lists
+            .get(&kind)
+            .into_iter()
+            .flatten()
+            .map(|(key, definition)| (key.as_str(), definition))
+    }
+
+    /// Tools, and those others of which it has any.
+    pub fn kinds(&self) -> Vec<PinKind> {
+        Vec::from_iter(
+            PinKind::ALL
+                .into_iter()
+                .filter(|kind| *kind == PinKind::Tool || self.lists.contains_key(kind)),
+        )
+    }
+
+    /// What has become of the issuer and the definitions in `earlier`, and which are new.
     pub fn changes_since(&self, earlier: &Self) -> Vec<PinChange> {
         let mut changes = Vec::new();
         if self.issuer != earlier.issuer {
@@ -170,17 +248,31 @@ impl Pin {
             let summary = "people connect their accounts at this authorization server".to_owned();
             changes.push(PinChange { summary, details: details.collect() });
         }
-        for name in BTreeSet::from_iter(earlier.tools.keys().chain(self.tools.keys())) {
+        let keys = PinKind::ALL.into_iter().flat_map(|kind| {
+            earlier.all(kind).chain(self.all(kind)).map(move |(key, _)| (kind, key))
+        });
+        for (kind, name) in BTreeSet::from_iter(keys) {
             let mut details = Vec::new();
-            let what = match (earlier.tools.get(name), self.tools.get(name)) {
+            let what = match (earlier.get(kind, name), self.get(kind, name)) {
                 (Some(old), Some(new)) if differences(old, new).is_empty() => continue,
                 (_, None) => "is gone",
                 (old, new) => {
-                    compare("", old.or(Some(&json!({ "name": name }))), new, &mut details);
+                    compare(
+                        "",
+                        old.or(Some(&json!({ kind.members()[0]: name }))),
+                        new,
+                        &mut details,
+                    );
                     if old.is_some() { "has changed" } else { "is new" }
                 }
             };
-            changes.push(PinChange { summary: visible(&format!("`{name}` {what}")), details });
+            let lead = if kind == PinKind::Tool {
+                String::new()
+            } else {
+                format!("the {} ", kind.as_str())
+            };
+            changes
+                .push(PinChange { summary: visible(&format!("{lead}`{name}` {what}")), details });
         }
         changes
     }
@@ -189,11 +281,18 @@ impl Pin {
         if self.revision.as_deref() == Some(STATELESS) { Era::Stateless } else { Era::Handshake }
     }
 
-    pub(crate) fn differing(&self, listed: &BTreeMap<String, Value>) -> Changed {
-        let each = self.tools.iter().map(|(name, pinned)| {
-            (name.clone(), differences(pinned, listed.get(name).unwrap_or(&Value::Null)))
-        });
-        each.filter(|(_, pointers)| !pointers.is_empty()).collect()
+    pub(crate) fn differing(&self, listed: &Lists) -> Changed {
+        let mut changed = Changed::new();
+        for (kind, list) in &self.lists {
+            for (key, pinned) in list {
+                let now = listed.get(kind).and_then(|listed| listed.all.get(key));
+                let pointers = differences(pinned, now.unwrap_or(&Value::Null));
+                if !pointers.is_empty() {
+                    changed.entry(*kind).or_default().insert(key.clone(), pointers);
+                }
+            }
+        }
+        changed
     }
 }
 
@@ -226,8 +325,8 @@ mod tests {
         );
         assert_eq!(pin.to_text(), text);
         assert_eq!(Pin::from_json(serde_json::from_str(text).unwrap()).unwrap(), pin);
-        let newer = Pin::from_json(json!({ "version": 3, "tools": [] })).unwrap_err();
-        assert_eq!(newer.to_string(), "this release cannot read a pin of version 3");
+        let newer = Pin::from_json(json!({ "version": 4, "tools": [] })).unwrap_err();
+        assert_eq!(newer.to_string(), "this release cannot read a pin of version 4");
     }
 
     #[test]
@@ -236,6 +335,19 @@ mod tests {
         let pin = Pin::default().with_issuer(Some("https://a.invalid".to_owned()));
         assert_eq!(pin.to_text(), text);
         assert_eq!(Pin::from_json(serde_json::from_str(text).unwrap()).unwrap(), pin);
+    }
+
+    #[test]
+    fn a_pin_with_more_than_tools_is_of_the_third_format() {
+        let file = json!({
+            "version": 3,
+            "revision": null,
+            "tools": [],
+            "resources": [{ "uri": "a://b", "name": "b", "mimeType": "text/plain" }],
+            "resourceTemplates": [{ "uriTemplate": "a://{c}", "name": "c" }],
+            "prompts": [{ "name": "d", "arguments": [{ "name": "e", "required": true }] }],
+        });
+        assert_eq!(Pin::from_json(file.clone()).unwrap().to_text(), format!("{file:#}\n"));
     }
 
     #[test]
@@ -261,6 +373,9 @@ mod tests {
                 r#"+ title: "D""#
             ]
         );
-        assert_eq!(json!(old.differing(&new.tools)), json!({ "a": ["/description"], "b": [""] }));
+        let mut listed = Definitions::new(PinKind::Tool);
+        listed.all = new.lists[&PinKind::Tool].clone();
+        let changed = old.differing(&[(PinKind::Tool, listed)].into());
+        assert_eq!(json!(changed[&PinKind::Tool]), json!({ "a": ["/description"], "b": [""] }));
     }
 }

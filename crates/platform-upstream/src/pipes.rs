@@ -21,7 +21,8 @@ use tokio_util::{
 use crate::{
     Endpoint,
     failure::{Failure, MAX_MESSAGE_BYTES},
-    inbox::{Delivered, Inbox, answered_by},
+    inbox::{Delivered, Inbox},
+    parsing::answered_by,
 };
 
 const READ_SIZE: usize = 64 << 10;
@@ -43,7 +44,7 @@ type Errors = Arc<Mutex<Option<Vec<u8>>>>;
 pub(crate) struct Pipes {
     /// Requests and replies, which wait for a program that reads slowly.
     queue: mpsc::Sender<Line>,
-    /// Notifications, of which there is at most one for each request that was written.
+    /// Notifications and answers, of which there are few for each request that was written.
     urgent: mpsc::UnboundedSender<Line>,
     errors: Errors,
     pub(crate) witness: Witness,
@@ -198,7 +199,7 @@ impl Attendant {
                 if !self.skip(&mut stdout, line).await {
                     return self.inbox.lose("it printed a line without end".to_owned());
                 }
-            } else if let Delivered::Reply(reply) = self.inbox.deliver(line).await {
+            } else if let Delivered::Reply(reply) = self.inbox.deliver(line, None).await {
                 let _ = self.replies.try_send(Line { id: None, bytes: reply.to_string().into() });
             }
             if count % LINES_BETWEEN_PAUSES == 0 && !stdout.buffer().is_empty() {

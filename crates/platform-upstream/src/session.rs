@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Endpoint,
+    Endpoint, PinKind,
     failure::Failure,
     inbox::Answer,
     link::Link,
@@ -25,8 +25,9 @@ pub(crate) const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) struct Session {
     pub(crate) link: Link,
     pub(crate) revision: &'static str,
-    /// It says so when its tools change.
-    pub(crate) gives_notice: bool,
+    /// What the server has said that it can do, and how it is to be used.
+    pub(crate) capabilities: Value,
+    pub(crate) instructions: Option<String>,
     /// Those that are under way.
     pub(crate) calls: TaskTracker,
 }
@@ -34,7 +35,7 @@ pub(crate) struct Session {
 /// What a server says of itself when it is first asked.
 struct Greeting {
     revision: &'static str,
-    gives_notice: bool,
+    result: Value,
 }
 
 #[derive(Clone, Copy)]
@@ -94,26 +95,47 @@ impl Session {
         }
     }
 
-    fn new(link: Link, Greeting { revision, gives_notice }: Greeting) -> Self {
+    fn new(link: Link, Greeting { revision, mut result }: Greeting) -> Self {
         let calls = TaskTracker::new();
         // Waiting for it then ends whenever it is empty.
         calls.close();
-        Self { link, revision, gives_notice, calls }
+        let instructions = result["instructions"].as_str().map(str::to_owned);
+        Self { link, revision, capabilities: result["capabilities"].take(), instructions, calls }
     }
 
-    pub(crate) async fn request(&self, request: &mut Request<'_>) -> Answer {
+    /// Whether it has said that it has such a list.
+    pub(crate) fn offers(&self, kind: PinKind) -> bool {
+        self.capabilities[kind.capability()].is_object()
+    }
+
+    /// Those that count, and of whose changes it tells, each by its capability.
+    fn lists_with_notices(&self) -> impl Iterator<Item = &'static str> {
+        let heeded = self.link.inbox.heeded.get().into_iter().flatten().chain([&PinKind::Tool]);
+        heeded
+            .map(|kind| kind.capability())
+            .filter(|list| self.capabilities[list]["listChanged"] == true)
+    }
+
+    pub(crate) fn gives_notice(&self) -> bool {
+        self.lists_with_notices().next().is_some()
+    }
+
+    pub(crate) async fn request(&self, request: &mut Request) -> Answer {
         request.revision = Some(self.revision);
         self.link.request(request).await
     }
 
     /// Takes its notices and pings, until the stream of them ends.
     pub(crate) async fn listen(&self) -> Result<(), Failure> {
-        if self.revision == STATELESS && self.gives_notice {
-            let params = json!({ "notifications": { "toolsListChanged": true } });
+        if self.revision == STATELESS && self.gives_notice() {
+            let wanted = Value::from_iter(
+                self.lists_with_notices().map(|list| (format!("{list}ListChanged"), true)),
+            );
+            let params = json!({ "notifications": wanted });
             let mut request = Request::new(self.link.next_id(), "subscriptions/listen", params);
             self.link.inbox.subscription.store(request.id, Ordering::SeqCst);
             self.request(&mut request).await.map(drop)
-        } else if self.gives_notice || self.link.has_http_session() {
+        } else if self.gives_notice() || self.link.has_http_session() {
             self.link.listen(self.revision).await
         } else {
             pending().await
@@ -135,21 +157,16 @@ async fn discover(link: &Link) -> Result<Greeting, Failure> {
     if !result["supportedVersions"].as_array().is_some_and(|all| all.contains(&STATELESS.into())) {
         return Err(no_common_revision());
     }
-    Ok(Greeting { revision: STATELESS, gives_notice: gives_notice(&result) })
+    Ok(Greeting { revision: STATELESS, result })
 }
 
 async fn initialize(link: &Link) -> Result<Greeting, Failure> {
-    let params =
-        json!({ "protocolVersion": EARLIER[0], "capabilities": {}, "clientInfo": client_info() });
+    let params = json!({ "protocolVersion": EARLIER[0], "capabilities": { "elicitation": {} }, "clientInfo": client_info() });
     let result = link.request(&mut Request::new(link.next_id(), "initialize", params)).await?;
     let revision = EARLIER.into_iter().find(|revision| result["protocolVersion"] == *revision);
     let revision = revision.ok_or_else(no_common_revision)?;
     link.notify(revision, "notifications/initialized").await;
-    Ok(Greeting { revision, gives_notice: gives_notice(&result) })
-}
-
-fn gives_notice(greeting: &Value) -> bool {
-    greeting["capabilities"]["tools"]["listChanged"] == true
+    Ok(Greeting { revision, result })
 }
 
 fn no_common_revision() -> Failure {

@@ -10,11 +10,10 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Endpoint, Pin,
-    definitions::Definitions,
+    Endpoint, Pin, PinKind,
     failure::Failure,
     link::Link,
-    listing::{LIST_TIMEOUT, list},
+    listing::{LIST_TIMEOUT, Lists, list},
     session::{GREETING_TIMEOUT, Session},
     state::{CONNECTING_WAIT, Compared, Condition, State},
 };
@@ -43,7 +42,7 @@ pub(crate) struct Supervisor {
 #[derive(Default)]
 struct Reported {
     cause: Option<String>,
-    changed: BTreeSet<String>,
+    changed: BTreeSet<(PinKind, String)>,
 }
 
 impl Supervisor {
@@ -121,6 +120,7 @@ impl Supervisor {
     /// Serves with this connection for as long as it lasts, and says why it did not.
     async fn hold(&self, session: &Arc<Session>, reported: &mut Reported) -> Failure {
         let inbox = &session.link.inbox;
+        inbox.heeded.get_or_init(|| self.pin.kinds());
         self.condition.set(State::Listing);
         tokio::select! {
             biased;
@@ -165,7 +165,7 @@ impl Supervisor {
             let notices = session.link.inbox.notices();
             let failure = match self.list(session, slowest).await {
                 Ok(listed) => {
-                    let changed = self.pin.differing(&listed.tools);
+                    let changed = self.pin.differing(&listed);
                     return Ok(Compared { session: session.clone(), changed, notices });
                 }
                 Err(failure) => failure,
@@ -199,7 +199,7 @@ impl Supervisor {
         &self,
         session: &Session,
         slowest: &mut Option<Duration>,
-    ) -> Result<Definitions, Failure> {
+    ) -> Result<Lists, Failure> {
         let patience = match *slowest {
             Some(slowest) if !session.link.is_http() => {
                 (3 * slowest).clamp(LEAST_PATIENCE, LIST_TIMEOUT)
@@ -207,7 +207,8 @@ impl Supervisor {
             _ => LIST_TIMEOUT,
         };
         let since = Instant::now();
-        let mut listing = pin!(list(session));
+        let kinds = self.pin.kinds();
+        let mut listing = pin!(list(session, &kinds));
         if let Ok(listed) = timeout(patience, &mut listing).await {
             *slowest = (*slowest).max(Some(since.elapsed()));
             return listed;
@@ -235,7 +236,7 @@ impl Supervisor {
                 pause = FIRST_BACKOFF;
             }
             let may_miss_notices =
-                session.gives_notice && matches!(ended, Ok(()) | Err(Failure::NoAnswer(_)));
+                session.gives_notice() && matches!(ended, Ok(()) | Err(Failure::NoAnswer(_)));
             if may_miss_notices {
                 inbox.take_notice();
             }
@@ -280,12 +281,17 @@ impl Supervisor {
         if reported.cause.take().is_some() {
             tracing::info!(server, "a server is up again");
         }
-        let changed = BTreeSet::from_iter(compared.changed.keys().cloned());
-        for tool in changed.difference(&reported.changed) {
+        let each = compared
+            .changed
+            .iter()
+            .flat_map(|(kind, changed)| changed.keys().map(|key| (*kind, key.clone())));
+        let changed = BTreeSet::from_iter(each);
+        for (kind, tool) in changed.difference(&reported.changed) {
             tracing::warn!(
                 server,
                 tool,
-                "a tool has changed upstream, and is unavailable unless its entry replaces all that has; `pin` shows the change for review"
+                "a {} has changed upstream, and is unavailable unless its entry replaces all that has; `pin` shows the change for review",
+                kind.as_str()
             );
         }
         reported.changed = changed;

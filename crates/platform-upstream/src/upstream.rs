@@ -5,17 +5,22 @@ use platform_hosting::{
     BoxError,
     observe::{Attribute, Operation, OperationKind},
 };
-use platform_mcp::{Backend, BackendStart, ToolCall, ToolResult};
-use serde_json::{Map, Value, json};
+use platform_mcp::{Backend, BackendStart, Content, ToolCall, ToolResult};
+use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    Endpoint, Forwarded, Identity, Pin, UpstreamError,
+    Endpoint, Forwarded, Identity, Pin, PinKind, UpstreamError,
+    conversation::Conversation,
     failure::Failure,
+    inbox::{Answer, Audience},
     instance::Instance,
     own::OwnInstances,
-    request::{Reports, Request},
+    parked::Parked,
+    request::Request,
+    result::{self, Read},
+    session::Session,
 };
 
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
@@ -28,6 +33,7 @@ pub struct Upstream {
     /// With `own`, it is never started, and those are made like it.
     shared: Instance,
     own: Option<Arc<OwnInstances>>,
+    parked: Arc<Parked>,
     /// While it runs: its supervisor's task, and what tells that to stop.
     task: Mutex<Option<(AbortOnDropHandle<()>, CancellationToken)>>,
 }
@@ -42,7 +48,7 @@ impl Upstream {
     /// of their own, at their first call.
     pub fn new(name: impl Into<String>, endpoint: Endpoint, pin: Pin) -> Self {
         let shared = Instance::new(name.into(), endpoint, Arc::new(pin));
-        Self { shared, own: None, task: Mutex::new(None) }
+        Self { shared, own: None, parked: Arc::default(), task: Mutex::new(None) }
             .bounded(Self::USUAL_IDLE, Self::USUAL_INSTANCES)
     }
 
@@ -65,7 +71,8 @@ impl Upstream {
     }
 
     /// Calls one of its tools, at most once, and passes its progress on to the caller. Dropping
-    /// the future cancels the call upstream.
+    /// the future cancels the call upstream. A question of the server's is declined, unless the calling
+    /// tool [relays questions](platform_mcp::ToolBuilder::relays_questions).
     pub async fn call(
         &self,
         call: &ToolCall,
@@ -73,10 +80,18 @@ impl Upstream {
         arguments: Map<String, Value>,
     ) -> Result<ToolResult, UpstreamError> {
         let unscreened = |message: &str| Some(message.to_owned());
-        self.forward(&Identity::default(), call, &Forwarded::new(tool), arguments, unscreened).await
+        self.forward(
+            &Identity::default(),
+            call,
+            &Forwarded::new(PinKind::Tool, tool),
+            arguments,
+            unscreened,
+        )
+        .await
     }
 
-    /// Like [`call`](Self::call), as the holder of `identity`. Each message of progress is what `screen` makes of it.
+    /// Like [`call`](Self::call), for anything that is pinned, and as the holder of `identity`. The text of
+    /// progress and of questions is what `screen` makes of it.
     pub async fn forward(
         &self,
         identity: &Identity,
@@ -86,45 +101,91 @@ impl Upstream {
         screen: impl Fn(&str) -> Option<String> + Sync,
     ) -> Result<ToolResult, UpstreamError> {
         let server = &self.shared.supervisor.name;
-        let tool = forwarded.tool();
         let id = self.shared.supervisor.endpoint.next_id();
         let id_as_text = id.to_string();
+        let named_by = match forwarded.kind {
+            PinKind::Tool => "gen_ai.tool.name",
+            PinKind::Prompt => "gen_ai.prompt.name",
+            // A template, and so no argument.
+            PinKind::Resource | PinKind::Template => "mcp.resource.uri",
+        };
         let attributes = [
-            ("gen_ai.tool.name", Attribute::Text(tool)),
+            (named_by, Attribute::Text(&forwarded.key)),
             ("jsonrpc.request.id", Attribute::Text(&id_as_text)),
         ];
-        let operation = Operation::new(OperationKind::Forwarded, "tools/call");
+        let operation = Operation::new(OperationKind::Forwarded, forwarded.method());
         let observed = call.observe(operation.with_target(server).with_attributes(&attributes));
 
-        let mut params = json!({ "name": tool });
-        params["arguments"] = arguments.into();
-        let request = Request {
-            // A host that traces nothing itself still keeps the client's trace together.
-            trace: observed.trace().or(call.client_trace()),
-            reports: call.wants_progress().then_some(Reports { call, screen: &screen }),
-            credential: identity.credential.as_ref(),
-            ..Request::new(id, "tools/call", params)
+        let forwarding = async {
+            let request = Request {
+                // A host that traces nothing itself still keeps the client's trace together.
+                trace: observed.trace().or(call.client_trace()).cloned(),
+                audience: Some(Audience {
+                    takes_progress: call.wants_progress(),
+                    takes_questions: call.relay().is_some_and(|relay| relay.can_be_asked()),
+                    is_among_others: self.own.is_none(),
+                    events: None,
+                }),
+                credential: identity.credential.clone(),
+                ..Request::new(id, forwarded.method(), forwarded.params(arguments)?)
+            };
+            let pinned = self.pin().get(forwarded.kind, &forwarded.key).unwrap_or(&Value::Null);
+            let read =
+                Read { uri: request.params["uri"].clone(), media_type: pinned["mimeType"].clone() };
+            let conversation = Conversation { server, call, screen: &screen, parked: &self.parked };
+            let (session, answer) = self.send(identity, forwarded, request, &conversation).await?;
+            Ok(self.explained(result::read(answer, forwarded, &read)?, &session))
         };
-        let latest = call.deadline().map(|deadline| Instant::from(deadline) - BEFORE_DEADLINE);
-        let ended = match &self.own {
-            None if identity.is_empty() => self.shared.forward(forwarded, request, latest).await,
-            None => Err(Failure::NotRun("a shared server cannot be told who calls".to_owned())),
+        let ended: Result<ToolResult, Failure> = forwarding.await;
+        match &ended {
+            Ok(result) if result.is_error() => observed.end("tool_error", Some("tool_error")),
+            Ok(_) => observed.end("succeeded", None),
+            Err(failure @ Failure::Asks(_)) => observed.end(failure.status(), None),
+            Err(failure) => observed.end(failure.status(), Some(failure.status())),
+        }
+        ended.map_err(|failure| UpstreamError::new(server, failure, identity.credential.is_some()))
+    }
+
+    /// Through the caller's instance, or to the call of theirs that waits for this one's answer.
+    async fn send(
+        &self,
+        identity: &Identity,
+        forwarded: &Forwarded,
+        request: Request,
+        conversation: &Conversation<'_>,
+    ) -> Result<(Arc<Session>, Answer), Failure> {
+        let caller = conversation.call.caller().id();
+        if let Some(exchange) = conversation.unpark() {
+            let exchange = exchange?;
+            // While it was parked it kept nobody from a place.
+            let _in_call = self.own.as_ref().map(|own| own.enter(caller, identity));
+            return Ok((exchange.session.clone(), Box::pin(conversation.go_on(exchange)).await));
+        }
+        let latest =
+            conversation.call.deadline().map(|deadline| Instant::from(deadline) - BEFORE_DEADLINE);
+        let in_call;
+        let instance = match &self.own {
             Some(own) => {
-                let forwarding = async {
-                    let own = own
-                        .of(call.caller().id(), identity, &self.shared.supervisor, latest)
-                        .await?;
-                    own.instance().forward(forwarded, request, latest).await
-                };
-                Box::pin(forwarding).await
+                in_call = own.of(caller, identity, &self.shared.supervisor, latest).await?;
+                in_call.instance()
+            }
+            None if identity.is_empty() => &self.shared,
+            None => {
+                return Err(Failure::NotRun("a shared server cannot be told who calls".to_owned()));
             }
         };
-        let failure = match &ended {
-            Ok(result) => result.is_error().then_some("tool_error"),
-            Err(failure) => Some(failure.status()),
-        };
-        observed.end(failure.unwrap_or("succeeded"), failure);
-        ended.map_err(|failure| UpstreamError::new(server, failure, identity.credential.is_some()))
+        instance.forward(forwarded, request, conversation, latest).await
+    }
+
+    /// Says so, to the caller and in the log, if it has failed for its sandbox.
+    fn explained(&self, result: ToolResult, session: &Session) -> ToolResult {
+        if !result.is_error() {
+            return result;
+        }
+        let Some(refusal) = session.link.refusal(&result.to_text()) else { return result };
+        let server = &self.shared.supervisor.name;
+        tracing::warn!(server, cause = refusal.for_log(), "a program has failed for its sandbox");
+        result.with(Content::text(refusal.for_caller()))
     }
 }
 
@@ -148,6 +209,7 @@ impl Backend for Upstream {
     }
 
     async fn stop(&self) {
+        self.parked.cancel_all();
         if let Some(own) = &self.own {
             own.stop().await;
         }

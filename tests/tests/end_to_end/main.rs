@@ -67,6 +67,8 @@ mod server_definitions;
 mod server_faults;
 mod server_import;
 mod server_instances;
+mod server_offers;
+mod server_questions;
 mod server_refusals;
 mod server_streams;
 mod servers;

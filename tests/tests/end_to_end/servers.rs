@@ -91,7 +91,10 @@ fn a_server_gets_a_clean_environment_and_its_secret_is_masked() {
         ["TOKEN"]
     );
     assert_eq!(shown["TOKEN"], "[redacted]");
-    assert_eq!(mock.received("initialize")[0]["params"]["capabilities"], json!({}));
+    assert_eq!(
+        mock.received("initialize")[0]["params"]["capabilities"],
+        json!({ "elicitation": {} })
+    );
 }
 
 fn every_kind(words: &str) -> Value {

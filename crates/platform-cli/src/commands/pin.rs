@@ -47,6 +47,18 @@ pub(crate) async fn run(cli: Cli, only: Option<String>, redirect_port: u16) -> O
     verdict
 }
 
+/// Such as "13 tools, 2 templates and 1 prompt".
+pub(super) fn contents_in_words(pin: &Pin) -> String {
+    listed(
+        pin.kinds().into_iter().map(|kind| counted(pin.all(kind).count(), kind.as_str())).collect(),
+    )
+}
+
+pub(super) fn listed(mut parts: Vec<String>) -> String {
+    let last = parts.pop().unwrap_or_default();
+    if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
+}
+
 fn none_chosen(only: Option<&str>, all: &[ManifestServer]) -> String {
     let Some(name) = only else { return "no manifest has `servers`".to_owned() };
     let meant = closest(name, all.iter().map(ManifestServer::name));
@@ -64,7 +76,7 @@ async fn pin(server: &ManifestServer, redirect_port: u16) -> Outcome {
     let changes = pin.changes_since(earlier);
     print(for_terminal(&format!(
         "Pinned {} of `{}` in {}{}",
-        counted(pin.tools().len(), "tool"),
+        contents_in_words(&pin),
         server.name(),
         file.display(),
         if changes.is_empty() { ", with no change" } else { "" }

@@ -56,6 +56,11 @@ pub(crate) trait Action: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether a call that is [completing](Call::completing) gives values.
+    fn completes(&self) -> bool {
+        false
+    }
+
     /// Gives its tool whatever must be running for it.
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
         tool
@@ -83,6 +88,9 @@ pub(crate) struct Call<'a> {
     pub(crate) running: Option<&'a ToolCall>,
     /// By parameter key.
     pub(crate) values: Map<String, Value>,
+    /// A parameter's key, and what has been typed of it. Each part of the output is then a value for that.
+    #[cfg_attr(not(feature = "servers"), expect(dead_code))]
+    pub(crate) completing: Option<(String, String)>,
 }
 
 /// A test's `reply`.
@@ -179,6 +187,7 @@ pub(crate) struct Planned {
     /// These count where the entry has none of its own.
     pub(crate) description: Option<String>,
     pub(crate) title: Option<String>,
+    pub(crate) uri: Option<String>,
     pub(crate) media_type: Option<String>,
     pub(crate) inferred: Annotations,
     /// It counts only while the reply is passed on as it is.
@@ -197,6 +206,7 @@ impl Planned {
             action: None,
             description: None,
             title: None,
+            uri: None,
             media_type: None,
             inferred: Annotations::default(),
             output_schema: None,

@@ -12,6 +12,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use offered_as::OfferedAs;
+#[cfg(feature = "servers")]
+pub(crate) use offers::schema_of_variables;
 pub(crate) use offers::{PromptEntry, ResourceEntry};
 pub(crate) use sandbox::{NetworkEntry, SandboxEntry};
 pub(crate) use sources::*;
@@ -177,6 +179,10 @@ pub(crate) struct McpEntry {
     pub(crate) server: String,
     /// What that server calls the tool. The default is the tool's own name.
     pub(crate) tool: Option<String>,
+    /// Under `resources`, in place of `tool`: the URI or the template of one of that server's.
+    pub(crate) resource: Option<String>,
+    /// Under `prompts`: what that server calls the prompt. The default is the prompt's own name.
+    pub(crate) prompt: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

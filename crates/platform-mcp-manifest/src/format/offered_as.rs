@@ -3,7 +3,8 @@ pub(crate) enum OfferedAs {
     #[default]
     Tool,
     Resource {
-        uri: String,
+        /// `None` for one that is left to its server.
+        uri: Option<String>,
         media_type: Option<String>,
     },
     Prompt,

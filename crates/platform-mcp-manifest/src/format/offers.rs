@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Annotations, CommandEntry, HttpEntry, McpEntry, OfferedAs, ReplyEntry, SandboxEntry, SqlEntry,
-    ToolEntry,
+    Annotations, CommandEntry, HttpEntry, McpEntry, OfferedAs, ReplyEntry, SandboxEntry,
+    SharedReplyEntry, SqlEntry, ToolEntry,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -16,8 +16,8 @@ use super::{
 pub(crate) struct ResourceEntry {
     /// What the configuration, the rules and the trail call it.
     name: String,
-    /// What clients read. `{name}` is a parameter that fills one segment, and `{+name}` one that may fill several.
-    uri: String,
+    /// What clients read. `{name}` is a parameter that fills one segment, and `{+name}` one that may fill several. A server's resource brings its own.
+    uri: Option<String>,
     /// A name for people to read.
     title: Option<String>,
     /// What it holds. An operation or a server's tool brings its own.
@@ -44,7 +44,7 @@ pub(crate) struct ResourceEntry {
     sandbox: Option<SandboxEntry>,
     /// An HTTP request to send.
     http: Option<HttpEntry>,
-    /// A tool of another MCP server to call.
+    /// A resource of another MCP server to read, or a tool of one to call.
     mcp: Option<McpEntry>,
     /// A statement to run. It can only read.
     sql: Option<SqlEntry>,
@@ -77,8 +77,8 @@ pub(crate) struct PromptEntry {
     name: String,
     /// A name for people to read.
     title: Option<String>,
-    /// What it is for.
-    description: String,
+    /// What it is for. A server's prompt brings its own.
+    description: Option<String>,
     /// The declared permission that a caller needs.
     permission: String,
     /// The labels of what its result may hold. Flow rules count them.
@@ -90,10 +90,31 @@ pub(crate) struct PromptEntry {
     #[schemars(with = "BTreeMap<String, ArgumentEntry>")]
     arguments: Map<String, Value>,
     /// The message, in which `{name}` is an argument.
-    text: String,
+    text: Option<String>,
+    /// In place of `text` and `arguments`: a prompt of another MCP server.
+    mcp: Option<McpEntry>,
+    /// How long that may take, such as "10s".
+    timeout: Option<String>,
+    /// Arguments filled on the server.
+    #[serde(default)]
+    fixed: Map<String, Value>,
+    /// The only arguments to offer.
+    only: Option<Vec<String>>,
+    /// Arguments never to offer or send.
+    #[serde(default)]
+    omit: Vec<String>,
+    /// Further schema keywords that an argument must meet.
+    #[serde(default)]
+    narrow: BTreeMap<String, Map<String, Value>>,
+    /// The server's name for an argument, and the name that a person sees.
+    #[serde(default)]
+    rename: BTreeMap<String, String>,
     /// The arguments whose values the audit trail keeps.
     #[serde(default)]
     record: Vec<String>,
+    /// What the client gets of a server's messages.
+    #[serde(default)]
+    reply: SharedReplyEntry,
 }
 
 /// Apart from `required`, its keys are those of JSON Schema.
@@ -122,7 +143,9 @@ impl From<ResourceEntry> for ToolEntry {
     fn from(entry: ResourceEntry) -> Self {
         let brings_schema =
             entry.mcp.is_some() || entry.http.as_ref().is_some_and(|http| http.operation.is_some());
-        let of_variables = || (!brings_schema).then(|| schema_of_variables(&entry.uri));
+        let of_variables = || {
+            (!brings_schema).then(|| schema_of_variables(entry.uri.as_deref().unwrap_or_default()))
+        };
         Self {
             input_schema: entry.input_schema.or_else(of_variables),
             offered_as: OfferedAs::Resource { uri: entry.uri, media_type: entry.media_type },
@@ -154,7 +177,7 @@ impl From<ResourceEntry> for ToolEntry {
 }
 
 /// What is wrong with the URI itself is found with every resource's, from code too.
-fn schema_of_variables(uri: &str) -> Value {
+pub(crate) fn schema_of_variables(uri: &str) -> Value {
     let names = uri.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
     let mut properties = Map::new();
     for (name, _) in names {
@@ -178,19 +201,28 @@ impl From<PromptEntry> for ToolEntry {
             }
             properties.insert(name, keywords.into());
         }
+        let has_schema = entry.mcp.is_none() || !properties.is_empty();
         Self {
             offered_as: OfferedAs::Prompt,
             name: entry.name,
             title: entry.title,
-            description: Some(entry.description),
+            description: entry.description,
             permission: entry.permission,
             reads: entry.reads,
             writes: entry.writes,
             annotations: READ_ONLY,
-            input_schema: Some(
-                json!({ "type": "object", "properties": properties, "required": required }),
+            input_schema: has_schema.then(
+                || json!({ "type": "object", "properties": properties, "required": required }),
             ),
-            text: Some(entry.text),
+            text: entry.text,
+            mcp: entry.mcp,
+            timeout: entry.timeout,
+            fixed: entry.fixed,
+            only: entry.only,
+            omit: entry.omit,
+            narrow: entry.narrow,
+            rename: entry.rename,
+            reply: ReplyEntry { shared: entry.reply, ..ReplyEntry::default() },
             record: entry.record,
             ..Self::default()
         }

@@ -23,7 +23,7 @@ use platform_hosting::{FilesRead, diagnostics::Diagnostic};
 
 use crate::{document, openapi::Document};
 #[cfg(feature = "servers")]
-pub use clients::{ImportedServers, ServerImport};
+pub use clients::{ImportedOffer, ImportedServers, ServerImport};
 use draft::{Draft, Existing};
 pub use imported::Imported;
 pub use options::Import;

@@ -107,6 +107,11 @@ impl Binding {
                 "`{name}` must not be null or empty"
             )));
         }
+        self.check_restrictions(arguments)
+    }
+
+    fn check_restrictions(&self, arguments: &Map<String, Value>) -> Result<(), ToolError> {
+        let given = |name: &String| arguments.get(name).filter(|value| !is_nothing(value));
         for (name, evasions) in &self.restrictions {
             if let Some(evasion) = given(name).and_then(|value| evasions.taken_by(value)) {
                 return Err(ToolError::invalid_arguments(format!("`{name}` {}", evasion.rule())));
@@ -139,6 +144,28 @@ impl Binding {
                 (None, Some(withheld)) => return Err(refused(withheld)),
             };
         }
+        self.add_own(&mut values, caller);
+        Ok(values)
+    }
+
+    /// What a completion is sent: the key of the parameter that is `shown` so, and the values that are
+    /// chosen or fixed.
+    pub(crate) fn bind_in_part(
+        &self,
+        shown: &str,
+        chosen: Map<String, Value>,
+        caller: &Principal,
+    ) -> Option<(String, Map<String, Value>)> {
+        self.check_restrictions(&chosen).ok()?;
+        let mut values = Map::new();
+        for (name, value) in chosen {
+            values.insert(self.keys.get(&name)?.clone(), value);
+        }
+        self.add_own(&mut values, caller);
+        Some((self.keys.get(shown)?.clone(), values))
+    }
+
+    fn add_own(&self, values: &mut Map<String, Value>, caller: &Principal) {
         for default in &self.defaults {
             if default.stands_in_for(values.get(&default.key)) {
                 values.insert(default.key.clone(), default.value.clone());
@@ -148,7 +175,6 @@ impl Binding {
             let value = for_caller(value, caller);
             values.insert(key.clone(), if *typed { unspelt(value) } else { value });
         }
-        Ok(values)
     }
 
     /// Those that a call is sent with, by the names that the model sees.

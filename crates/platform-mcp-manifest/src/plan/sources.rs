@@ -100,7 +100,10 @@ fn needs_one_action(entry: &ToolEntry, at: &Location, reader: &mut Reader<'_, '_
             "a tool needs exactly one of `command`, `http`, `mcp` and `sql`",
             "say what a call should do",
         ),
-        _ => (
+        OfferedAs::Prompt => {
+            ("a prompt needs exactly one of `text` and `mcp`", "say where its messages come from")
+        }
+        OfferedAs::Resource { .. } => (
             "a resource needs exactly one of `text`, `file`, `command`, `http`, `mcp` and `sql`",
             "say where its content comes from",
         ),

@@ -47,12 +47,24 @@ pub(super) fn plan(
         action,
         description,
         title,
+        uri,
         media_type,
         inferred,
         output_schema,
         reply: shared,
         ..
     } = planned;
+    if let OfferedAs::Resource { uri: own @ None, .. } = &mut entry.offered_as {
+        *own = uri;
+        let is_left_to_server = entry.mcp.as_ref().is_some_and(|mcp| mcp.resource.is_some());
+        if !is_left_to_server && is_intact {
+            reader.fault(
+                at.child("name").key(),
+                "the resource has no `uri`",
+                "write it like docs://guide",
+            );
+        }
+    }
     let is_tool = matches!(entry.offered_as, OfferedAs::Tool);
     let has_own_output = entry.output_schema.is_some();
     let mut binding = Binding::new(&parameters, parameters::omitted_anywhere(&entry));
@@ -177,7 +189,8 @@ fn begin(
         OfferedAs::Tool => Tool::builder(name, description),
         OfferedAs::Prompt => Tool::prompt(name, description),
         OfferedAs::Resource { uri, media_type } => {
-            let builder = Tool::resource(name, uri, description);
+            // One with none is faulty, and is only registered so that its other faults show.
+            let builder = Tool::resource(name, uri.unwrap_or("faulty:".to_owned()), description);
             match media_type.or(inferred_type) {
                 Some(media_type) => builder.media_type(media_type),
                 None => builder,

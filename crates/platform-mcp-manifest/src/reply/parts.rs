@@ -35,7 +35,7 @@ pub(super) fn shape(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolRe
         // The other parts may hold what was not selected.
         return as_json(shaping, &structured.map_or_else(|| result.to_text(), Value::to_string));
     }
-    let mut shaped = parts(shaping, result.content())?;
+    let mut shaped = parts(shaping, result)?;
     if let Some(structured) = structured.filter(|_| !shaping.selects()) {
         match shape_structured(shaping, structured, shaped.content())? {
             Some(structured) => shaped = shaped.with_structured(structured),
@@ -105,17 +105,22 @@ fn as_json(shaping: &Shaping<'_>, text: &str) -> Result<ToolResult, ToolError> {
     shaping.body(Output::of(Kind::Content, body, "application/json"))
 }
 
-fn parts(shaping: &Shaping<'_>, all: &[Content]) -> Result<ToolResult, ToolError> {
+fn parts(shaping: &Shaping<'_>, result: &ToolResult) -> Result<ToolResult, ToolError> {
     let mut shaped = ToolResult::new();
     let mut room = shaping.reply.settings.max_bytes;
     let mut media_room = shaping.reply.settings.max_media_bytes();
     let mut is_cut = false;
-    for (index, part) in all.iter().enumerate() {
+    for (index, part) in result.content().iter().enumerate() {
+        let add = if result.is_from_assistant(index) {
+            ToolResult::with_assistant
+        } else {
+            ToolResult::with
+        };
         if is_cut {
             // A long text does not cost the picture that follows it.
             if index < FREE_PARTS && part.as_text().is_none() && is_media(&json!(part)) {
                 let (part, size) = screened(shaping, part, &mut media_room)?;
-                shaped = if size <= PART { shaped.with(part) } else { shaped };
+                shaped = if size <= PART { add(shaped, part) } else { shaped };
             }
             continue;
         }
@@ -123,16 +128,17 @@ fn parts(shaping: &Shaping<'_>, all: &[Content]) -> Result<ToolResult, ToolError
         let size = if index < FREE_PARTS { size } else { size + PART };
         if let Some(left) = room.checked_sub(size) {
             room = left;
-            shaped = shaped.with(part);
+            shaped = add(shaped, part);
             continue;
         }
         // The first text has been cut already, and says so.
-        let mut text = part.as_text().unwrap_or_default().to_owned();
-        if index > 0 || text.is_empty() {
+        let embedded = || json!(part)["resource"]["text"].as_str().unwrap_or_default().to_owned();
+        let mut text = part.as_text().map_or_else(embedded, str::to_owned);
+        if index > 0 || part.as_text().is_none_or(str::is_empty) {
             text.truncate(text.floor_char_boundary(room));
             text = format!("{text}\n{}", shaping.notice_of_cut()).trim_start().to_owned();
         }
-        shaped = shaped.with(Content::text(text));
+        shaped = add(shaped, Content::text(text));
         is_cut = true;
     }
     Ok(shaped)

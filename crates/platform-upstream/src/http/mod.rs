@@ -72,7 +72,7 @@ impl Http {
         if is_stream(&response) {
             return self.read_answer(id, revision, Events::new(response)).await;
         }
-        self.inbox.deliver(whole_body(response, MAX_MESSAGE_BYTES).await?).await;
+        self.inbox.deliver(whole_body(response, MAX_MESSAGE_BYTES).await?, Some(id)).await;
         if self.inbox.is_waiting(id) { Err(Failure::Malformed) } else { Ok(()) }
     }
 
@@ -88,7 +88,7 @@ impl Http {
         let mut events = Events::new(self.open_stream(headers::of_revision(revision)).await?);
         loop {
             match events.next().await? {
-                Some(message) => self.deliver(revision, message).await,
+                Some(message) => self.deliver(revision, message, None).await,
                 None if self.resume(revision, &mut events, Need::OfNoCall).await => {}
                 None => return Ok(()),
             }
@@ -121,7 +121,7 @@ impl Http {
     ) -> Result<(), Failure> {
         while self.inbox.is_waiting(id) {
             match events.next().await? {
-                Some(message) => self.deliver(revision, message).await,
+                Some(message) => self.deliver(revision, message, Some(id)).await,
                 None if self.resume(revision, &mut events, Need::OfACall).await => {}
                 None => {
                     return Err(Failure::NoAnswer("its stream ended before the answer".to_owned()));
@@ -133,8 +133,8 @@ impl Http {
         Ok(())
     }
 
-    async fn deliver(&self, revision: Revision, message: Vec<u8>) {
-        if let Delivered::Reply(reply) = self.inbox.deliver(message).await {
+    async fn deliver(&self, revision: Revision, message: Vec<u8>, stream: Option<u64>) {
+        if let Delivered::Reply(reply) = self.inbox.deliver(message, stream).await {
             self.tell(revision, &reply).await;
         }
     }

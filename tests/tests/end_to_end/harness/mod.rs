@@ -6,6 +6,7 @@ mod case;
 mod client;
 mod desk;
 mod issuer;
+mod library;
 mod mock;
 mod person;
 mod pooler;

@@ -1,7 +1,9 @@
 use std::path::Path;
 
 use platform_hosting::{Config, Protection};
+use platform_mcp::{ToolKind, visible};
 use platform_mcp_manifest::ServerImport;
+use serde_json::json;
 
 use super::{
     arguments::Arguments,
@@ -9,6 +11,7 @@ use super::{
 };
 use crate::{
     Cli,
+    commands::pin::{contents_in_words, listed},
     files::write,
     output::{Outcome, counted, for_terminal, print, tell},
     progress::Progress,
@@ -54,15 +57,44 @@ pub(crate) async fn run(cli: Cli, file: &Path, arguments: &Arguments) -> Outcome
     }
     for (path, pin) in imported.pins() {
         write(path, &pin.to_text())?;
-        print(format_args!("Pinned {} in {}", counted(pin.tools().len(), "tool"), path.display()))?;
+        print(format_args!("Pinned {} in {}", contents_in_words(pin), path.display()))?;
     }
     write(out, imported.text())?;
+    let names_of = |kind| {
+        Vec::from_iter(
+            imported.offers().iter().filter(|offer| offer.kind() == kind).map(|offer| offer.name()),
+        )
+    };
+    let others = [ToolKind::Resource, ToolKind::Prompt].map(|kind| (kind, names_of(kind)));
+    let others = Vec::from_iter(others.into_iter().filter(|(_, names)| !names.is_empty()));
+    let mut written = vec![counted(imported.tools().len(), "tool")];
+    written.extend(others.iter().map(|(kind, names)| counted(names.len(), kind.as_str())));
     print(format_args!(
         "Wrote {} to {}\nRead the pinned descriptions: they are what the model will be told.",
-        counted(imported.tools().len(), "tool"),
+        listed(written),
         out.display()
     ))?;
     print_left_out(imported.left_out(), &imported.left_out().len().to_string())?;
+    for (path, pin) in imported.pins() {
+        let Some(instructions) = pin.instructions().filter(|text| !text.trim().is_empty()) else {
+            continue;
+        };
+        print(format_args!(
+            "\nThe server of {} has instructions, which no model is shown. Copy what you agree with to `[mcp] instructions`:",
+            path.display()
+        ))?;
+        for line in instructions.trim().lines() {
+            print(format_args!("  | {}", visible(line)))?;
+        }
+    }
+    for (kind, names) in &others {
+        print(format_args!(
+            "\nA {} is exposed by `[mcp] {}`, such as {}.",
+            kind.as_str(),
+            kind.exposed_by(),
+            json!(names[..1])
+        ))?;
+    }
     if !imported.notes().is_empty() {
         print("\nRead each server's `sandbox`: it is all that the program can reach.")?;
     }

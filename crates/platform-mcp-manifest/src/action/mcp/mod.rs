@@ -1,8 +1,9 @@
-//! Tools that call a tool of another MCP server.
+//! Tools, resources and prompts that stand for those of another MCP server.
 
 mod launch;
 mod listed;
 mod local;
+mod offers;
 mod package;
 mod plan;
 mod remote;
@@ -13,13 +14,14 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use platform_mcp::{Content, ToolBuilder, ToolCall, ToolError, ToolResult};
 use platform_outbound::Credential;
-use platform_upstream::{Forwarded, Identity, Upstream, UpstreamError};
+use platform_upstream::{Forwarded, Identity, PinKind, Upstream, UpstreamError};
 use serde_json::{Map, Value, json};
 
 pub(crate) use launch::Launch;
 pub use listed::{ManifestServer, ManifestServers};
 use local::Local;
 pub(crate) use local::RunnersCache;
+pub(crate) use offers::schema_of;
 pub(crate) use package::{Manager, Package};
 pub(crate) use plan::{input_schema_of, parameters_of, plan};
 use remote::Credentials;
@@ -42,9 +44,16 @@ impl Action for Mcp {
     }
 
     fn describe(&self, call: Call<'_>) -> Result<Value, ToolError> {
-        Ok(
-            json!({ "server": self.server, "tool": self.forwarded.tool(), "arguments": call.values }),
-        )
+        let (kind, key) = (self.forwarded.kind().as_str(), self.forwarded.key());
+        Ok(json!({ "server": self.server, kind: key, "arguments": call.values }))
+    }
+
+    fn only_reads(&self) -> bool {
+        self.forwarded.kind() != PinKind::Tool
+    }
+
+    fn completes(&self) -> bool {
+        matches!(self.forwarded.kind(), PinKind::Template | PinKind::Prompt)
     }
 
     fn placeholders(&self) -> Vec<&str> {
@@ -52,7 +61,7 @@ impl Action for Mcp {
     }
 
     fn back(&self, tool: ToolBuilder) -> ToolBuilder {
-        let tool = self.local.back(tool).backend(self.upstream.clone());
+        let tool = self.local.back(tool).backend(self.upstream.clone()).relays_questions();
         match &self.credentials.auth {
             Some(auth) => auth.back(tool),
             None => tool,
@@ -78,26 +87,26 @@ impl Action for Mcp {
         shaping: &'a mut Shaping<'_>,
     ) -> BoxFuture<'a, Result<Answer, NoOutput>> {
         Box::pin(async move {
-            let running = call.running.expect("only a real call runs");
             let identity = self
                 .credentials
                 .identity_of(call.caller)
                 .map_err(|error| error.had_no_effect(true))?;
+            let completing =
+                call.completing.map(|(key, start)| self.forwarded.clone().completing(key, start));
+            let sending = Sending {
+                upstream: &self.upstream,
+                forwarded: completing.as_ref().unwrap_or(&self.forwarded),
+                identity,
+                call: call.running.expect("only a real call runs"),
+            };
             let ended = match &self.credentials.auth {
-                None => self.call(&identity, None, running, call.values, shaping).await,
+                None => sending.send(None, call.values, shaping).await,
                 Some(Auth::Tokens(tokens)) if tokens.stand_for_callers() => {
                     let token = tokens.for_caller(call.caller).await;
                     let token = token
                         .map_err(|why| NoOutput::without_token("server", &self.server, &why))?;
-                    let ended = self
-                        .call(
-                            &identity,
-                            Some(&Credential::from(&token)),
-                            running,
-                            call.values,
-                            shaping,
-                        )
-                        .await;
+                    let ended =
+                        sending.send(Some(&Credential::from(&token)), call.values, shaping).await;
                     if ended.as_ref().is_err_and(UpstreamError::refuses_credential) {
                         tokens.discard(&token);
                     }
@@ -108,57 +117,67 @@ impl Action for Mcp {
                     if let Ok(token) = tokens.for_caller(call.caller).await {
                         shaping.hide(token.expose_secret());
                     }
-                    self.call(&identity, None, running, call.values, shaping).await
+                    sending.send(None, call.values, shaping).await
                 }
                 #[cfg(feature = "oauth")]
                 Some(Auth::Account(account)) => {
-                    Box::pin(self.call_through(&identity, account, running, call.values, shaping))
-                        .await?
+                    Box::pin(sending.send_through(account, call.values, shaping)).await?
                 }
             };
-            ended.map(Answer::Result).map_err(|failure| NoOutput::Failed {
-                error: failure.to_tool_error(),
-                status: failure.status(),
-                cause: failure.to_string(),
-            })
+            match ended {
+                Ok(result) => Ok(Answer::Result(result)),
+                Err(failure) if failure.is_callers_business() => {
+                    Err(failure.to_tool_error().into())
+                }
+                Err(failure) => Err(NoOutput::Failed {
+                    error: failure.to_tool_error(),
+                    status: failure.status(),
+                    cause: failure.to_string(),
+                }),
+            }
         })
     }
 }
 
-impl Mcp {
-    async fn call(
+/// One call, before it has its caller's token.
+struct Sending<'a> {
+    upstream: &'a Upstream,
+    forwarded: &'a Forwarded,
+    identity: Identity,
+    call: &'a ToolCall,
+}
+
+impl Sending<'_> {
+    async fn send(
         &self,
-        identity: &Identity,
         credential: Option<&Credential>,
-        call: &ToolCall,
         values: Map<String, Value>,
         shaping: &mut Shaping<'_>,
     ) -> Result<ToolResult, UpstreamError> {
-        let mut identity = identity.clone();
+        let mut identity = self.identity.clone();
         if let Some(credential) = credential {
             shaping.hide(credential.expose_secret());
             identity = identity.credential(credential.clone());
         }
         let screen = |message: &str| shaping.screened(message).ok();
-        self.upstream.forward(&identity, call, &self.forwarded, values, screen).await
+        self.upstream.forward(&identity, self.call, self.forwarded, values, screen).await
     }
 
     /// A call that is answered with 401 has not run, so it is made once more with a new token. The
     /// outer error is about the account.
     #[cfg(feature = "oauth")]
-    async fn call_through(
+    async fn send_through(
         &self,
-        identity: &Identity,
         account: &Arc<platform_oauth::Account>,
-        call: &ToolCall,
         values: Map<String, Value>,
         shaping: &mut Shaping<'_>,
     ) -> Result<Result<ToolResult, UpstreamError>, ToolError> {
+        let call = self.call;
         let first = account.credential(call).await?;
-        let mut ended = self.call(identity, Some(&first), call, values.clone(), shaping).await;
+        let mut ended = self.send(Some(&first), values.clone(), shaping).await;
         if ended.as_ref().is_err_and(UpstreamError::refuses_credential) {
             let second = account.replace(call, &first).await?;
-            ended = self.call(identity, Some(&second), call, values, shaping).await;
+            ended = self.send(Some(&second), values, shaping).await;
         }
         match &ended {
             Err(failure) if failure.refuses_credential() => Err(account.refusal()),

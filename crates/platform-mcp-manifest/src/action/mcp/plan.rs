@@ -1,14 +1,14 @@
-//! From a tool's `mcp`, and the pinned definition that it names, to its action.
+//! From an entry's `mcp`, and the pinned definition that it names, to its action.
 
 use platform_hosting::diagnostics::{Diagnostic, Location};
 use platform_mcp::schema::{admits, mended, step};
-use platform_upstream::Forwarded;
+use platform_upstream::{Forwarded, PinKind, offered_uri};
 use serde_json::{Value, json};
 
-use super::{Mcp, Servers};
+use super::{Mcp, Servers, offers};
 use crate::{
     action::{Planned, source},
-    format::{Annotations, McpEntry, ToolEntry},
+    format::{Annotations, McpEntry, OfferedAs, ToolEntry},
     parameters::{Parameter, Supply, schema},
     reader::Reader,
 };
@@ -20,11 +20,14 @@ pub(crate) fn plan(
     at: &Location,
     reader: &mut Reader<'_, '_>,
 ) -> Planned {
+    let (kind, name) = offers::named_by(tool, entry, at, reader);
+    let what = kind.as_str();
     if tool.input_schema.is_some() {
+        let key = if kind == PinKind::Prompt { "arguments" } else { "input_schema" };
         reader.fault(
-            at.child("input_schema").key(),
-            "a server's tool brings its own `input_schema`",
-            "remove it, and shape the tool with `only`, `omit`, `narrow` and `rename`",
+            at.child(key).key(),
+            format!("a server's {what} brings its own `{key}`"),
+            format!("remove it, and shape the {what} with `only`, `omit`, `narrow` and `rename`"),
         );
     }
     let named_at = at.join("/mcp/server");
@@ -33,20 +36,28 @@ pub(crate) fn plan(
         return Planned::empty();
     };
     let Some(upstream) = &server.upstream else {
-        reader.declare.tool_is_incomplete(&tool.name);
+        reader.declare.tool_is_incomplete(reader.tool.as_deref().unwrap_or(&tool.name));
         return Planned::empty();
     };
-    let name = entry.tool.as_ref().unwrap_or(&tool.name);
-    let Some(definition) = upstream.pin().tool(name) else {
+    let Some(definition) = upstream.pin().get(kind, name) else {
         let server = &entry.server;
-        let unknown = Diagnostic::new(format!("the pin of server `{server}` has no tool `{name}`"))
-            .at(at.join("/mcp/tool"))
-            .suggest(name, upstream.pin().tools().map(|(name, _)| name))
-            .help(format!("if the server has gained it, run `platform pin {server}`"));
+        let unknown =
+            Diagnostic::new(format!("the pin of server `{server}` has no {what} `{name}`"))
+                .at(at.child("mcp").child(if kind == PinKind::Template {
+                    "resource"
+                } else {
+                    what
+                }))
+                .suggest(name, upstream.pin().all(kind).map(|(name, _)| name))
+                .help(format!("if the server has gained it, run `platform pin {server}`"));
         reader.problems.push(unknown);
         return Planned::empty();
     };
-    let declared = input_schema_of(definition);
+    let declared = if kind == PinKind::Tool {
+        input_schema_of(definition)
+    } else {
+        offers::schema_of(kind, name, definition)
+    };
     let parameters = parameters_of(&declared);
     let shaped = Planned::shaped(declared, parameters, tool, None, at, reader);
     let action = Mcp {
@@ -54,14 +65,17 @@ pub(crate) fn plan(
         upstream: upstream.clone(),
         credentials: server.listed.credentials.clone(),
         local: server.listed.local.clone(),
-        forwarded: forwarded(name, tool, &shaped.parameters),
+        forwarded: forwarded(kind, name, tool, &shaped.parameters),
     };
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let hint = |name: &str| definition["annotations"][name].as_bool();
     Planned {
         has_json_body: true,
         action: Some(Box::new(action)),
-        description: text(&definition["description"]),
+        description: text(&definition["description"])
+            .or_else(|| text(&definition["name"]).filter(|_| kind != PinKind::Tool)),
+        uri: entry.resource.as_deref().map(offered_uri),
+        media_type: text(&definition["mimeType"]),
         title: text(&definition["title"]).or(text(&definition["annotations"]["title"])),
         inferred: Annotations {
             read_only: hint("readOnlyHint"),
@@ -80,8 +94,11 @@ pub(crate) fn plan(
 }
 
 /// With the texts of the definition that this entry keeps from the model.
-fn forwarded(name: &str, tool: &ToolEntry, parameters: &[Parameter]) -> Forwarded {
-    let mut forwarded = Forwarded::new(name);
+fn forwarded(kind: PinKind, name: &str, tool: &ToolEntry, parameters: &[Parameter]) -> Forwarded {
+    let mut forwarded = Forwarded::new(kind, name);
+    if let OfferedAs::Resource { media_type: Some(_), .. } = tool.offered_as {
+        forwarded = forwarded.replacing("/mimeType");
+    }
     if tool.description.is_some() {
         forwarded = forwarded.replacing("/description");
     }

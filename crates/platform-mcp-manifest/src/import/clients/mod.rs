@@ -3,6 +3,7 @@
 mod arguments;
 mod entry;
 mod file;
+mod offers;
 mod options;
 mod sandbox;
 #[cfg(feature = "oauth")]
@@ -18,6 +19,7 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use platform_hosting::{Protection, diagnostics::Diagnostic};
+use platform_mcp::ToolKind;
 use platform_upstream::{Endpoint, Pin};
 use serde_json::{Map, Value, json};
 
@@ -29,6 +31,7 @@ use super::{
 use crate::document;
 use entry::{Drafted, Reach};
 use file::Listed;
+pub use offers::ImportedOffer;
 pub use options::ServerImport;
 use options::{Pinned, unique};
 use sandbox::Confined;
@@ -43,6 +46,7 @@ pub struct ImportedServers {
     text: String,
     pins: Vec<(PathBuf, Pin)>,
     tools: Vec<ImportedTool>,
+    offers: Vec<ImportedOffer>,
     left_out: Vec<LeftOut>,
     variables: Vec<(String, String)>,
     notes: Vec<String>,
@@ -64,7 +68,12 @@ impl ImportedServers {
         &self.tools
     }
 
-    /// The servers and tools that are not in it.
+    /// Its resources and prompts.
+    pub fn offers(&self) -> &[ImportedOffer] {
+        &self.offers
+    }
+
+    /// The servers, and the parts of them, that are not in it.
     pub fn left_out(&self) -> &[LeftOut] {
         &self.left_out
     }
@@ -81,7 +90,7 @@ impl ImportedServers {
 }
 
 impl ServerImport {
-    /// Runs the programs that the file names. A draft with no tool is an error.
+    /// Runs the programs that the file names. A draft with nothing to offer is an error.
     pub async fn run(self) -> Result<ImportedServers, ImportError> {
         let listed = file::servers(&self.file).map_err(ImportError)?;
         let mut left_out = Vec::new();
@@ -89,8 +98,9 @@ impl ServerImport {
         let drafted = self.draft(&listed, &mut variables, &mut left_out);
         self.protected.protect(&self.manifest, Protection::ReadOnly);
         let pinned = self.pin(drafted, &variables, &mut left_out).await;
-        let (tools, permissions) = tools::draft(&pinned, &self, &mut left_out);
-        if tools.is_empty() {
+        let (tools, mut permissions) = tools::draft(&pinned, &self, &mut left_out);
+        let offers = offers::draft(&pinned, &self, &mut permissions, &mut left_out);
+        if tools.is_empty() && offers.is_empty() {
             let empty =
                 Diagnostic::new(format!("no server in {} gave a tool", self.file.display()));
             let note = |empty: Diagnostic, left: &LeftOut| {
@@ -101,14 +111,21 @@ impl ServerImport {
         let servers = Map::from_iter(pinned.iter().map(|Pinned { drafted, .. }| {
             (drafted.name.clone(), super::labels::with_defaults(drafted.entry.clone()))
         }));
+        let mut lists = vec![("tools", Vec::from_iter(tools.iter().map(tools::entry)))];
+        for (key, kind) in [("resources", ToolKind::Resource), ("prompts", ToolKind::Prompt)] {
+            let entries =
+                offers.iter().filter(|offer| offer.kind() == kind).map(|offer| offer.entry.clone());
+            lists.push((key, entries.collect()));
+        }
+        lists.retain(|(_, entries)| !entries.is_empty());
         let text = if document::is_json(&self.manifest) {
-            let tools = Vec::from_iter(tools.iter().map(tools::entry));
-            format!(
-                "{:#}\n",
-                json!({ "version": 1, "permissions": permissions, "labels": super::labels::declared(), "servers": servers, "tools": tools })
-            )
+            let mut file = json!({ "version": 1, "permissions": permissions, "labels": super::labels::declared(), "servers": servers });
+            for (key, entries) in lists {
+                file[key] = entries.into();
+            }
+            format!("{file:#}\n")
         } else {
-            yaml(&permissions, &servers, &tools, &left_out)
+            yaml(&permissions, &servers, &lists, &left_out)
         };
         let variables = variables.named_in(&text);
         let notes = Vec::from_iter(pinned.iter().filter_map(|Pinned { drafted, note, .. }| {
@@ -117,7 +134,15 @@ impl ServerImport {
         let pins = pinned.into_iter().map(|Pinned { drafted, pin, .. }| {
             (self.manifest.with_file_name(entry::pinned_file(&drafted.name)), pin)
         });
-        Ok(ImportedServers { text, pins: pins.collect(), tools, left_out, variables, notes })
+        Ok(ImportedServers {
+            text,
+            pins: pins.collect(),
+            tools,
+            offers,
+            left_out,
+            variables,
+            notes,
+        })
     }
 
     fn draft(
@@ -207,7 +232,7 @@ async fn fetch(
 fn yaml(
     permissions: &Map<String, Value>,
     servers: &Map<String, Value>,
-    tools: &[ImportedTool],
+    lists: &[(&str, Vec<Value>)],
     left_out: &[LeftOut],
 ) -> String {
     let members = |entry: &Value| {
@@ -223,10 +248,10 @@ fn yaml(
     for (name, entry) in servers {
         lines.push(format!("  {}:\n    {}", lines::scalar(name), members(entry).join("\n    ")));
     }
-    lines.push("\ntools:".to_owned());
-    lines.extend(
-        tools.iter().map(|tool| format!("  - {}", members(&tools::entry(tool)).join("\n    "))),
-    );
+    for (key, entries) in lists {
+        lines.push(format!("\n{key}:"));
+        lines.extend(entries.iter().map(|entry| format!("  - {}", members(entry).join("\n    "))));
+    }
     if !left_out.is_empty() {
         lines.push("\n# Left out:".to_owned());
         // Why a server failed may quote its own words, which could hold anything.

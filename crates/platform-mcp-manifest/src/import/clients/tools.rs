@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use platform_hosting::{SecretMarkers, diagnostics::Location};
+use platform_upstream::PinKind;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
@@ -18,7 +19,7 @@ use crate::{
     parameters::{self, schema},
 };
 
-const LONGEST_NAME: usize = 60;
+pub(super) const LONGEST_NAME: usize = 60;
 
 /// The tools, and the permissions that they need.
 pub(super) fn draft(
@@ -32,7 +33,7 @@ pub(super) fn draft(
         let server = &drafted.name;
         left_out
             .extend(pin.flaws().map(|flaw| LeftOut::new(&format!("a part of `{server}`"), flaw)));
-        for (upstream, definition) in pin.tools() {
+        for (upstream, definition) in pin.all(PinKind::Tool) {
             let omit = if hides(&drafted.server, upstream) {
                 Err("the client's file turns it off".to_owned())
             } else {
@@ -46,7 +47,7 @@ pub(super) fn draft(
                 }
             };
             let (permission, allows) = if definition["annotations"]["readOnlyHint"] == true {
-                (format!("{server}.read"), format!("Use the tools that {server} says only read"))
+                (format!("{server}.read"), format!("Use what {server} says only reads"))
             } else {
                 (format!("{server}.write"), format!("Use the tools of {server} that may write"))
             };
@@ -110,7 +111,7 @@ pub(super) fn entry(tool: &ImportedTool) -> Value {
 
 /// A name that every client takes. One in another script ends in a digest, which tells it from others
 /// and is the same at each import.
-fn portable(name: &str, server: &str) -> String {
+pub(super) fn portable(name: &str, server: &str) -> String {
     if name.is_ascii() && name.contains(|c: char| c.is_ascii_alphanumeric()) {
         return name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     }
@@ -121,7 +122,7 @@ fn portable(name: &str, server: &str) -> String {
 }
 
 /// What a tool with this schema must omit, or why no omission would do.
-fn omissions(declared: &Value, markers: &SecretMarkers) -> Result<Vec<String>, String> {
+pub(super) fn omissions(declared: &Value, markers: &SecretMarkers) -> Result<Vec<String>, String> {
     let mut entry = ToolEntry::default();
     loop {
         let mut all = parameters_of(declared);
