@@ -88,6 +88,8 @@ pub struct AuthenticationRequest<'a> {
     resource: &'a str,
     /// The route under `public_url`, if the request came to a subdomain.
     other_name: Option<&'a str>,
+    /// What ends both names, if the route is a part of another.
+    part: &'a str,
     /// Wrapped, so that a request can be used across `catch_unwind`.
     extensions: Option<AssertUnwindSafe<&'a Extensions>>,
 }
@@ -95,7 +97,7 @@ pub struct AuthenticationRequest<'a> {
 impl<'a> AuthenticationRequest<'a> {
     /// A request with these headers for the resource at this URL.
     pub fn new(headers: &'a HeaderMap, resource: &'a str) -> Self {
-        Self { headers, resource, other_name: None, extensions: None }
+        Self { headers, resource, other_name: None, part: "", extensions: None }
     }
 
     /// The same request with these extensions.
@@ -104,8 +106,8 @@ impl<'a> AuthenticationRequest<'a> {
         Self { extensions: Some(AssertUnwindSafe(extensions)), ..self }
     }
 
-    pub(crate) fn also_named(self, other_name: Option<&'a str>) -> Self {
-        Self { other_name, ..self }
+    pub(crate) fn also_named(self, other_name: Option<&'a str>, part: &'a str) -> Self {
+        Self { other_name, part, ..self }
     }
 
     /// The request's headers.
@@ -127,10 +129,14 @@ impl<'a> AuthenticationRequest<'a> {
     /// Whether a token for `audience` is meant for this resource.
     ///
     /// A client asks for the URL as its user typed it, so a final slash, the case of the host and a
-    /// default port make no difference. On a subdomain, the route under `public_url` counts too.
+    /// default port make no difference. On a subdomain, the route under `public_url` counts too. So does
+    /// the route of which this one is a [part](crate::Start::protected_part).
     pub fn is_for(&self, audience: &str) -> bool {
         let usual = |url: Uri| serialized_origin(&url) + url.path().trim_end_matches('/');
-        let is_named = |name: &str| name == self.resource || Some(name) == self.other_name;
+        let is_named = |name: &str| {
+            let mut own = self.other_name.into_iter().chain([self.resource]);
+            own.any(|own| own == name || own.strip_suffix(self.part) == Some(name))
+        };
         is_named(audience) || web_url(audience).is_some_and(|url| is_named(&usual(url)))
     }
 

@@ -128,7 +128,7 @@ pub(super) fn public_url(
     let protected = registries
         .routes
         .iter()
-        .filter(|(_, route)| matches!(route, Route::Protected(_) | Route::Reserved));
+        .filter(|(_, route)| matches!(route, Route::Protected { .. } | Route::Reserved));
     for (path, _) in protected.filter(|(path, _)| url.path().ends_with(*path) && *path != "/") {
         doubt(
             format!("`public_url` ends in `{path}`, so clients would have to use `{path}{path}`"),

@@ -345,7 +345,7 @@ impl Declare<'_> {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        self.add_route(path, Route::protected(handler));
+        self.add_route(path, Route::protected(false, handler));
     }
 
     /// Serves this path and all below it to browsers, and leaves signing in to the handler. No CORS

@@ -101,7 +101,19 @@ impl Start<'_> {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        self.routes.push((path.to_owned(), Route::protected(handler)));
+        self.routes.push((path.to_owned(), Route::protected(false, handler)));
+    }
+
+    /// The same for a route that offers only a part of what the one a segment above it does. A token for
+    /// that one opens this too, and not the reverse.
+    pub fn protected_part<F>(
+        &mut self,
+        path: &str,
+        handler: impl Fn(Principal, Request<Body>) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        self.routes.push((path.to_owned(), Route::protected(true, handler)));
     }
 
     /// As [`Declare::public_route`](crate::Declare::public_route), likewise.

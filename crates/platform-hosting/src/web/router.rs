@@ -132,14 +132,15 @@ impl Router {
     async fn route(&self, mut head: Parts, body: Body, addressed: &Addressed) -> Response<Body> {
         let path = &*self.usual_path(head.uri.path());
         match self.routes.get(path) {
-            Some(Route::Protected(handler)) => {
+            Some(Route::Protected { handler, is_part }) => {
+                let part = path.rfind('/').filter(|_| *is_part).map_or("", |slash| &path[slash..]);
                 let resource = self.resource(path, addressed);
                 let public =
                     self.settings.public_url.as_ref().filter(|_| addressed.subdomain.is_some());
                 let public = public.map(|public| [public, path].concat());
                 let request = AuthenticationRequest::new(&head.headers, &resource)
                     .with_extensions(&head.extensions)
-                    .also_named(public.as_deref());
+                    .also_named(public.as_deref(), part);
                 match self.protection.identify(&request).await {
                     Ok(caller) => {
                         head.headers.remove(AUTHORIZATION);
@@ -184,17 +185,17 @@ impl Router {
     }
 
     /// The protected route whose metadata is at `path`, with or without the public URL's prefix.
-    /// Some clients ask with no path at all, which names a host's only protected route.
+    /// Some clients ask with no path at all, which names a host's only protected route that is no part of another.
     fn described_by(&self, path: &str) -> Option<&str> {
         let resource = path.strip_prefix(METADATA).filter(|_| self.authenticates())?;
         let prefix = self.public.as_ref().map_or("", |url| url.path().trim_end_matches('/'));
-        let protected =
-            self.routes.iter().filter(|(_, route)| matches!(route, Route::Protected(_)));
-        let protected = Vec::from_iter(protected.map(|(path, _)| path.as_str()));
-        let is_meant = |route: &&str| match resource {
-            "" => protected.len() == 1 || *route == "/",
-            _ => *route == resource || Some(*route) == resource.strip_prefix(prefix),
+        let is_whole = |route: &Route| matches!(route, Route::Protected { is_part: false, .. });
+        let wholes = self.routes.values().filter(|route| is_whole(route)).count();
+        let is_meant = |(path, route): &(&String, &Route)| match resource {
+            _ if !matches!(route, Route::Protected { .. }) => false,
+            "" => is_whole(route) && (wholes == 1 || *path == "/"),
+            _ => *path == resource || Some(path.as_str()) == resource.strip_prefix(prefix),
         };
-        protected.iter().copied().find(is_meant)
+        self.routes.iter().find(is_meant).map(|(path, _)| path.as_str())
     }
 }

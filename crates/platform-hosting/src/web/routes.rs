@@ -18,7 +18,11 @@ pub(super) type PagesHandler = Arc<dyn Fn(Site, Request<Body>) -> Answer + Send 
 #[derive(Clone)]
 pub(crate) enum Route {
     Public(PublicHandler),
-    Protected(Arc<dyn Fn(Principal, Request<Body>) -> Answer + Send + Sync>),
+    Protected {
+        handler: Arc<dyn Fn(Principal, Request<Body>) -> Answer + Send + Sync>,
+        /// It is a part of the route that is one segment above it.
+        is_part: bool,
+    },
     /// For every path below it too.
     Pages(PagesHandler),
     /// It is added when its module starts.
@@ -43,12 +47,16 @@ impl Route {
     }
 
     pub(crate) fn protected<F>(
+        is_part: bool,
         handler: impl Fn(Principal, Request<Body>) -> F + Send + Sync + 'static,
     ) -> Self
     where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
-        Self::Protected(Arc::new(move |caller, request| Box::pin(handler(caller, request))))
+        Self::Protected {
+            handler: Arc::new(move |caller, request| Box::pin(handler(caller, request))),
+            is_part,
+        }
     }
 
     pub(crate) fn pages<F>(
