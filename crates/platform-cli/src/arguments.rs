@@ -42,13 +42,19 @@ pub(crate) enum Command {
         /// Also reload when a file that was read changes
         #[arg(long)]
         watch: bool,
+        /// Serve only this one of `[mcp.views]`
+        #[arg(long, value_name = "NAME")]
+        view: Option<String>,
     },
     /// List the exposed tools, resources and prompts
     Tools {
         /// Also list the tools that are registered and not exposed
         #[arg(long)]
-        #[arg(conflicts_with = "caller")]
+        #[arg(conflicts_with_all = ["caller", "view"])]
         all: bool,
+        /// List only what this one of `[mcp.views]` has
+        #[arg(long, value_name = "NAME")]
+        view: Option<String>,
         #[command(flatten)]
         caller: Impersonation,
         #[arg(long, value_enum, default_value_t)]

@@ -38,7 +38,12 @@ impl Cli {
         output::exit(
             dispatch(
                 self,
-                command.unwrap_or(Command::Serve { stdio: false, listen: None, watch: false }),
+                command.unwrap_or(Command::Serve {
+                    stdio: false,
+                    listen: None,
+                    watch: false,
+                    view: None,
+                }),
             )
             .await,
         )
@@ -58,9 +63,11 @@ async fn dispatch(cli: Cli, command: Command) -> Outcome {
     match command {
         Command::Init { dir } => init::run(&cli, dir),
         Command::Check { format, deny_warnings } => check::run(cli, format, deny_warnings).await,
-        Command::Serve { stdio, listen, watch } => serve::run(cli, stdio, listen, watch).await,
-        Command::Tools { all, caller, format } => {
-            tools::run(cli, all, caller.described(), format).await
+        Command::Serve { stdio, listen, watch, view } => {
+            serve::run(cli, stdio, listen, watch, view).await
+        }
+        Command::Tools { all, view, caller, format } => {
+            tools::run(cli, all, view, caller.described(), format).await
         }
         Command::Access { format } => access::run(cli, format).await,
         Command::Test { files, format } => test::run(cli, &files, format).await,

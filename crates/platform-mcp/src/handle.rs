@@ -67,7 +67,7 @@ impl McpHandle {
     /// What `tools/list` gives this caller.
     pub async fn list(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
         let server = self.server()?;
-        let tools = server.pipeline.gate.tools_of(caller).await;
+        let tools = server.pipeline.gate.tools_of(caller, None).await;
         Ok(tools.map_err(|_| CallError::Unavailable)?.definitions().collect())
     }
 

@@ -30,7 +30,7 @@ pub use approval::{
     ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, Memories, Need, Remembrance,
     RemembrancePage,
 };
-pub use catalogue::{ToolCatalogue, UnexposedTool};
+pub use catalogue::{ToolCatalogue, ToolView, UnexposedTool};
 pub use handle::McpHandle;
 pub use module::McpModule;
 pub use name::{InvalidToolName, ToolName, ToolProducerName};

@@ -1,21 +1,25 @@
 use std::sync::{Arc, Weak};
 
-use platform_hosting::{BoxError, Declare, Drain, Module, Prepare, Section, Start, StateKey, Stop};
+use platform_hosting::{
+    BoxError, Declare, Drain, Finding, Module, Prepare, Section, Start, StateKey, Stop,
+    diagnostics::Diagnostic,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    McpOptions, Review, ToolProducer, UnexposedTool,
-    catalogue::{Needs, Producers, checks},
+    McpOptions, Review, ToolProducer, ToolView, UnexposedTool,
+    catalogue::{
+        Needs, PATH, Producers,
+        checks::{self, views},
+    },
     handle::{McpHandle, Published, Starting},
     options::Limits,
     pipeline::{Pipeline, Traffic},
     policy::{Gate, Validation, rules},
     protocol::{Clients, HttpEndpoint, Introduction, Server},
-    review::lock,
+    review::{lock, long_lists},
     tool::Backends,
 };
-
-const PATH: &str = "/mcp";
 
 /// The module that checks its producers' tools and serves the exposed ones at `/mcp`.
 #[must_use]
@@ -37,6 +41,8 @@ pub struct McpModule {
     clients: Option<Clients>,
     /// The only tools whose backends start.
     backed: Option<Vec<String>>,
+    /// The only view that clients are served.
+    only_view: Option<String>,
     handle: McpHandle,
 }
 
@@ -68,6 +74,7 @@ impl McpModule {
             clients: None,
             backends: Backends::default(),
             backed: None,
+            only_view: None,
             handle: McpHandle(Arc::default()),
         }
     }
@@ -96,9 +103,66 @@ impl McpModule {
         Self { backed: Some(tools.into_iter().map(Into::into).collect()), ..self }
     }
 
+    /// Serves clients this one of `[mcp.views]` and nothing else, at `/mcp` and on standard input.
+    pub fn only_view(self, name: impl Into<String>) -> Self {
+        Self { only_view: Some(name.into()), ..self }
+    }
+
     /// The way to read the catalogue, call tools in process and serve stdio.
     pub fn handle(&self) -> McpHandle {
         self.handle.clone()
+    }
+
+    /// At a reload too, so that a client is never served more because its view is gone.
+    fn check_only_view(
+        &self,
+        review: &Review,
+        options: &Section<McpOptions>,
+        prepare: &mut Prepare<'_>,
+    ) {
+        if let Some(name) =
+            self.only_view.as_ref().filter(|name| review.view(name).is_none() && options.is_whole())
+        {
+            let unknown = Diagnostic::new(format!("no view is called `{name}`"))
+                .suggest(name, review.views().map(ToolView::name))
+                .help(format!("define it under `[mcp.views.{name}]`"));
+            prepare.report(Finding::fault("invalid_view", unknown));
+        }
+    }
+
+    /// Gives the one that is served at `/mcp`.
+    fn route(
+        &self,
+        whole: Server,
+        review: &Review,
+        start: &mut Start<'_>,
+    ) -> Result<Arc<Server>, BoxError> {
+        let answering = |server| {
+            let endpoint = Arc::new(HttpEndpoint::new(server));
+            move |caller, request| {
+                let endpoint = endpoint.clone();
+                async move { endpoint.answer(caller, request).await }
+            }
+        };
+        let main = match &self.only_view {
+            Some(name) => whole.narrowed_to(
+                review
+                    .views
+                    .iter()
+                    .find(|view| view.name() == name)
+                    .ok_or("its view is not defined")?,
+            ),
+            None => {
+                for view in review.views.iter() {
+                    start
+                        .protected_part(&view.path(), answering(Arc::new(whole.narrowed_to(view))));
+                }
+                whole
+            }
+        };
+        let main = Arc::new(main);
+        start.protected_route(PATH, answering(main.clone()));
+        Ok(main)
     }
 
     fn ask_for_needs(&mut self, all: &[Needs], gate: &Gate, prepare: &mut Prepare<'_>) {
@@ -143,13 +207,17 @@ impl Module for McpModule {
             traffic: self.traffic.clone(),
             clients: self.clients.clone(),
             backed: self.backed.clone(),
+            only_view: self.only_view.clone(),
             handle: self.handle.clone(),
             ..Self::new()
         })
     }
 
     fn declare(&mut self, declare: &mut Declare<'_>) {
-        if let Some(section) = declare.section("mcp") {
+        if let Some(section) = declare.section::<McpOptions>("mcp") {
+            for name in section.views.keys().filter(|name| views::is_view_name(name)) {
+                declare.reserve_route(&ToolView::path_of(name));
+            }
             declare.files_read().note(&lock::path(&section));
             let limits = Limits::read(&section, declare);
             self.configured = Some((section, limits));
@@ -163,13 +231,17 @@ impl Module for McpModule {
         let rules = rules::compile(&built, prepare);
         // A section that cannot be read is a fault.
         let Some((options, limits)) = self.configured.clone() else { return };
+        let views = views::build(&options, &built, prepare);
         let gate = Gate::new(built.catalogue, rules, limits, self.validation.clone(), prepare);
         let review = Review {
             gate: Arc::new(gate),
             instructions: options.instructions.as_deref().map(Arc::from),
+            views: views.into(),
             known_callers: prepare.callers().clone(),
             digest: Arc::default(),
         };
+        self.check_only_view(&review, &options, prepare);
+        long_lists::check(&review, options.location(), prepare).await;
         if self.checks_lock {
             let had_lock = self.has_lock;
             self.has_lock = lock::in_force(&options).is_some();
@@ -220,18 +292,15 @@ impl Module for McpModule {
             in_use,
             start,
         );
-        let server = Arc::new(Server {
+        let whole = Server {
             pipeline: Arc::new(pipeline),
             clients: clients.clone(),
             introduction: self.introduction.clone(),
             instructions: review.instructions.clone(),
-        });
+            view: None,
+        };
+        let server = self.route(whole, &review, start)?;
         self.server = Arc::downgrade(&server);
-        let endpoint = Arc::new(HttpEndpoint::new(server.clone()));
-        start.protected_route(PATH, move |caller, request| {
-            let endpoint = endpoint.clone();
-            async move { endpoint.answer(caller, request).await }
-        });
         let handle = self.handle();
         start.on_success(move || {
             let known = review.known_callers();

@@ -1,6 +1,6 @@
 //! The `[mcp]` section.
 
-use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use platform_hosting::{Declare, HostStartupError, Section, diagnostics::Diagnostic};
 use schemars::JsonSchema;
@@ -32,9 +32,38 @@ pub struct McpOptions {
     /// Turns text into a number, a boolean, a list or an object where the schema admits no text, and
     /// takes `null` for absence where it admits none. The default is true.
     pub(crate) coerce_arguments: Option<bool>,
+    /// Parts of what is exposed, each served at /mcp/NAME. A view narrows, and grants nothing.
+    #[serde(default)]
+    pub(crate) views: BTreeMap<String, ViewOptions>,
     /// Limits on calls and messages.
     #[serde(default)]
     limits: LimitOptions,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ViewOptions {
+    /// The exposed tools that it has. With `search` and none of the three lists, it has all that is exposed.
+    tools: Option<Vec<String>>,
+    /// The exposed resources that it has.
+    resources: Option<Vec<String>>,
+    /// The exposed prompts that it has.
+    prompts: Option<Vec<String>>,
+    /// Lists only `find_tools` and `call_tool`, through which the model finds and calls its tools.
+    #[serde(default)]
+    pub(crate) search: bool,
+    /// Text that is shown to the model in place of `[mcp] instructions`.
+    pub(crate) instructions: Option<String>,
+}
+
+impl ViewOptions {
+    pub(crate) fn listed(&self, kind: ToolKind) -> Option<&Vec<String>> {
+        match kind {
+            ToolKind::Tool => self.tools.as_ref(),
+            ToolKind::Resource => self.resources.as_ref(),
+            ToolKind::Prompt => self.prompts.as_ref(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -7,7 +7,16 @@ use crate::{
     output::{Outcome, print, tell, tell_findings},
 };
 
-pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>, watch: bool) -> Outcome {
+pub(crate) async fn run(
+    mut cli: Cli,
+    stdio: bool,
+    listen: Option<String>,
+    watch: bool,
+    view: Option<String>,
+) -> Outcome {
+    if let Some(name) = &view {
+        cli.mcp = cli.mcp.only_view(name);
+    }
     let hung_up = listen_for_hangup();
     let name = cli.name.clone();
     let mut config = cli.config()?;
@@ -31,7 +40,7 @@ pub(crate) async fn run(cli: Cli, stdio: bool, listen: Option<String>, watch: bo
         if stdio {
             mcp.serve_stdio(host).await.map_err(|error| error.to_string().into())
         } else {
-            serve_http(host, &mcp, &name, console).await
+            serve_http(host, &mcp, &name, view.as_deref(), console).await
         }
     };
     tokio::select! {
@@ -72,16 +81,27 @@ async fn serve_http(
     host: Host,
     mcp: &McpHandle,
     name: &str,
+    only_view: Option<&str>,
     console: impl Fn(&str) -> Option<String>,
 ) -> Outcome {
     let needs_key = host.authenticates();
     let listening = host.bind().await?;
     let url = format!("{}/mcp", listening.url());
     let console = console(&listening.url()).map(|url| format!("Console at {url}\n"));
+    let mut served = super::exposed_in_words(&mcp.catalogue());
+    let mut views = String::new();
+    match (only_view, mcp.review()) {
+        (Some(name), _) => served = format!("the view `{name}`"),
+        (None, Some(review)) => {
+            views.extend(review.views().map(|view| {
+                format!("View `{}` at {}{}\n", view.name(), listening.url(), view.path())
+            }));
+        }
+        (None, None) => {}
+    }
     // A server whose output nobody reads still serves.
     let _ = print(format_args!(
-        "Serving {} at {url}\nListening on {}\n{}\n{}",
-        super::exposed_in_words(&mcp.catalogue()),
+        "Serving {served} at {url}\n{views}Listening on {}\n{}\n{}",
         listening.local_addr(),
         console.unwrap_or_default(),
         how_to_connect(name, &url, needs_key),

@@ -1,5 +1,5 @@
-use platform_hosting::Principal;
-use platform_mcp::{Review, ToolDefinition, ToolKind};
+use platform_hosting::{Principal, diagnostics::closest};
+use platform_mcp::{Review, ToolDefinition, ToolKind, ToolView};
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,12 +25,29 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: Format) -> Outcome {
+pub(crate) async fn run(
+    cli: Cli,
+    all: bool,
+    view: Option<String>,
+    caller: Option<Described>,
+    format: Format,
+) -> Outcome {
     let (review, mcp) = super::reviewed(cli).await?;
+    let view = view.map(|name| named_view(&review, &name)).transpose()?;
+    if view.is_some_and(ToolView::is_searched) {
+        tell("A client is sent `find_tools` and `call_tool`, through which it reaches these.");
+    }
     if let Some(caller) = caller {
-        return of_one_caller(&review, &caller.principal(&review), format).await;
+        return of_one_caller(&review, &caller.principal(&review), view, format).await;
     }
     let catalogue = review.catalogue();
+    if let Some(view) = view {
+        let members = catalogue.all().filter(|tool| view.has(tool));
+        return match format {
+            Format::Json => print(format_args!("{:#}", lists(members))),
+            _ => table(&Vec::from_iter(members.map(Row::of))),
+        };
+    }
     let unexposed = mcp.unexposed();
     let unexposed = Vec::from_iter(unexposed.iter().map(|tool| Row {
         name: tool.kind().qualify(tool.name().as_str()),
@@ -39,6 +56,10 @@ pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: 
     }));
     if format == Format::Json {
         let mut listing = lists(catalogue.all());
+        if review.views().next().is_some() {
+            listing["views"] =
+                review.views().map(|view| (view.name(), view_as_json(&review, view))).collect();
+        }
         if all {
             let as_json = |row: &Row<'_>| json!({ "name": row.name, "permission": row.permission, "description": row.description });
             listing["unexposed"] = Value::from_iter(unexposed.iter().map(as_json));
@@ -49,6 +70,7 @@ pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: 
         tell("No tool is exposed. List the ones to offer in `[mcp] exposed`.");
     }
     table(&Vec::from_iter(catalogue.all().map(Row::of)))?;
+    print_views(&review)?;
     if unexposed.is_empty() {
         return Ok(());
     }
@@ -63,8 +85,49 @@ pub(crate) async fn run(cli: Cli, all: bool, caller: Option<Described>, format: 
     table(&unexposed)
 }
 
-async fn of_one_caller(review: &Review, caller: &Principal, format: Format) -> Outcome {
-    let tools = review.list(caller).await.map_err(|error| error.to_string())?;
+fn named_view<'r>(review: &'r Review, name: &str) -> Result<&'r ToolView, String> {
+    review.view(name).ok_or_else(|| {
+        let meant = closest(name, review.views().map(ToolView::name));
+        let suggestion = meant.map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default();
+        format!("no view is called `{name}`.{suggestion}")
+    })
+}
+
+fn members<'r>(review: &'r Review, view: &ToolView) -> Vec<&'r str> {
+    review
+        .catalogue()
+        .all()
+        .filter(|tool| view.has(tool))
+        .map(ToolDefinition::qualified_name)
+        .collect()
+}
+
+fn view_as_json(review: &Review, view: &ToolView) -> Value {
+    json!({ "path": view.path(), "search": view.is_searched(), "has": members(review, view) })
+}
+
+fn print_views(review: &Review) -> Outcome {
+    let Some(width) = review.views().map(|view| view.path().len()).max() else { return Ok(()) };
+    print("\nViews, each of which `--view NAME` lists:")?;
+    for view in review.views() {
+        let how = if view.is_searched() { ", through `find_tools`" } else { "" };
+        print(format_args!(
+            "{:width$}  {} of these{how}",
+            view.path(),
+            members(review, view).len()
+        ))?;
+    }
+    Ok(())
+}
+
+async fn of_one_caller(
+    review: &Review,
+    caller: &Principal,
+    view: Option<&ToolView>,
+    format: Format,
+) -> Outcome {
+    let mut tools = review.list(caller).await.map_err(|error| error.to_string())?;
+    tools.retain(|tool| view.is_none_or(|view| view.has(tool)));
     if format == Format::Json {
         return print(format_args!("{:#}", lists(tools.iter())));
     }

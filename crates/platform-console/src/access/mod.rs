@@ -5,6 +5,7 @@ mod remembering;
 mod rules;
 mod tools;
 mod view;
+mod views;
 
 use std::collections::BTreeSet;
 
@@ -23,7 +24,8 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
         (_, _, Some("rules")) => access.overview("rules", rules::all(&access)),
         (_, _, Some("flows")) => access.overview("flows", remembering::flows(&access)),
         (_, _, Some("budgets")) => access.overview("budgets", remembering::budgets(&access)),
-        _ => access.overview("tools", tools::all(&access)),
+        (_, _, Some("views")) => access.overview("views", views::all(&access)),
+        _ => access.overview("tools", tools::all(&access)?),
     };
     let content = html! {
         (content)
@@ -43,10 +45,11 @@ impl<'a> Access<'a> {
             ("rules", "Never rules", self.review.rules().never().count()),
             ("flows", "Flows", self.review.rules().flows().count()),
             ("budgets", "Budgets", self.review.rules().budgets().count()),
+            ("views", "Views", self.review.views().count()),
         ];
         html! {
             (layout::heading(html! { "Access" }, "Who may call what, as this server is configured. Nothing can be changed here."))
-            nav.views aria-label="Views" {
+            nav.views aria-label="Lists" {
                 @for (view, label, count) in views {
                     a href=(self.viewer.link(&page_with("access", "view", view))) aria-current=[(view == current).then_some("page")] {
                         (label) " " span.quiet { (count) }

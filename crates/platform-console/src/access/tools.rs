@@ -9,26 +9,42 @@ use platform_mcp::ToolDefinition;
 use super::{
     rules,
     view::{Access, Numbered, conditions, demand, some_of},
+    views,
 };
 use crate::{layout, response::Problem, text::shown};
 
 const NAMED_CALLERS: usize = 3;
 const SUMMARY_CHARS: usize = 90;
 
-pub(super) fn all(access: &Access<'_>) -> Markup {
+pub(super) fn all(access: &Access<'_>) -> Result<Markup, Problem> {
     let catalogue = access.review.catalogue();
     if catalogue.all().next().is_none() {
-        return layout::empty(
+        return Ok(layout::empty(
             "No tool is exposed",
             "List the ones to offer under `[mcp] exposed`, and restart the server.",
-        );
+        ));
     }
+    let unknown = || {
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            "There is no such view",
+            "Look for it under Access, in Views.",
+        )
+    };
+    let named = access.viewer.visit.query.get("in");
+    let view = named.map(|name| access.review.view(name).ok_or_else(unknown)).transpose()?;
     let is_sought = |tool: &&ToolDefinition| {
-        access.is_sought(&[tool.qualified_name(), tool.permission().as_str(), tool.description()])
+        view.is_none_or(|view| view.has(tool))
+            && access.is_sought(&[
+                tool.qualified_name(),
+                tool.permission().as_str(),
+                tool.description(),
+            ])
     };
     let found = Vec::from_iter(catalogue.all().filter(is_sought));
     let (rows, pages) = access.paged(&found);
-    html! {
+    Ok(html! {
+        @if let Some(view) = view { p.notice { "Only what the view " strong { (view.name()) } " has." } }
         (access.search_box("tools", "Tool or permission"))
         @if rows.is_empty() {
             (layout::empty("No tool matches", "Search for a part of its name, its permission or its description."))
@@ -39,7 +55,7 @@ pub(super) fn all(access: &Access<'_>) -> Markup {
             } }
         }
         (pages)
-    }
+    })
 }
 
 fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
@@ -80,40 +96,43 @@ pub(super) fn one(access: &Access<'_>, name: &str) -> Result<Markup, Problem> {
     let never = Vec::from_iter(rules::about(access, tool));
     let (rows, pages) = access.paged(grants);
     Ok(html! {
-        (layout::back(access.viewer, "access", "All tools"))
-        header.heading {
-            h1 { "Who may call " code { (name) } }
-            p { @for line in tool.description().lines() { (shown(line)) " " } }
-            p { "It needs the permission " code { (tool.permission()) } "." }
-            @for (verb, labels) in [("reads", tool.reads()), ("writes", tool.writes())] {
-                @if let Some(labels) = labels.filter(|labels| !labels.is_empty()) {
-                    p { "It " (verb) @for label in labels { " " span.badge.plain title=(access.review.rules().meaning_of(label)) { (label) } } }
+            (layout::back(access.viewer, "access", "All tools"))
+            header.heading {
+                h1 { "Who may call " code { (name) } }
+                p { @for line in tool.description().lines() { (shown(line)) " " } }
+                p { "It needs the permission " code { (tool.permission()) } "." }
+                @for (verb, labels) in [("reads", tool.reads()), ("writes", tool.writes())] {
+                    @if let Some(labels) = labels.filter(|labels| !labels.is_empty()) {
+                        p { "It " (verb) @for label in labels { " " span.badge.plain title=(access.review.rules().meaning_of(label)) { (label) } } }
+                    }
+                }
+                @for view in access.review.views().filter(|view| view.has(tool)) {
+                    p { "It is in the view " (views::link(access, view)) "." }
+                }
+    @for budget in access.review.rules().budgets().filter(|budget| tool.is_charged_to(budget)) {
+                    p { "It is charged to the budget " strong { (shown(budget.name())) } "." }
                 }
             }
-            @for budget in access.review.rules().budgets().filter(|budget| tool.is_charged_to(budget)) {
-                p { "It is charged to the budget " strong { (shown(budget.name())) } "." }
-            }
-        }
-        @if grants.is_empty() {
-            (layout::empty("No grant gives this permission", "Add a `[[permissions.grants]]` entry to the configuration."))
-        } @else {
-            (table(access, rows, true))
-            (pages)
-        }
-        @for permission in approving {
-            @let approvers = Vec::from_iter(access.giving(permission).iter().copied().filter(|one| one.grant.approval().is_none()));
-            h2.section { "Who may approve, with " code { (permission) } }
-            @if approvers.is_empty() {
-                (layout::empty("No grant gives this permission", "Grant it to the people who should approve."))
+            @if grants.is_empty() {
+                (layout::empty("No grant gives this permission", "Add a `[[permissions.grants]]` entry to the configuration."))
             } @else {
-                (table(access, &approvers, false))
+                (table(access, rows, true))
+                (pages)
             }
-        }
-        @if !never.is_empty() {
-            h2.section { "What is forbidden all the same" }
-            (rules::table(access, &never))
-        }
-    })
+            @for permission in approving {
+                @let approvers = Vec::from_iter(access.giving(permission).iter().copied().filter(|one| one.grant.approval().is_none()));
+                h2.section { "Who may approve, with " code { (permission) } }
+                @if approvers.is_empty() {
+                    (layout::empty("No grant gives this permission", "Grant it to the people who should approve."))
+                } @else {
+                    (table(access, &approvers, false))
+                }
+            }
+            @if !never.is_empty() {
+                h2.section { "What is forbidden all the same" }
+                (rules::table(access, &never))
+            }
+        })
 }
 
 fn table(access: &Access<'_>, grants: &[Numbered<'_>], is_of_callers: bool) -> Markup {

@@ -87,12 +87,13 @@ impl<'a> Access<'a> {
 
     pub(super) fn search_box(&self, view: &str, label: &str) -> Markup {
         html! {
-            form.search role="search" action=(self.viewer.link("access")) {
-                input type="hidden" name="view" value=(view);
-                input type="search" name="q" value=[self.viewer.visit.query.get("q")] aria-label=(label) placeholder=(label);
-                button { "Search" }
-            }
-        }
+                    form.search role="search" action=(self.viewer.link("access")) {
+                        input type="hidden" name="view" value=(view);
+                        @if let Some(name) = self.viewer.visit.query.get("in") { input type="hidden" name="in" value=(name); }
+        input type="search" name="q" value=[self.viewer.visit.query.get("q")] aria-label=(label) placeholder=(label);
+                        button { "Search" }
+                    }
+                }
     }
 
     /// The page of `all` that is asked for, and links to the others.

@@ -1,10 +1,12 @@
 //! How a request came, which is what its span says of it.
 
+use std::sync::Arc;
+
 use platform_hosting::observe::{
     Attribute, Observation, Observers, Operation, OperationKind, TraceContext,
 };
 
-use crate::rpc::RequestId;
+use crate::{ToolView, rpc::RequestId};
 
 /// A longer id is left out of a span.
 const MAX_ID_BYTES: usize = 128;
@@ -17,6 +19,8 @@ pub(crate) struct Envelope {
     pub(crate) id: Option<RequestId>,
     /// The client's span.
     pub(crate) parent: Option<TraceContext>,
+    /// It reaches only what that has.
+    pub(crate) view: Option<Arc<ToolView>>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +65,7 @@ impl Envelope {
             ("mcp.protocol.version", self.revision),
             ("jsonrpc.request.id", id.as_deref()),
             ("platform.correlation", correlation),
+            ("platform.view", self.view.as_deref().map(ToolView::name)),
         ];
         let attributes = Vec::from_iter(
             known.into_iter().filter_map(|(name, value)| Some((name, Attribute::Text(value?)))),

@@ -7,7 +7,7 @@ use platform_hosting::{AuditOutcome, Principal};
 use super::{Envelope, Pipeline, rate::Admission};
 use crate::{
     ToolDefinition, ToolKind, Typed,
-    catalogue::Entry,
+    catalogue::{Entry, is_in},
     policy::{Selection, Undecided},
     rpc::RpcError,
 };
@@ -26,7 +26,13 @@ impl Pipeline {
         caller: &Principal,
         envelope: Envelope,
     ) -> Result<Selection, Unlisted> {
-        self.listing("tools/list", caller, envelope, self.gate.tools_of(caller)).await
+        let selecting = async {
+            match envelope.view.as_deref() {
+                Some(view) if view.is_searched() => Ok(Selection::of_search()),
+                view => self.gate.tools_of(caller, view).await,
+            }
+        };
+        self.listing("tools/list", caller, &envelope, selecting).await
     }
 
     /// The caller's resources or prompts, for a request of this method.
@@ -37,7 +43,13 @@ impl Pipeline {
         caller: &Principal,
         envelope: Envelope,
     ) -> Result<Vec<ToolDefinition>, Unlisted> {
-        self.listing(method, caller, envelope, self.gate.others_of(kind, caller)).await
+        self.listing(
+            method,
+            caller,
+            &envelope,
+            self.gate.others_of(kind, caller, envelope.view.as_deref()),
+        )
+        .await
     }
 
     /// `None` if there is no such `entry`, or it is not this caller's.
@@ -49,7 +61,7 @@ impl Pipeline {
         envelope: Envelope,
     ) -> Result<Option<Vec<String>>, Unlisted> {
         let completing = async {
-            match entry {
+            match entry.filter(|entry| is_in(envelope.view.as_deref(), &entry.definition)) {
                 Some(entry) => {
                     let suggest = |typed| self.suggestions(entry, typed, caller);
                     self.gate.complete(entry, typed, caller, suggest).await
@@ -57,14 +69,14 @@ impl Pipeline {
                 None => Ok(None),
             }
         };
-        self.listing("completion/complete", caller, envelope, completing).await
+        self.listing("completion/complete", caller, &envelope, completing).await
     }
 
     async fn listing<T>(
         &self,
         method: &str,
         caller: &Principal,
-        envelope: Envelope,
+        envelope: &Envelope,
         work: impl Future<Output = Result<T, Undecided>>,
     ) -> Result<T, Unlisted> {
         let observation = envelope.observe(&self.observers, method, None, None);

@@ -21,6 +21,7 @@ mod result;
 mod rounds;
 mod run;
 mod running;
+mod search;
 mod suggestions;
 mod target;
 mod traffic;
@@ -40,7 +41,7 @@ use tracing::{Instrument, Span};
 use crate::{
     ToolCall, ToolResult,
     approval::Desk,
-    catalogue::Entry,
+    catalogue::{Entry, is_in},
     options::Limits,
     policy::{Admitted, Gate, Rejection},
     tool::ProgressSink,
@@ -56,6 +57,7 @@ use rate::Admission;
 use records::Records;
 pub(crate) use result::held_to_schema;
 use running::{CallSlot, Full};
+use search::Approach;
 use target::Sought;
 pub(crate) use target::Target;
 pub(crate) use traffic::Traffic;
@@ -136,7 +138,7 @@ impl Pipeline {
     async fn call_and_record(&self, request: Request) -> Result<ToolResult, Ending> {
         let Request {
             caller,
-            target,
+            mut target,
             mut arguments,
             cancellation,
             progress,
@@ -145,7 +147,10 @@ impl Pipeline {
             envelope,
             ..
         } = request;
-        let sought = target.look_up(&self.gate.catalogue, &mut arguments);
+        let approach = Approach::of(envelope.view.as_ref(), &mut target, &mut arguments);
+        // In the whole catalogue, so that no URI means something else in a view.
+        let mut sought = target.look_up(&self.gate.catalogue, &mut arguments);
+        sought.entry.take_if(|entry| !is_in(envelope.view.as_deref(), &entry.definition));
         let (mut records, mut observation) = self.begin(&caller, &sought, &envelope);
         let call = ToolCall {
             caller,
@@ -160,8 +165,18 @@ impl Pipeline {
             relay: None,
             state: None,
         };
-        let ended =
-            self.call_tool(sought.entry, call, arguments, undecided, dialogue, &mut records).await;
+        let ended = match &approach {
+            Approach::Finding(view) => {
+                Box::pin(self.find_tools(view, &call.caller, &arguments)).await
+            }
+            Approach::Malformed(problem) => {
+                self.admit(&call.caller).and(Err(search::invalid(problem)))
+            }
+            Approach::Plain | Approach::Unwrapped => {
+                self.call_tool(sought.entry, call, arguments, undecided, dialogue, &mut records)
+                    .await
+            }
+        };
         if let Err(Ending::Refused(refusal)) = &ended {
             tracing::debug!(correlation = %records.correlation(), "{}", refusal.for_operator);
         }
@@ -174,7 +189,7 @@ impl Pipeline {
             Err(ending) => observation
                 .end(ending.outcome().as_str(), ending.error_type(sought.kind).as_deref()),
         }
-        ended
+        ended.map_err(|ending| approach.reworded(ending))
     }
 
     /// Opens the call's records and its span, each of which names the other.

@@ -17,7 +17,11 @@ use super::{
     rules::{Rulebook, Ruling, Viewer},
     validate::{Unchecked, Validation, input_problems, invalid},
 };
-use crate::{ToolCatalogue, ToolDefinition, ToolKind, catalogue::Entry, options::Limits};
+use crate::{
+    ToolCatalogue, ToolDefinition, ToolKind, ToolView,
+    catalogue::{Entry, is_in},
+    options::Limits,
+};
 
 pub(crate) struct Gate {
     pub(crate) catalogue: ToolCatalogue,
@@ -150,11 +154,19 @@ impl Gate {
     }
 
     /// The tools that this caller may call.
-    pub(crate) async fn tools_of(&self, caller: &Principal) -> Result<Selection, Undecided> {
+    pub(crate) async fn tools_of(
+        &self,
+        caller: &Principal,
+        view: Option<&ToolView>,
+    ) -> Result<Selection, Undecided> {
         let mut viewer = Viewer::new(&self.rules, caller);
         let mut views = Vec::with_capacity(self.catalogue.len());
         let mut by_permission = vec![None; self.catalogue.permission_count()];
         for (tool, permission) in self.catalogue.with_permissions() {
+            if !is_in(view, &tool.definition) {
+                views.push(View::Hidden);
+                continue;
+            }
             let decision = match &mut by_permission[permission] {
                 Some(decision) if !self.has_providers => decision,
                 slot => slot.insert(self.ask(caller, tool, None).await?),
@@ -169,11 +181,16 @@ impl Gate {
         &self,
         kind: ToolKind,
         caller: &Principal,
+        view: Option<&ToolView>,
     ) -> Result<Vec<ToolDefinition>, Undecided> {
         let mut viewer = Viewer::new(&self.rules, caller);
         let mut decisions = HashMap::new();
         let mut shown = Vec::new();
-        for entry in self.catalogue.others().filter(|entry| entry.definition.kind() == kind) {
+        for entry in self
+            .catalogue
+            .others()
+            .filter(|entry| entry.definition.kind() == kind && is_in(view, &entry.definition))
+        {
             let permission = entry.definition.permission();
             if self.has_providers || !decisions.contains_key(permission) {
                 decisions.insert(permission, self.ask(caller, entry, None).await?);

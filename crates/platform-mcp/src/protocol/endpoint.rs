@@ -1,4 +1,4 @@
-//! Streamable HTTP at `/mcp`: the limits first, and then the direct route or the SDK's.
+//! Streamable HTTP at `/mcp` or at a view: the limits first, and then the direct route or the SDK's.
 
 use std::sync::Arc;
 
@@ -55,7 +55,7 @@ impl HttpEndpoint {
         let direct = Direct::recognise(&head.headers, &received.message, &gate.catalogue);
         // Only the SDK's route puts a question.
         let may_be_asked = |direct: &Direct| match &direct.ask {
-            Ask::Call { name, .. } => direct.can_elicit && gate.may_ask_about(name),
+            Ask::Call { name, .. } => direct.can_elicit && self.server.may_ask_about(name),
             Ask::List => false,
         };
         match direct.filter(|direct| !may_be_asked(direct)) {
@@ -77,7 +77,8 @@ impl HttpEndpoint {
         headers: &HeaderMap,
         direct: Direct,
     ) -> Response<Body> {
-        let Direct { id, era, ask, envelope, .. } = direct;
+        let Direct { id, era, ask, mut envelope, .. } = direct;
+        envelope.view.clone_from(&self.server.view);
         let answered = match ask {
             Ask::List => self.list(&caller, &id, era, envelope).await,
             Ask::Call { name, arguments } => {

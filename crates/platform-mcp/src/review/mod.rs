@@ -2,6 +2,7 @@
 
 mod dry_run;
 pub(crate) mod lock;
+pub(crate) mod long_lists;
 mod paths;
 mod questions;
 mod rehearsal;

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{DryRun, Rehearsal};
 use crate::{
-    Account, CallError, Proof, ToolCatalogue, ToolDefinition, ToolKind,
+    Account, CallError, Proof, ToolCatalogue, ToolDefinition, ToolKind, ToolView,
     policy::{Gate, one_of},
 };
 
@@ -21,6 +21,8 @@ use crate::{
 pub struct Review {
     pub(crate) gate: Arc<Gate>,
     pub(crate) instructions: Option<Arc<str>>,
+    /// Sorted by name.
+    pub(crate) views: Arc<[Arc<ToolView>]>,
     pub(crate) known_callers: KnownCallers,
     /// That of its lock, once somebody has asked for it.
     pub(crate) digest: Arc<OnceLock<Arc<str>>>,
@@ -30,6 +32,16 @@ impl Review {
     /// The exposed tools.
     pub fn catalogue(&self) -> &ToolCatalogue {
         &self.gate.catalogue
+    }
+
+    /// Those of `[mcp.views]`, sorted by name.
+    pub fn views(&self) -> impl Iterator<Item = &ToolView> {
+        self.views.iter().map(|view| &**view)
+    }
+
+    /// The one of this name.
+    pub fn view(&self, name: &str) -> Option<&ToolView> {
+        self.views().find(|view| view.name() == name)
     }
 
     /// The [accounts](crate::ToolBuilder::account) of this type that exposed tools have, sorted by name.
@@ -64,10 +76,14 @@ impl Review {
 
     /// A typical one of `callers`, who has each attribute that anything needs, as the text `{caller.NAME}`.
     pub fn stand_in(&self, callers: &Callers) -> Principal {
+        self.with_attributes(one_of(callers, "{caller.subject}"))
+    }
+
+    /// Those that they have stay.
+    pub(crate) fn with_attributes(&self, mut caller: Principal) -> Principal {
         let of_tools = self.gate.catalogue.entries().flat_map(|tool| &tool.attributes);
-        let mut caller = one_of(callers, "{caller.subject}");
         for name in BTreeSet::from_iter(self.gate.rules.placeholders().chain(of_tools)) {
-            if Principal::is_attribute_name(name) {
+            if Principal::is_attribute_name(name) && caller.attribute(name).is_none() {
                 caller = caller.with_attribute(name, format!("{{caller.{name}}}"));
             }
         }
@@ -76,11 +92,14 @@ impl Review {
 
     /// What `tools/list` would give this caller, followed by their prompts and resources.
     pub async fn list(&self, caller: &Principal) -> Result<Vec<ToolDefinition>, CallError> {
-        let tools = self.gate.tools_of(caller).await.map_err(|_| CallError::Unavailable)?;
+        let tools = self.gate.tools_of(caller, None).await.map_err(|_| CallError::Unavailable)?;
         let mut all = Vec::from_iter(tools.definitions());
         for kind in [ToolKind::Prompt, ToolKind::Resource] {
             all.extend(
-                self.gate.others_of(kind, caller).await.map_err(|_| CallError::Unavailable)?,
+                self.gate
+                    .others_of(kind, caller, None)
+                    .await
+                    .map_err(|_| CallError::Unavailable)?,
             );
         }
         Ok(all)

@@ -5,9 +5,10 @@ mod labels;
 mod questions;
 mod resources;
 pub(crate) mod tool;
+pub(crate) mod views;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
@@ -16,12 +17,10 @@ use platform_hosting::{
     diagnostics::{Diagnostic, Location},
 };
 
-use super::producers::Producers;
+use super::{Built, Needs, producers::Producers};
 use crate::{
-    McpOptions, ToolCatalogue, ToolDefinition, ToolKind, ToolProducerName, UnexposedTool,
-    catalogue::Entry,
-    options::Limits,
-    tool::{DynBackend, called},
+    McpOptions, ToolCatalogue, ToolKind, ToolProducerName, UnexposedTool, catalogue::Entry,
+    options::Limits, tool::called,
 };
 pub(crate) use labels::check_label;
 pub(crate) use tool::check_attribute;
@@ -31,36 +30,6 @@ const SUGGESTIONS: usize = 25;
 
 /// Who has registered each name of each kind, and where.
 type Registered = BTreeMap<(ToolKind, String), Vec<(ToolProducerName, Location)>>;
-
-pub(crate) struct Built {
-    pub(crate) catalogue: ToolCatalogue,
-    /// Whether every exposed name made it in.
-    pub(crate) is_whole: bool,
-    /// The name of every tool, exposed or not, faulty or not.
-    registered: BTreeSet<(ToolKind, String)>,
-    /// Sorted by kind and name.
-    pub(crate) unexposed: Vec<UnexposedTool>,
-    /// Of each exposed tool.
-    pub(crate) needs: Vec<Needs>,
-}
-
-/// What must be there for a tool to be called.
-pub(crate) struct Needs {
-    pub(crate) tool: ToolDefinition,
-    pub(crate) backends: Vec<Arc<dyn DynBackend>>,
-    /// Where the settings are written whose variables must be set.
-    pub(crate) settings: Vec<Location>,
-}
-
-impl Built {
-    pub(crate) fn is_registered(&self, kind: ToolKind, name: &str) -> bool {
-        self.registered.contains(&(kind, name.to_owned()))
-    }
-
-    pub(crate) fn registered(&self, kind: ToolKind) -> impl Iterator<Item = &str> {
-        self.registered.iter().filter(move |(own, _)| *own == kind).map(|(_, name)| name.as_str())
-    }
-}
 
 pub(crate) async fn build(
     producers: &mut Producers,

@@ -78,6 +78,7 @@ impl Handler {
             revision: revision.map(ProtocolVersion::as_str),
             id: Some(from_sdk_id(&context.id)),
             parent: parent.or_else(|| self.exchange.as_ref()?.parent.clone()),
+            view: self.server.view.clone(),
         }
     }
 }

@@ -35,6 +35,7 @@ use super::{
 };
 use crate::{
     IdScan,
+    catalogue::is_in,
     policy::{Selection, Undecided},
     protocol::{
         server::Server,
@@ -169,7 +170,9 @@ impl SdkHttp {
     ) -> Result<Option<rmcp::model::Tool>, Undecided> {
         let gate = &self.server.pipeline.gate;
         let entry = named_tool(headers).and_then(|name| gate.catalogue.entry(&name));
-        let Some(entry) = entry.filter(|entry| entry.has_header_parameters) else {
+        let Some(entry) = entry.filter(|entry| {
+            entry.has_header_parameters && is_in(self.server.view.as_deref(), &entry.definition)
+        }) else {
             return Ok(None);
         };
         let held = gate.holds(caller, entry).await?;

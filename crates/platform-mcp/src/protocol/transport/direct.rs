@@ -122,6 +122,7 @@ impl Direct {
             id: Some(id.clone()),
             parent: parent_in_meta(traceparent.as_ref(), tracestate.as_ref())
                 .or_else(|| TraceContext::from_headers(headers)),
+            view: None,
         };
         Some(Self { id, era, ask, envelope, can_elicit })
     }

@@ -61,6 +61,7 @@ pub(super) fn between(old: &Value, new: &Value, file: Option<&str>) -> Vec<LockC
             .chain(remembering::of_rules(old, new))
             .map(LockChange::new),
     );
+    changes.extend(of_views(&old["views"], &new["views"]));
     if old["instructions"] != new["instructions"] {
         let [old, new] =
             [old, new].map(|lock| serde_json::json!({ "instructions": lock["instructions"] }));
@@ -94,6 +95,18 @@ pub(super) fn between(old: &Value, new: &Value, file: Option<&str>) -> Vec<LockC
         changes.push(change);
     }
     changes
+}
+
+fn of_views(old: &Value, new: &Value) -> Vec<LockChange> {
+    let changed = keys(old, new).into_iter().filter(|name| old[name] != new[name]);
+    let each = changed.map(|name| match (old.get(name), new.get(name)) {
+        (Some(old), Some(new)) => {
+            LockChange::of_values(format!("the view `{name}` offers something else"), old, new)
+        }
+        (None, _) => LockChange::new(format!("the view `{name}` is new")),
+        (_, None) => LockChange::new(format!("the view `{name}` is gone")),
+    });
+    each.collect()
 }
 
 fn of_tools(old: &Value, new: &Value, file: Option<&str>) -> Vec<LockChange> {

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Review, ToolCatalogue,
+    Review, ToolCatalogue, ToolView,
     policy::{
         grant, in_order,
         locked::{budget, definition, flow, tool},
@@ -20,8 +20,8 @@ pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
     json!({ "version": 1, "tools": sorted(entries.collect::<Map<_, _>>().into()) })
 }
 
-/// Also who may call them, what they do, and what is recorded of that. It is of version 2, or else of
-/// version 3 if it has a label, a flow rule or a budget.
+/// Also who may call them, what they do, and what is recorded of that. It is of version 2, of
+/// version 3 if it has a label, a flow rule or a budget, and of version 4 if it has a view.
 pub(super) fn whole(review: &Review) -> impl Serialize {
     #[derive(Serialize)]
     struct Lock<'a> {
@@ -54,7 +54,16 @@ pub(super) fn whole(review: &Review) -> impl Serialize {
             rules[key] = sorted(all.into());
         }
     }
+    if !review.views.is_empty() {
+        rules["version"] = 4.into();
+        rules["views"] = review.views().map(|one| (one.name(), view(one))).collect();
+    }
     Lock { rules, tools: Tools(review.catalogue()) }
+}
+
+/// With no `has`, it has all that is exposed.
+fn view(view: &ToolView) -> Value {
+    json!({ "has": view.members, "instructions": view.instructions.as_deref(), "search": view.is_searched() })
 }
 
 /// They are described one at a time, since every startup takes the digest of them all.

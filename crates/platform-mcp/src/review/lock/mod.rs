@@ -22,7 +22,7 @@ use crate::{McpOptions, Review};
 pub use changes::LockChange;
 pub use hidden::hidden_in_lock;
 
-const LATEST: u64 = 3;
+const LATEST: u64 = 4;
 const MAX_MIB: u64 = 64;
 const REMEDY: &str = "review the change, then run the `lock` command to accept it";
 
@@ -127,7 +127,10 @@ pub(crate) fn check(
                 .fault(HostStartupError::catalogue_drift(None, unusable.at(at).help(help)));
         }
     };
-    if version_of(&locked) == 1 && (review.gate.rules.has_rules() || review.gate.rules.remembers())
+    if version_of(&locked) == 1
+        && (review.gate.rules.has_rules()
+            || review.gate.rules.remembers()
+            || !review.views.is_empty())
     {
         let warning =
             Diagnostic::new(format!("{file} is of version 1, which does not hold the rules"))
