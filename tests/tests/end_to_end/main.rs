@@ -86,3 +86,4 @@ mod terminal;
 mod tls;
 mod trail;
 mod values;
+mod views;

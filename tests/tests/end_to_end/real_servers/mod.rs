@@ -2,6 +2,8 @@
 
 mod packages;
 mod same_as_direct;
+mod search;
+mod whole;
 
 use serde_json::{Value, json};
 
@@ -14,21 +16,21 @@ fn of_npm(name: &str) -> String {
     format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js")
 }
 
-/// Imports one server of a client's file, and exposes and grants all of its tools.
+/// Imports one server of a client's file, and exposes and grants all that it offers.
 fn imported(project: Project, server: Value) -> Project {
     let project =
         project.with("client.json", &json!({ "mcpServers": { "s": server } }).to_string());
     project.run(&["import", "--servers", "client.json", "--out", "tools.json"]).success();
     let draft: Value = serde_json::from_str(&project.read("tools.json")).unwrap();
-    let names = Value::from_iter(
-        draft["tools"].as_array().unwrap().iter().map(|tool| tool["name"].clone()),
-    );
+    let [names, resources, prompts] = ["tools", "resources", "prompts"].map(|key| {
+        Value::from_iter(draft[key].as_array().into_iter().flatten().map(|one| one["name"].clone()))
+    });
     let permissions =
         Vec::from_iter(draft["permissions"].as_object().unwrap().keys().map(String::as_str));
     let grant = grant("issuer = 'anonymous'", &permissions);
     let project = project.with(
         "platform.toml",
-        &format!("[manifest]\nfiles = ['tools.json']\n[mcp]\nexposed = {names}\n{grant}"),
+        &format!("[manifest]\nfiles = ['tools.json']\n[mcp]\nexposed = {names}\nexposed_resources = {resources}\nexposed_prompts = {prompts}\n{grant}"),
     );
     project.run(&["check", "--deny-warnings"]).success();
     assert_has(&project.run(&["pin"]).success(), &["with no change"]);
