@@ -21,6 +21,8 @@ pub struct FilesRead {
     earlier_texts: Arc<Texts>,
     /// By absolute path.
     protected: Arc<Mutex<BTreeMap<PathBuf, Protection>>>,
+    /// Where those led through a symbolic link when they were named. What was read stays there if the link is swapped.
+    behind_links: Arc<Mutex<BTreeMap<PathBuf, Protection>>>,
 }
 
 /// What a program that the gate starts may do with one of the gate's files.
@@ -53,9 +55,12 @@ impl FilesRead {
     /// the modules that last as long as the process do not name their files again.
     #[must_use]
     pub fn for_reload(&self) -> Self {
+        let mut behind_links = self.behind_links.lock().clone();
+        behind_links.retain(|real, _| real.try_exists().unwrap_or(true));
         Self {
             earlier_texts: Arc::new(self.texts.lock().clone()),
-            protected: Arc::new(Mutex::new(self.protected())),
+            protected: Arc::new(Mutex::new(self.protected.lock().clone())),
+            behind_links: Arc::new(Mutex::new(behind_links)),
             ..Self::default()
         }
     }
@@ -85,14 +90,19 @@ impl FilesRead {
     /// causes no reload unless it is also [noted](Self::note).
     pub fn protect(&self, path: &Path, protection: Protection) {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let mut protected = self.protected.lock();
-        let known = protected.entry(path).or_insert(protection);
-        *known = protection.max(*known);
+        if let Some(real) = path.canonicalize().ok().filter(|real| *real != path) {
+            raise(&mut self.behind_links.lock(), real, protection);
+        }
+        raise(&mut self.protected.lock(), path, protection);
     }
 
     /// Those that are protected so far, by absolute path.
     pub fn protected(&self) -> BTreeMap<PathBuf, Protection> {
-        self.protected.lock().clone()
+        let mut all = self.protected.lock().clone();
+        for (real, protection) in self.behind_links.lock().iter() {
+            raise(&mut all, real.clone(), *protection);
+        }
+        all
     }
 
     /// How they stood when they were read.
@@ -134,6 +144,11 @@ impl Stamp {
             inode: (file.ino(), file.ctime(), file.ctime_nsec()),
         })
     }
+}
+
+fn raise(all: &mut BTreeMap<PathBuf, Protection>, path: PathBuf, protection: Protection) {
+    let known = all.entry(path).or_insert(protection);
+    *known = protection.max(*known);
 }
 
 fn is_cut_short(now: &str, before: &str) -> bool {

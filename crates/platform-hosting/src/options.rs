@@ -214,6 +214,9 @@ impl HostSettings {
             None => {}
         }
         settings.has_tls = section.tls.is_some();
+        if let Some(tls) = &section.tls {
+            tls.protect(&section.path(""), config.files_read());
+        }
         if let Some(tls) = section.tls.as_ref().filter(|_| serves_http) {
             let public = settings.public_url.as_deref().and_then(web_url);
             let host = public.as_ref().and_then(Uri::host);

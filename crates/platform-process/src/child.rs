@@ -53,13 +53,14 @@ impl Child {
         self.cell.as_ref().map(|cell| cell.witness.clone()).unwrap_or_default()
     }
 
-    /// Ends once it can reach a file that has become the gate's since it started. It should then be replaced.
-    pub fn exposes_the_gate(&self) -> impl Future<Output = ()> + use<> {
-        let exposure = self.cell.as_ref().map(Cell::exposure);
+    /// Ends once it should be replaced by one that is confined anew, and says why.
+    pub fn outdated(&self) -> impl Future<Output = &'static str> + use<> {
+        let (exposure, lack) = (self.cell.as_ref().map(Cell::exposure), self.witness().outdated());
         async move {
-            match exposure {
-                Some(exposure) => exposure.await,
-                None => pending().await,
+            let Some(exposure) = exposure else { return pending().await };
+            match lack.run_until_cancelled(exposure).await {
+                Some(()) => "it could reach a file that has become the gate's",
+                None => "it needs a file that is newer than its confinement",
             }
         }
     }

@@ -1,6 +1,7 @@
 //! How the children of one program, or of several, are kept from the gate.
 
 use std::{
+    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,7 +10,12 @@ use std::{
 
 use parking_lot::Mutex;
 use platform_config::{FilesRead, Protection};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::watch,
+    task::block_in_place,
+    time::timeout,
+};
 
 use crate::{
     Network, Sandbox, Witness,
@@ -22,6 +28,9 @@ use crate::{
 
 /// How often a running child's rights are compared with where the gate's files are.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+/// Where any sandbox of this process may write. A symbolic link there may be a program's, made to widen a sandbox.
+static WRITABLE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Keeps a [`Program`](crate::Program) from the gate's process, and from the files that it
 /// [protects](FilesRead::protect).
@@ -61,6 +70,8 @@ pub(crate) struct Cell {
 impl Confinement {
     /// `files` are looked at anew for each child, so more may be noted there until then.
     pub fn new(sandbox: Option<Sandbox>, files: &FilesRead) -> Self {
+        let writable = sandbox.iter().flat_map(|sandbox| &sandbox.write);
+        WRITABLE.lock().extend(writable.map(|path| Way::to(path).real));
         Self {
             sandbox,
             files: watch::Sender::new(files.clone()),
@@ -132,6 +143,7 @@ impl Confinement {
                     _ => None,
                 };
                 let mut whole = sandbox.clone();
+                sandbox.read.iter().chain(&sandbox.write).try_for_each(|path| check_links(path))?;
                 whole.read.extend(installation::of_command(command));
                 whole.write.push(home.path().to_owned());
                 rules =
@@ -140,16 +152,28 @@ impl Confinement {
             }
         }
         let dir = command.get_current_dir().unwrap_or(Path::new("")).to_owned();
-        let witness = Witness::new(files, self.sandbox.clone(), dir, refused_host);
+        let witness =
+            Witness::new(files, self.sandbox.clone(), Some(rules.clone()), dir, refused_host);
         Ok(Some(Cell { confinement: self.clone(), rules, scratch, proxy, witness }))
     }
 
     fn all_but(&self, guarded: Guarded) -> io::Result<Arc<Rules>> {
-        let mut latest = self.latest.lock();
-        if let Some(rules) = latest.as_ref().filter(|rules| rules.are_current(&guarded)) {
-            return Ok(rules.clone());
+        let latest = self.latest.try_lock().and_then(|latest| latest.clone());
+        if let Some(rules) = latest.filter(|rules| rules.are_current(&guarded)) {
+            return Ok(rules);
         }
-        Ok(latest.insert(Arc::new(Rules::all_but(guarded)?)).clone())
+        // It goes through whole folders, or waits for another start that does.
+        let make = || {
+            let mut latest = self.latest.lock();
+            match latest.clone().filter(|rules| rules.are_current(&guarded)) {
+                Some(rules) => Ok(rules),
+                None => Ok(latest.insert(Arc::new(Rules::all_but(guarded)?)).clone()),
+            }
+        };
+        match Handle::current().runtime_flavor() {
+            RuntimeFlavor::MultiThread => block_in_place(make),
+            _ => make(),
+        }
     }
 }
 
@@ -174,6 +198,21 @@ impl std::fmt::Debug for Cell {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Cell").finish_non_exhaustive()
     }
+}
+
+/// Refuses a listed path that a program could have turned to somewhere outside what it may write.
+fn check_links(path: &Path) -> io::Result<()> {
+    let Way { real, links } = Way::to(path);
+    let writable = WRITABLE.lock();
+    for link in &links {
+        if writable.iter().any(|folder| link.starts_with(folder) && !real.starts_with(folder)) {
+            return Err(io::Error::other(format!(
+                "its sandbox lists a path through the symbolic link {}, which a program may have made; remove the link, or list where it leads",
+                link.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn reached(real: &Path, writes: bool, guarded: &Guarded) -> Option<PathBuf> {

@@ -15,6 +15,10 @@ const MAX_LINKS: usize = 40;
 /// It is asked once, since the answer ends in " (deleted)" after an upgrade.
 static EXECUTABLE: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
 
+/// It holds what the gate trusts in TLS, and is read at the first handshake.
+static TRUSTED: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| std::env::var_os("SSL_CERT_FILE").map(PathBuf::from));
+
 /// No path in it has a symbolic link.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Guarded {
@@ -24,11 +28,12 @@ pub(crate) struct Guarded {
 }
 
 impl Guarded {
-    /// These and the running executable.
+    /// These, the running executable, and the certificates that it trusts.
     pub(crate) fn of(files: &FilesRead) -> Self {
         let mut guarded = Self::default();
-        let executable = EXECUTABLE.clone().map(|path| (path, Protection::ReadOnly));
-        for (path, protection) in files.protected().into_iter().chain(executable) {
+        let own =
+            EXECUTABLE.iter().chain(&*TRUSTED).map(|path| (path.clone(), Protection::ReadOnly));
+        for (path, protection) in files.protected().into_iter().chain(own) {
             // A pipe or a device, as in `/dev/stdin`, keeps nothing.
             if path.metadata().is_ok_and(|about| !about.is_file()) {
                 continue;

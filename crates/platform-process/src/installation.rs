@@ -47,9 +47,10 @@ pub fn installation_of(program: &Path) -> Vec<PathBuf> {
     for file in links.iter().filter(|link| link.is_file()).chain([&real]) {
         let is_modules = |folder: &&Path| folder.ends_with("node_modules");
         if let Some(modules) = file.ancestors().filter(is_modules).last() {
-            paths.extend([modules.to_owned(), modules.with_file_name("package.json")]);
+            paths.push(modules.to_owned());
+            paths.extend(beside(modules, &["package.json"]));
         } else if let Some(bin) = file.parent().filter(|folder| folder.ends_with("bin")) {
-            paths.extend(OF_A_PREFIX.map(|part| bin.with_file_name(part)));
+            paths.extend(beside(bin, &OF_A_PREFIX));
         } else {
             paths.push(file.clone());
             paths.extend(file.parent().into_iter().flat_map(versions_behind));
@@ -67,7 +68,14 @@ fn versions_behind(folder: &Path) -> Vec<PathBuf> {
     if !folder.ends_with("shims") {
         return Vec::new();
     }
-    OF_A_MANAGER.map(|part| folder.with_file_name(part)).into()
+    beside(folder, &OF_A_MANAGER)
+}
+
+/// A package has made these itself, so none may be a link that leads out of their folder.
+fn beside(real: &Path, parts: &[&str]) -> Vec<PathBuf> {
+    let Some(folder) = real.parent() else { return Vec::new() };
+    let paths = parts.iter().map(|part| folder.join(part));
+    paths.filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(folder))).collect()
 }
 
 fn find(name: &Path, dir: &Path, path: &OsStr) -> Option<PathBuf> {

@@ -2,13 +2,19 @@
 //!
 //! The kernel tells only root what it has refused, so this goes by what the program says.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitStatus,
+    sync::Arc,
+};
 
 use platform_config::FilesRead;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Host, Network, Sandbox,
     guarded::{Guarded, Way},
+    kernel::{self, Rules},
     proxy::RefusedHost,
 };
 
@@ -42,6 +48,8 @@ pub enum Refusal {
     OfTheGate,
     /// Making, renaming or removing something directly in this folder.
     InFolder(PathBuf),
+    /// Something that has come directly into this folder since the program started.
+    Newer(PathBuf),
     /// A file or a socket that its sandbox does not list.
     Unlisted,
     /// Any connection but through the proxy.
@@ -59,7 +67,11 @@ impl Refusal {
                 "no program may make or remove a file directly in {}, since a file of the gate is in or below it; have it use a subfolder or `TMPDIR`, or move the gate's files",
                 folder.display()
             ),
-            Self::Unlisted => "it needs something that its `sandbox` does not list under `read`, `write` or `network`".to_owned(),
+            Self::Newer(folder) => format!(
+                "a running program gets nothing new that is directly in {}, since a file of the gate is in or below it; move the gate's files, and it need not be started anew",
+                folder.display()
+            ),
+Self::Unlisted => "it needs something that its `sandbox` does not list under `read`, `write` or `network`".to_owned(),
             Self::Network => "it needs a connection that its `sandbox` does not list under `network`, or it ignores `HTTPS_PROXY`".to_owned(),
             Self::Host(_) => "it needs a host that its `sandbox` does not list under `network`; the call's result names it".to_owned(),
         }
@@ -70,7 +82,8 @@ impl Refusal {
         match self {
             Self::OfTheGate => "Its sandbox keeps it from the gate's own files.".to_owned(),
             Self::InFolder(_) => "Its sandbox lets it make or remove no file directly in a folder that holds, or is above, a file of the gate.".to_owned(),
-            Self::Unlisted => "Its sandbox has refused it something.".to_owned(),
+            Self::Newer(_) => "That file is newer than its sandbox. It gets a new one, so call again.".to_owned(),
+Self::Unlisted => "Its sandbox has refused it something.".to_owned(),
             Self::Network => "Its sandbox has refused it a connection.".to_owned(),
             Self::Host(host) => format!("Its sandbox has refused it the host {host}."),
         }
@@ -85,23 +98,44 @@ pub struct Witness(Option<Circumstances>);
 struct Circumstances {
     files: FilesRead,
     sandbox: Option<Sandbox>,
+    rules: Option<Arc<Rules>>,
     dir: PathBuf,
     refused_host: RefusedHost,
+    /// It has failed for something that it would have if it were started now.
+    outdated: CancellationToken,
 }
 
 impl Witness {
     pub(crate) fn new(
         files: FilesRead,
         sandbox: Option<Sandbox>,
+        rules: Option<Arc<Rules>>,
         dir: PathBuf,
         refused_host: RefusedHost,
     ) -> Self {
-        Self(Some(Circumstances { files, sandbox, dir, refused_host }))
+        Self(Some(Circumstances {
+            files,
+            sandbox,
+            rules,
+            dir,
+            refused_host,
+            outdated: CancellationToken::new(),
+        }))
+    }
+
+    pub(crate) fn outdated(&self) -> CancellationToken {
+        self.0.as_ref().map(|known| known.outdated.clone()).unwrap_or_default()
+    }
+
+    /// Whether it has ended as a 32-bit program does, whose system calls no filter of ours can judge.
+    pub fn has_ended_for_its_architecture(&self, status: ExitStatus) -> bool {
+        self.0.is_some() && kernel::has_ended(status)
     }
 
     /// What the child was refused, by what it has `said` of a failure.
     pub fn refusal(&self, said: &str) -> Option<Refusal> {
-        let Circumstances { files, sandbox, dir, refused_host } = self.0.as_ref()?;
+        let Circumstances { files, sandbox, rules, dir, refused_host, outdated } =
+            self.0.as_ref()?;
         if let Some(host) = refused_host.lock().take() {
             return Some(Refusal::Host(host));
         }
@@ -117,7 +151,14 @@ impl Witness {
                 Some(Refusal::Network)
             }
             Some(_) => None,
-            None => by_path(denials.flat_map(paths_in).take(MAX_WORDS), dir, &Guarded::of(files)),
+            None => {
+                let paths = denials.flat_map(paths_in).take(MAX_WORDS);
+                let refusal = by_path(paths, dir, &Guarded::of(files), rules.as_deref());
+                if matches!(refusal, Some(Refusal::Newer(_))) {
+                    outdated.cancel();
+                }
+                refusal
+            }
         }
     }
 }
@@ -131,7 +172,9 @@ fn paths_in(line: &str) -> impl Iterator<Item = &str> {
         let is_marked = word.starts_with(QUOTES) || word.ends_with(':') || word.contains('/');
         // As in `EACCES:`, `Error:` and a line's number.
         let is_label = !word.starts_with(QUOTES)
-            && (bare.parse::<u32>().is_ok() || bare.ends_with("rror") || bare == "EACCES");
+            && (bare.parse::<u32>().is_ok()
+                || bare.ends_with("rror")
+                || ["EACCES", "EPERM", "denied", "permitted"].contains(&bare));
         (is_marked && !is_label && !bare.is_empty() && !bare.contains('@')).then_some(bare)
     })
 }
@@ -140,6 +183,7 @@ fn by_path<'a>(
     words: impl Iterator<Item = &'a str>,
     dir: &Path,
     guarded: &Guarded,
+    rules: Option<&Rules>,
 ) -> Option<Refusal> {
     let own_process = Path::new("/proc").join(std::process::id().to_string());
     let mut in_folder = None;
@@ -147,6 +191,12 @@ fn by_path<'a>(
         let real = Way::to(&dir.join(word)).real;
         if guarded.protection_of(&real).is_some() || real.starts_with(&own_process) {
             return Some(Refusal::OfTheGate);
+        }
+        let is_newer = |entry: &&Path| {
+            !guarded.folders.contains_key(*entry) && rules.is_some_and(|rules| rules.predate(entry))
+        };
+        if let Some(folder) = real.ancestors().find(is_newer).and_then(Path::parent) {
+            return Some(Refusal::Newer(folder.to_owned()));
         }
         // The outermost thing that is missing is what it would have had to make.
         let missing = real.ancestors().take_while(|path| !path.exists()).last();
@@ -171,7 +221,7 @@ mod tests {
         std::fs::create_dir(root.join("work")).unwrap();
         let files = FilesRead::default();
         files.protect(&root.join("audit.key"), Protection::Secret);
-        let witness = Witness::new(files, None, root.clone(), RefusedHost::default());
+        let witness = Witness::new(files, None, None, root.clone(), RefusedHost::default());
         let in_root = Some(Refusal::InFolder(root));
         for (said, refusal) in [
             ("cat: audit.key: Permission denied", Some(Refusal::OfTheGate)),

@@ -11,6 +11,10 @@ pub(crate) fn obstacle(_: Option<&Sandbox>) -> Option<&'static str> {
     Some("only Linux has Landlock")
 }
 
+pub(crate) fn has_ended(_: std::process::ExitStatus) -> bool {
+    false
+}
+
 impl Rules {
     pub(crate) fn all_but(_: Guarded) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
@@ -21,6 +25,10 @@ impl Rules {
     }
 
     pub(crate) fn are_current(&self, _: &Guarded) -> bool {
+        match *self {}
+    }
+
+    pub(crate) fn predate(&self, _: &std::path::Path) -> bool {
         match *self {}
     }
 

@@ -48,7 +48,7 @@ pub(crate) struct Pipes {
     urgent: mpsc::UnboundedSender<Line>,
     errors: Errors,
     pub(crate) witness: Witness,
-    /// The program could reach a file that has become the gate's.
+    /// The program's confinement is out of date.
     pub(crate) retired: CancellationToken,
     closing: DropGuard,
     task: TaskTracker,
@@ -136,13 +136,11 @@ impl Attendant {
             output_ended.cancel();
         };
         let mut reading = pin!(maybe_done(join(output, self.read_errors(stderr))));
-        let exposure = child.exposes_the_gate();
+        let outdated = child.outdated();
         let retiring = async {
-            exposure.await;
+            let why = outdated.await;
             self.retired.cancel();
-            self.inbox.lose(
-                "it could reach a file that has become the gate's, and is started anew".to_owned(),
-            );
+            self.inbox.lose(format!("{why}, and is started anew"));
             pending().await
         };
         tokio::select! {

@@ -313,6 +313,111 @@ fn a_sandbox_has_a_home_of_its_own_and_may_write_what_it_lists() {
     });
 }
 
+/// With a tool `sh` that has these further keys, and whose script is its argument.
+fn with_shell(keys: &str) -> Project {
+    let project = Project::probed("", "");
+    let shell = format!(
+        "tools:\n  - {{ name: sh, description: d, permission: use, input_schema: {{ properties: {{ script: {{ type: string }} }} }}, command: {{ program: sh, args: [-c, 'eval \"$1\"', sh, '{{script}}'] }}, {keys} }}"
+    );
+    project.replace("tools.yaml", "tools:", &shell);
+    project.replace("platform.toml", "exposed = [", "exposed = ['sh', ");
+    project
+}
+
+fn shell(server: &Server, script: &str) -> serde_json::Value {
+    server.client_of("ann").call("sh", json!({ "script": script }))
+}
+
+#[test]
+fn a_sandbox_changes_modes_only_where_it_may_write() {
+    let project = with_shell("sandbox: { read: [closed], write: [open] }");
+    let server = project.serve();
+    let mode = |file: &str| fs::metadata(project.path(file)).unwrap().permissions().mode() & 0o7777;
+    for file in ["audit.key", "closed/file", "closed", "/dev/null"] {
+        let before = mode(file);
+        for script in [
+            format!("chmod 707 {file}"),
+            format!("ln -sfn $(realpath {file}) open/link; chmod 707 open/link"),
+        ] {
+            assert_has(&refused(shell(&server, &script)), &["not permitted"]);
+            assert_eq!(mode(file), before, "{script}");
+        }
+    }
+    ok(shell(&server, "cd open; chmod 4750 file && cp -p file copy && chmod 600 $PWD/file"));
+    assert_eq!([mode("open/file"), mode("open/copy")], [0o600, 0o750]);
+    assert_has(&refused(shell(&server, "chgrp 12345 open/file")), &["not permitted"]);
+}
+
+#[test]
+fn a_program_cannot_widen_its_sandbox_with_a_link() {
+    let project =
+        with_shell("sandbox: { read: [open/out], write: [open] }").with("open/out/file", "");
+    let server = project.serve();
+    ok(shell(&server, "rm -r open/out; ln -s ../closed open/out"));
+    assert_has(&refused(shell(&server, "cat closed/file")), &["could not be run"]);
+    eventually(|| server.process.log().contains("which a program may have made"));
+
+    let project =
+        with_shell("sandbox: {}").with("app/node_modules/run", "#!/bin/sh\ncat closed/file\n");
+    fs::set_permissions(project.path("app/node_modules/run"), fs::Permissions::from_mode(0o755))
+        .unwrap();
+    unix::fs::symlink("../closed", project.path("app/package.json")).unwrap();
+    project.replace("tools.yaml", "program: sh", "program: app/node_modules/run");
+    assert_has(&refused(shell(&project.serve(), "")), &["closed/file: Permission denied"]);
+}
+
+#[test]
+fn a_signal_to_a_group_in_a_sandbox_ends_that_group_alone() {
+    let project = with_shell("sandbox: {}");
+    let said =
+        ok(shell(&project.serve(), "timeout 0.2 sh -c 'sleep 60; echo late'; echo after $?"));
+    assert_eq!(said, "after 124\n");
+}
+
+#[test]
+fn a_secret_stays_one_when_the_link_to_it_is_swapped_or_hidden() {
+    let project = Project::probed("", "")
+        .with("v1/state.key", &"k".repeat(32))
+        .with("v2/state.key", &"k".repeat(32));
+    fs::create_dir(project.path("links")).unwrap();
+    unix::fs::symlink("../v1", project.path("links/current")).unwrap();
+    project.replace("platform.toml", "file:state.key", "file:links/current/state.key");
+    let server = serve(&project, true);
+    let mut ann = server.client_of("ann");
+    for mode in [0, 0o755] {
+        fs::set_permissions(project.path("links"), fs::Permissions::from_mode(mode)).unwrap();
+        assert_refused(&mut ann, &["read", "v1/state.key"]);
+    }
+    fs::remove_file(project.path("links/current")).unwrap();
+    unix::fs::symlink("../v2", project.path("links/current")).unwrap();
+    server.process.reload();
+    assert_refused(&mut ann, &["read", "v1/state.key"]);
+    assert_refused(&mut ann, &["read", "v2/state.key"]);
+}
+
+#[test]
+fn the_files_of_tls_are_protected_where_no_http_is_served() {
+    let project = with_shell("").with("tls.key", "private").with("trusted.pem", "");
+    let project = project.configured("[host.tls]\ncert = 'tls.pem'\nkey = 'tls.key'\n");
+    for script in ["cat tls.key", "echo more >> trusted.pem"] {
+        let mut call = project.command(&["call", "sh", &json!({ "script": script }).to_string()]);
+        let ran = Ran::of(call.env("SSL_CERT_FILE", project.path("trusted.pem")));
+        assert_has(&(ran.stdout + &ran.stderr), &["Permission denied"]);
+    }
+}
+
+#[test]
+fn a_server_that_fails_for_a_file_newer_than_itself_is_started_anew() {
+    let project = Project::probed("", "");
+    let server = project.serve();
+    let mut ann = server.client_of("ann");
+    let first = ok(ann.probe("server", &["id"]));
+    project.write("later/file", "later");
+    assert_has(&refused(ann.probe("server", &["read", "later/file"])), &["call again"]);
+    eventually(|| !is_running(&first));
+    assert_eq!(ok(ann.probe("server", &["read", "later/file"])), "later");
+}
+
 #[test]
 fn a_listed_host_is_reached_through_the_proxy_and_no_other() {
     let [listed, other] = [(); 2].map(|()| Api::new(|_| Reply::json(&json!("answered"))));

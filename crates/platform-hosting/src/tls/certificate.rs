@@ -8,7 +8,7 @@ use std::{
 };
 
 use humantime::format_rfc3339_seconds;
-use platform_config::{FilesRead, Findings, Protection};
+use platform_config::{FilesRead, Findings};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
@@ -61,9 +61,6 @@ impl Certificate {
     ) -> Option<Self> {
         let cert = reported(PemFile::read(dir, &options.cert, at.child("cert"), files), findings);
         let key = reported(PemFile::read(dir, &options.key, at.child("key"), files), findings);
-        if key.is_some() {
-            files.protect(&dir.join(&options.key), Protection::Secret);
-        }
         let (cert, key) = (cert?, key?);
         let chain = reported(cert.chain(), findings)?;
         let ending = reported(cert.check_dates(&chain), findings)?;

@@ -1,4 +1,6 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use platform_config::{FilesRead, Protection};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,10 +8,17 @@ use serde::Deserialize;
 /// Serves HTTPS in place of HTTP. Both files are read again at a reload.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "tls"), expect(dead_code))]
 pub(crate) struct TlsOptions {
     /// A PEM file of the server's certificate, followed by any intermediate ones.
     pub(super) cert: PathBuf,
     /// A PEM file of its private key, unencrypted. It may be the same file.
     pub(super) key: PathBuf,
+}
+
+impl TlsOptions {
+    /// Whether or not this process serves HTTP, another may.
+    pub(crate) fn protect(&self, dir: &Path, files: &FilesRead) {
+        files.protect(&dir.join(&self.cert), Protection::ReadOnly);
+        files.protect(&dir.join(&self.key), Protection::Secret);
+    }
 }

@@ -49,9 +49,13 @@ type Test = (u8, Is, u32);
 #[derive(Default)]
 struct Refused(BTreeMap<c_long, Vec<SeccompRule>>);
 
-pub(super) fn restrict_this_thread(sandbox: Option<&Sandbox>, support: Support) -> io::Result<()> {
+pub(super) fn restrict_this_thread(
+    sandbox: Option<&Sandbox>,
+    support: Support,
+    has_broker: bool,
+) -> io::Result<()> {
     let mut refused = Refused::default();
-    refused.reaching_the_gate(support);
+    refused.reaching_the_gate(support, has_broker);
     if let Some(sandbox) = sandbox {
         refused.0.extend(OUT_OF_A_SANDBOX.map(|call| (call, Vec::new())));
         refused.sockets(&sandbox.network, support);
@@ -79,6 +83,11 @@ fn condition((place, comparison, value): Test) -> SeccompCondition {
         .expect("a call has six arguments")
 }
 
+/// The gate's process group.
+pub(super) fn own_group() -> i32 {
+    rustix::process::getpgrp().as_raw_pid()
+}
+
 fn number(constant: i32) -> u32 {
     constant.cast_unsigned()
 }
@@ -99,16 +108,25 @@ impl Refused {
             .push(SeccompRule::new(conditions).expect("it has a condition"));
     }
 
-    fn reaching_the_gate(&mut self, support: Support) {
+    fn reaching_the_gate(&mut self, support: Support, has_broker: bool) {
         let gate = std::process::id();
-        let group = rustix::process::getpgrp().as_raw_pid();
+        let group = own_group();
         let launcher = number(rustix::thread::gettid().as_raw_pid());
         // Landlock lets a child signal the thread that has started it, until that has ended.
         let mut targets = vec![vec![(Is::Eq, launcher)]];
         if !support.signals {
+            targets.extend([-1, -group].map(|all| vec![(Is::Eq, number(all))]));
             // The id of any thread of the gate would do, and those are not known in advance.
-            let any_process = vec![(Is::MaskedEq(SIGN), 0), (Is::Ne, 0)];
-            targets = vec![any_process, vec![(Is::Eq, number(-1))], vec![(Is::Eq, number(-group))]];
+            let any_process = [(Is::MaskedEq(SIGN), 0), (Is::Ne, 0)];
+            if has_broker {
+                let owner = any_process.map(|(is, value)| (2, is, value));
+                self.when(
+                    libc::SYS_fcntl,
+                    owner.into_iter().chain([(1, Is::Eq, number(libc::F_SETOWN))]),
+                );
+            } else {
+                targets.push(any_process.into());
+            }
             // Joining the gate's group would make that the child's own.
             self.when(libc::SYS_setpgid, [(1, Is::Eq, number(group))]);
         }
@@ -187,33 +205,61 @@ impl Refused {
 
 #[cfg(test)]
 mod tests {
-    use std::{os::unix::net::UnixStream, process::Command};
+    use std::{
+        os::unix::{net::UnixStream, process::CommandExt},
+        process::Command,
+    };
 
-    use super::{super::on_a_new_thread, *};
+    use super::{
+        super::{Broker, on_a_new_thread},
+        *,
+    };
 
     /// Runs `work` where seccomp alone stands in for all that an older Landlock lacks.
     fn on_an_older_kernel<T: Send>(
         sandbox: Option<&Sandbox>,
+        has_broker: bool,
         work: impl FnOnce() -> T + Send,
     ) -> T {
         let mut support = Support::here();
         (support.signals, support.unix_sockets) = (false, false);
-        let confined = on_a_new_thread(|| restrict_this_thread(sandbox, support).map(|()| work()));
+        let broker = has_broker.then(|| Broker::start(None, sandbox, support).unwrap());
+        let confined = on_a_new_thread(|| {
+            restrict_this_thread(sandbox, support, has_broker)?;
+            broker.map_or(Ok(()), Broker::bind_this_thread).map(|()| work())
+        });
         confined.unwrap()
     }
 
     #[test]
-    fn an_older_kernel_refuses_a_signal_to_any_single_process() {
+    fn an_older_kernel_refuses_a_signal_to_the_gate_and_allows_one_to_a_programs_own_child() {
+        let run = |script: &str| {
+            Command::new("sh").args(["-c", script]).process_group(0).output().unwrap()
+        };
         // SIGCONT does nothing to a process that runs.
-        let signal = || Command::new("sh").args(["-c", "kill -s CONT $PPID"]).output().unwrap();
-        assert!(signal().status.success());
-        let refused = on_an_older_kernel(None, signal);
-        assert!(String::from_utf8_lossy(&refused.stderr).contains("not permitted"), "{refused:?}");
+        let to_thread = format!("kill -s CONT {}", rustix::thread::gettid().as_raw_pid());
+        for script in ["kill -s CONT $PPID", &to_thread] {
+            assert!(run(script).status.success());
+            for (sandbox, has_broker) in
+                [(None, false), (None, true), (Some(&Sandbox::default()), true)]
+            {
+                let refused = on_an_older_kernel(sandbox, has_broker, || run(script));
+                assert!(
+                    String::from_utf8_lossy(&refused.stderr).contains("not permitted"),
+                    "{refused:?}"
+                );
+            }
+        }
+        for sandbox in [None, Some(&Sandbox::default())] {
+            let ended =
+                on_an_older_kernel(sandbox, true, || run("sleep 20 & kill -s KILL $!; wait $!"));
+            assert_eq!(ended.status.code(), Some(137), "{ended:?}");
+        }
     }
 
     #[test]
     fn an_older_kernel_refuses_a_sandbox_every_unix_socket_but_a_pair() {
-        let (connected, pair) = on_an_older_kernel(Some(&Sandbox::default()), || {
+        let (connected, pair) = on_an_older_kernel(Some(&Sandbox::default()), false, || {
             (UnixStream::connect("/nowhere"), UnixStream::pair())
         });
         assert_eq!(connected.unwrap_err().raw_os_error(), Some(libc::EPERM));

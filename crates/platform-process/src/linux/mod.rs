@@ -7,7 +7,7 @@ mod rules;
 mod support;
 mod system;
 
-use std::{io, thread};
+use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, sync::Arc, thread};
 
 use rustix::{
     process::{DumpableBehavior, set_dumpable_behavior},
@@ -32,7 +32,7 @@ const HARMLESS: CapabilitySet = CapabilitySet::CHOWN
 
 /// Runs `start` on a thread that is confined.
 pub(crate) fn launch<T: Send>(
-    rules: &Rules,
+    rules: &Arc<Rules>,
     sandbox: Option<&Sandbox>,
     start: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {
@@ -40,17 +40,25 @@ pub(crate) fn launch<T: Send>(
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // Our own are marked already, but not those that this process was started with.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
-    let broker = sandbox.map(|sandbox| Broker::start(&sandbox.network)).transpose()?;
+    let support = Support::here();
+    let has_broker = sandbox.is_some() || !support.signals && support::can_have_broker();
+    let broker =
+        has_broker.then(|| Broker::start(Some(rules.clone()), sandbox, support)).transpose()?;
     on_a_new_thread(|| {
         // A listed folder is root's to use, whoever owns it.
         keep_capabilities(if sandbox.is_some() { CapabilitySet::DAC_OVERRIDE } else { HARMLESS })?;
         rules.bind_this_thread()?;
-        calls::restrict_this_thread(sandbox, Support::here())?;
+        calls::restrict_this_thread(sandbox, support, has_broker)?;
         if let Some(broker) = broker {
             broker.bind_this_thread()?;
         }
         start()
     })
+}
+
+/// Whether it is seccomp that has ended a child so.
+pub(crate) fn has_ended(status: ExitStatus) -> bool {
+    status.signal() == Some(libc::SIGSYS)
 }
 
 fn on_a_new_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {

@@ -88,7 +88,8 @@ impl Rules {
             ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))
         };
         let mut builder = Builder::new(create().map_err(io::Error::other)?, &guarded);
-        for path in system::READ.iter().map(Path::new).chain(sandbox.read.iter().map(Path::new)) {
+        let listed = system::OF_RUNTIMES.iter().chain(&sandbox.read).map(Path::new);
+        for path in system::READ.iter().map(Path::new).chain(listed) {
             builder.allow_listed(path, READING);
         }
         for path in system::WRITE.iter().map(Path::new).chain(sandbox.write.iter().map(Path::new)) {
@@ -104,6 +105,23 @@ impl Rules {
             return Err(io::Error::other("Landlock is not enforced"));
         }
         Ok(())
+    }
+
+    /// Whether they let a child write this file or folder. A device is nobody's to change.
+    pub(super) fn let_change(&self, real: &Path, about: &Metadata) -> bool {
+        let is_writable = |about: &Metadata| {
+            self.granted.get(&id(about)).is_some_and(|rights| rights.contains(AccessFs::WriteFile))
+        };
+        let mut above =
+            real.ancestors().skip(1).filter_map(|folder| folder.symlink_metadata().ok());
+        !about.file_type().is_char_device()
+            && (is_writable(about) || above.any(|folder| is_writable(&folder)))
+    }
+
+    /// Whether this has no right only because it came after they were made.
+    pub(crate) fn predate(&self, entry: &Path) -> bool {
+        let is_listed = self.listed.iter().any(|(folder, _)| entry.parent() == Some(folder));
+        is_listed && entry.metadata().is_ok_and(|about| !self.granted.contains_key(&id(&about)))
     }
 
     /// Whether they would be the same if they were made now.
@@ -177,6 +195,8 @@ impl<'a> Builder<'a> {
         if !about.is_dir() {
             return by_id.max(self.guarded.protection_of(real));
         }
+        // A child could have made its id unreadable for a moment.
+        let by_id = by_id.max(self.guarded.folders.get(real).copied());
         // Kubernetes fills `..2027_01_01` before it makes that the mounted Secret.
         let is_staged =
             real.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".."));

@@ -15,7 +15,7 @@ pub(super) struct Support {
     files: bool,
     /// Linux 6.7.
     ports: bool,
-    /// Linux 6.12. Before it, seccomp refuses every signal to a single process.
+    /// Linux 6.12. Before it, the broker judges each signal. With no broker, none goes to a single process.
     pub(super) signals: bool,
     /// Linux 7.1. Before it, seccomp refuses a sandbox every Unix socket.
     pub(super) unix_sockets: bool,
@@ -38,13 +38,17 @@ fn has(feature: impl FnOnce(Ruleset) -> Result<Ruleset, RulesetError>) -> bool {
     feature(demanding).and_then(Ruleset::create).is_ok()
 }
 
+pub(super) fn can_have_broker() -> bool {
+    static BROKERS: LazyLock<bool> = LazyLock::new(|| {
+        let broker = Broker::start(None, None, Support::here());
+        broker.and_then(|broker| on_a_new_thread(|| broker.bind_this_thread())).is_ok()
+    });
+    *BROKERS
+}
+
 pub(crate) fn obstacle(sandbox: Option<&Sandbox>) -> Option<&'static str> {
     static FILTERS: LazyLock<bool> = LazyLock::new(|| {
-        on_a_new_thread(|| calls::restrict_this_thread(None, Support::here())).is_ok()
-    });
-    static BROKERS: LazyLock<bool> = LazyLock::new(|| {
-        let broker = Broker::start(&Network::None);
-        broker.and_then(|broker| on_a_new_thread(|| broker.bind_this_thread())).is_ok()
+        on_a_new_thread(|| calls::restrict_this_thread(None, Support::here(), false)).is_ok()
     });
     let support = Support::here();
     let lists_hosts = sandbox.is_some_and(|sandbox| matches!(sandbox.network, Network::Hosts(_)));
@@ -54,7 +58,7 @@ pub(crate) fn obstacle(sandbox: Option<&Sandbox>) -> Option<&'static str> {
         )
     } else if !*FILTERS {
         Some("it takes seccomp on x86-64, AArch64 or RISC-V, and no filter that refuses it")
-    } else if sandbox.is_some() && !*BROKERS {
+    } else if sandbox.is_some() && !can_have_broker() {
         Some("a `sandbox` takes a seccomp listener, and this container or service allows none")
     } else if lists_hosts && !support.ports {
         Some("a list of hosts takes Linux 6.7")

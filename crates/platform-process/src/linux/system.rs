@@ -1,5 +1,18 @@
 //! What every sandbox has of the system.
 
+use std::{fs, path::PathBuf, sync::LazyLock};
+
+/// Debian keeps the settings of each Java and Python in `/etc`, under its version.
+pub(super) static OF_RUNTIMES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
+    let is_runtimes =
+        |name: &str| ["java", "python"].iter().any(|runtime| name.starts_with(runtime));
+    entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_runtimes))
+        .map(|entry| entry.path())
+        .collect()
+});
+
 /// To read and run. `/etc` and `/proc` as a whole hold secrets, and other programs' arguments.
 pub(super) const READ: [&str; 52] = [
     "/bin",

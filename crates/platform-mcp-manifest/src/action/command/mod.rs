@@ -131,7 +131,11 @@ impl Command {
             Ending::Signalled => {
                 ("The command was ended by a signal.".to_owned(), "ended by a signal".to_owned())
             }
-            Ending::Flooded => (
+            Ending::Foreign => (
+                "The command was ended, since a 32-bit program cannot be confined. Its operator must give it `sandbox: none`.".to_owned(),
+                "cannot be confined".to_owned(),
+            ),
+Ending::Flooded => (
                 "The command was stopped because it would not stop printing.".to_owned(),
                 "printed too much".to_owned(),
             ),

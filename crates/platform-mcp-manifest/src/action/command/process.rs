@@ -22,6 +22,8 @@ const LAST_OUTPUT: Duration = Duration::from_millis(250);
 pub(super) enum Ending {
     Exited(i32),
     Signalled,
+    /// By seccomp, which judges only the system calls of this machine's own architecture.
+    Foreign,
     Flooded,
 }
 
@@ -50,6 +52,7 @@ pub(super) async fn run(
         capture(child.stderr.take(), &mut stderr),
     );
     let ending = match wait(child, exchange).await {
+        Ok(status) if witness.has_ended_for_its_architecture(status) => Ending::Foreign,
         Ok(status) => status.code().map_or(Ending::Signalled, Ending::Exited),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ending::Flooded,
         Err(error) => return Err(error),
