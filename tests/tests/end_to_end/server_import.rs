@@ -314,6 +314,25 @@ fn a_sandbox_is_drafted_from_what_the_command_names_and_the_pin_is_made_in_it() 
 }
 
 #[test]
+fn a_drafted_sandbox_leaves_out_the_clients_file_and_no_uri_is_drafted_twice() {
+    let project =
+        Project::of("platform").with("app/package.json", "{}").with("app/dist/main.js", "");
+    let server = json!({ "command": binary("library"), "args": ["stateless", project.path("app/dist/main.js")] });
+    project.write(
+        "app/.mcp.json",
+        &json!({ "mcpServers": { "one": server, "two": server } }).to_string(),
+    );
+    let printed =
+        project.run(&["import", "--servers", "app/.mcp.json", "--out", "tools.json"]).success();
+    let draft: Value = serde_json::from_str(&project.read("tools.json")).unwrap();
+    assert_eq!(draft["servers"]["one"]["sandbox"]["read"], json!(["app/dist", "app/package.json"]));
+    assert!(
+        draft["resources"].as_array().unwrap().iter().all(|entry| entry["mcp"]["server"] == "one")
+    );
+    assert_has(&printed, &["another server has its URI"]);
+}
+
+#[test]
 fn a_package_with_no_fixed_version_is_a_warning() {
     let manifest = "servers: { s: { command: { program: npx, args: [-y, '@acme/notes@latest'] }, pinned: s.json } }";
     let project = Project::manifest(manifest).with("s.json", r#"{ "tools": [] }"#);
@@ -321,4 +340,6 @@ fn a_package_with_no_fixed_version_is_a_warning() {
     assert_has(&project.run(&["check"]).stderr, &["`@acme/notes@1.2.3`"]);
     project.replace("tools.yaml", "latest", "2.0.1");
     assert!(!project.codes("warnings").contains(&"unfixed_version".to_owned()));
+    project.replace("tools.yaml", "[-y,", "[-y, --novel,");
+    assert_has(&project.run(&["check"]).stderr, &["not known which package is run"]);
 }

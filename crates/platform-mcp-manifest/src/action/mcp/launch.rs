@@ -11,7 +11,7 @@ use platform_hosting::{
 };
 use platform_process::Sandbox;
 
-use super::package::{Installation, Package};
+use super::package::{Installation, Package, Runner};
 use crate::{action::program, format::ServerCommandEntry, reader::Reader};
 
 #[derive(Clone)]
@@ -56,6 +56,12 @@ impl Launch {
     }
 
     fn warn_of_unfixed_version(&self, at: &Location, reader: &mut Reader<'_, '_>) {
+        if let Some(place) = Runner::of(self).and_then(|runner| runner.unknown_option(&self.args)) {
+            let unknown = Diagnostic::new("with this option it is not known which package is run, or whether its version is fixed")
+                .at(at.child(place))
+                .help("remove it, or install the package and name its program");
+            reader.report(Finding::warning("unfixed_version", unknown));
+        }
         let Some(package) = Package::run_by(self).filter(|package| !package.is_fixed()) else {
             return;
         };

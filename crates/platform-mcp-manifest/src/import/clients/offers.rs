@@ -51,6 +51,7 @@ pub(super) fn draft(
 ) -> Vec<ImportedOffer> {
     let mut offers = Vec::new();
     let (mut resources, mut prompts) = (BTreeSet::new(), BTreeSet::new());
+    let mut uris = BTreeSet::new();
     for Pinned { drafted, pin, .. } in servers {
         let server = &drafted.name;
         let permission = format!("{server}.read");
@@ -60,7 +61,15 @@ pub(super) fn draft(
                 _ => (ToolKind::Resource, &mut resources),
             };
             for (key, definition) in pin.all(listed).take(MAX_RESOURCES) {
+                let is_taken = kind == ToolKind::Resource && !uris.insert(offered_uri(key));
                 let omit = match omitted(listed, key, definition, import) {
+                    Ok(_) if is_taken => {
+                        Err("another server has its URI; write an entry with a `uri` of its own"
+                            .to_owned())
+                    }
+                    other => other,
+                };
+                let omit = match omit {
                     Ok(omit) => omit,
                     Err(why) => {
                         left_out.push(LeftOut::new(

@@ -1,6 +1,7 @@
 //! Fixes the version of a server's package, and drafts a sandbox from what its command names.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -60,7 +61,7 @@ impl ServerImport {
             launch.args[package.place] = package.at_version(&version).argument();
             entry["command"]["args"][package.place] = launch.args[package.place].clone().into();
         }
-        let draft = Draft::of(&launch, &entry["command"], &home);
+        let mut draft = Draft::of(&launch, &entry["command"], &home);
         let (mut sandbox, mut note) = (None, None);
         match self.obstacle(&launch, &draft.sandbox) {
             _ if !self.drafts_sandboxes => {}
@@ -70,11 +71,19 @@ impl ServerImport {
                 ))
             }
             None => {
+                let credentials = self.file.canonicalize().unwrap_or_default();
+                draft.read_around(&credentials, &home);
                 entry["sandbox"] = draft.written();
                 if draft.sandbox.network == Network::None {
                     note = Some(
                         "has no network. If it needs a host, list that under `network`".to_owned(),
                     );
+                }
+                if draft.sandbox.write.iter().any(|folder| holds(folder, &credentials)) {
+                    let file = self.file.display();
+                    note = Some(format!(
+                        "may read and change {file}, which is in a folder that it is given. Move that file, or take the credentials out of it"
+                    ));
                 }
                 sandbox = Some(draft.sandbox);
             }
@@ -157,8 +166,10 @@ impl Draft {
                 self.allow_reading(&part, home);
             }
         } else if path.is_file() && !ends_in(&OF_A_STORE) {
-            add(&mut self.read, written);
-            add(&mut self.sandbox.read, path);
+            if !self.sandbox.read.contains(&path) {
+                self.read.push(written);
+                self.sandbox.read.push(path);
+            }
         } else if !value.is_empty() && path.exists() && !path.is_file() {
             add(&mut self.write, written);
             add(&mut self.sandbox.write, path);
@@ -172,9 +183,25 @@ impl Draft {
     }
 
     fn allow_reading(&mut self, path: &Path, home: &Path) {
-        if self.sandbox.read.iter().all(|known| !path.starts_with(known)) {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if !self.sandbox.read.iter().any(|known| holds(known, &real)) {
             self.read.push(literal(path, home));
             self.sandbox.read.push(path.to_owned());
+        }
+    }
+
+    /// Lists, in place of each folder that it may read and that holds `real`, all else that is there.
+    fn read_around(&mut self, real: &Path, home: &Path) {
+        while let Some(place) = self.sandbox.read.iter().position(|known| holds(known, real)) {
+            self.read.remove(place);
+            let entries =
+                self.sandbox.read.remove(place).read_dir().into_iter().flatten().flatten();
+            // A link could lead back to the folder.
+            let plain =
+                entries.filter(|entry| !entry.path().is_symlink() || !holds(&entry.path(), real));
+            for entry in BTreeSet::from_iter(plain.map(|entry| entry.path())) {
+                self.allow_reading(&entry, home);
+            }
         }
     }
 
@@ -203,6 +230,10 @@ impl Draft {
         };
         json!({ "read": self.read, "write": self.write, "network": network })
     }
+}
+
+fn holds(folder: &Path, real: &Path) -> bool {
+    folder.canonicalize().is_ok_and(|folder| real.starts_with(folder))
 }
 
 fn add<T: PartialEq>(all: &mut Vec<T>, one: T) {

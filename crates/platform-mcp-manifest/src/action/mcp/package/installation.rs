@@ -123,16 +123,18 @@ impl Installation {
             "--link-mode=copy",
             &self.package.requirement(),
         ];
-        let mut install = manager.command(&step, &self.folder);
-        install.args(&self.package.options);
-        for (name, part) in [
+        let folders = [
             ("UV_TOOL_DIR", "tool"),
             ("UV_TOOL_BIN_DIR", "bin"),
             ("UV_PYTHON_INSTALL_DIR", "python"),
-        ] {
-            install.env(name, self.folder.join(part));
-        }
-        manager.run(install, Settings::Users).await?;
+        ];
+        let install = || {
+            let mut install = manager.command(&step, &self.folder);
+            install.args(&self.package.options);
+            install.envs(folders.map(|(name, part)| (name, self.folder.join(part))));
+            install
+        };
+        manager.run_uv(install).await?;
         let name = self.package.executable.as_deref().unwrap_or(self.package.short_name());
         self.found(Path::new("bin").join(name))
     }

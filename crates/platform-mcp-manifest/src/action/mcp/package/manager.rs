@@ -68,11 +68,14 @@ impl Manager<'_> {
                     .map_err(|error| error.to_string())?;
                 let step =
                     ["pip", "compile", "--no-deps", "--no-header", "--no-annotate", "wanted.in"];
-                let mut compile = self.command(&step, folder.path());
-                compile.args(
-                    self.package.options.chunks(2).filter(|pair| pair[0] != "--with").flatten(),
-                );
-                let printed = self.run(compile, Settings::Users).await?;
+                let compile = || {
+                    let mut compile = self.command(&step, folder.path());
+                    compile.args(
+                        self.package.options.chunks(2).filter(|pair| pair[0] != "--with").flatten(),
+                    );
+                    compile
+                };
+                let printed = self.run_uv(compile).await?;
                 printed.trim().split_once("==").map(|(_, version)| version.to_owned())
             }
         };
@@ -85,10 +88,23 @@ impl Manager<'_> {
     /// `folder` is the one place in which it may write.
     pub(super) fn command(&self, arguments: &[&str], folder: &Path) -> Command {
         let name = if self.package.runner == Runner::Npx { "npm" } else { "uv" };
-        let mut command = clean_command(&self.launch.program.with_file_name(name), folder);
+        let runner = &self.launch.program;
+        let manager =
+            runner.with_file_name(name).with_extension(runner.extension().unwrap_or_default());
+        let mut command = clean_command(&manager, folder);
         command.args(arguments);
         command.envs(self.launch.env.iter().filter(|(name, _)| name == "PATH").cloned());
         command
+    }
+
+    /// A package with no wheel runs its own code as it is built, and that must see no token.
+    pub(super) async fn run_uv(&self, command: impl Fn() -> Command) -> Result<String, String> {
+        let mut of_wheels = command();
+        of_wheels.arg("--no-build");
+        match self.run(of_wheels, Settings::Users).await {
+            Err(said) if said.contains("--no-build") => self.run(command(), Settings::None).await,
+            ended => ended,
+        }
     }
 
     /// Gives what it has printed.

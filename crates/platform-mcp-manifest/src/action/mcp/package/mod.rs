@@ -11,9 +11,27 @@ use super::Launch;
 pub(crate) use installation::Installation;
 pub(crate) use manager::Manager;
 
-const NPX_FLAGS: [&str; 7] = ["-y", "--yes", "-q", "--quiet", "--silent", "--prefer-online", "--"];
-const UVX_FLAGS: [&str; 7] =
-    ["-q", "--quiet", "--isolated", "--refresh", "--no-cache", "--native-tls", "--"];
+const NPX_FLAGS: &[&str] = &[
+    "-y",
+    "--yes",
+    "-q",
+    "--quiet",
+    "--silent",
+    "--prefer-online",
+    "--prefer-offline",
+    "--no-progress",
+    "--",
+];
+const UVX_FLAGS: &[&str] = &[
+    "-q",
+    "--quiet",
+    "--isolated",
+    "--refresh",
+    "--no-cache",
+    "--native-tls",
+    "--no-progress",
+    "--",
+];
 /// Each has a value, and means the same to `uv tool install` or to `npm install`.
 const OPTIONS: [&str; 9] = [
     "--default-index",
@@ -60,6 +78,26 @@ impl Runner {
         }
     }
 
+    fn flags(self) -> &'static [&'static str] {
+        if self == Self::Npx { NPX_FLAGS } else { UVX_FLAGS }
+    }
+
+    /// The place of an option of its own that keeps its package from being found.
+    pub(crate) fn unknown_option(self, arguments: &[String]) -> Option<usize> {
+        let mut words = arguments.iter().enumerate();
+        loop {
+            let (place, word) = words.next().filter(|(_, word)| word.starts_with('-'))?;
+            let option = word.split('=').next().unwrap_or_default();
+            if OPTIONS.contains(&option) || self.names_package(option) {
+                if option == word {
+                    words.next();
+                }
+            } else if !self.flags().contains(&option) {
+                return Some(place);
+            }
+        }
+    }
+
     fn names_package(self, option: &str) -> bool {
         match self {
             Self::Npx => ["-p", "--package"].contains(&option),
@@ -78,7 +116,6 @@ impl Package {
             .expect("it is valid")
         });
         let runner = Runner::of(launch)?;
-        let flags = if runner == Runner::Npx { NPX_FLAGS } else { UVX_FLAGS };
         let mut options = Vec::new();
         let mut named = None;
         let mut words = launch.args.iter().enumerate();
@@ -87,7 +124,7 @@ impl Package {
             if !word.starts_with('-') {
                 break (place, word);
             }
-            if flags.contains(&&**word) {
+            if runner.flags().contains(&&**word) {
                 continue;
             }
             let (option, place, lead, value) = match word.split_once('=') {
@@ -113,7 +150,12 @@ impl Package {
                 .iter()
                 .any(|modules| folder.join(modules).join(&name).exists())
         };
-        if runner == Runner::Npx && version.is_empty() && launch.dir.ancestors().any(is_in) {
+        // Or a program that is installed beside it, whichever package that came with.
+        let is_global = launch.program.with_file_name(&name).is_file();
+        if runner == Runner::Npx
+            && version.is_empty()
+            && (is_global || launch.dir.ancestors().any(is_in))
+        {
             return None;
         }
         Some(Self {
