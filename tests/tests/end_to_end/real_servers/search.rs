@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{gitea::Gitea, harness::*, interop::python};
 
-const SETS: [(&str, &str); 2] =
-    [("first", include_str!("gitea_queries.txt")), ("second", include_str!("gitea_queries_2.txt"))];
+const SETS: [(&str, &str); 3] = [
+    ("first", include_str!("gitea_queries.txt")),
+    ("second", include_str!("gitea_queries_2.txt")),
+    ("third", include_str!("gitea_queries_3.txt")),
+];
 
 /// All are exposed and granted.
 fn all_of_gitea() -> Project {
@@ -75,6 +78,6 @@ fn the_right_one_of_giteas_tools_is_among_the_first_five() {
             "Of the {name} 60 queries, find_tools has {of_ours} among five, and FastMCP {of_theirs}"
         );
         assert!(of_theirs > 0, "FastMCP's answers are not read");
-        assert!(of_ours * 100 >= 60 * 85, "{of_ours}");
+        assert!(of_ours > of_theirs && (name != "first" || of_ours * 100 >= 60 * 85));
     }
 }

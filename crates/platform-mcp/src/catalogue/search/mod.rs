@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{ToolCatalogue, ToolDefinition};
 pub(crate) use offered::{CALL_TOOL, FIND_TOOLS, OFFERED, Query, inner_call};
-use words::{Term, stems};
+use words::{Term, initials, stems};
 
 /// Of a word in a tool's name or title, in its description, and in its parameters.
 const WEIGHTS: [f32; FIELDS] = [3.0, 1.5, 0.3];
@@ -55,11 +55,14 @@ impl Index {
         let mut counts = HashMap::<usize, [f32; FIELDS]>::new();
         let mut lengths = [0.0; FIELDS];
         for (field, text) in [&name, tool.description(), &of_parameters].into_iter().enumerate() {
-            for stem in stems(text).take(MAX_WORDS) {
+            let words = Vec::from_iter(stems(text).take(MAX_WORDS));
+            lengths[field] = words.len() as f32;
+            // Among the parameters, most would match by chance.
+            let short = Vec::from_iter(initials(&words).filter(|_| field < FIELDS - 1));
+            for stem in words.into_iter().chain(short) {
                 let next = self.vocabulary.len();
                 counts.entry(*self.vocabulary.entry(stem).or_insert(next)).or_default()[field] +=
                     1.0;
-                lengths[field] += 1.0;
             }
         }
         self.documents.push(Document { counts: counts.into_iter().collect(), lengths });

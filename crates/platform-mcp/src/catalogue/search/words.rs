@@ -8,19 +8,35 @@ use rust_stemmers::{Algorithm, Stemmer};
 /// So many words of a query count.
 const MAX_TERMS: usize = 24;
 /// They say nothing of which tool is meant.
-const FILLERS: [&str; 31] = [
-    "a", "about", "an", "and", "are", "as", "at", "be", "by", "can", "do", "for", "from", "how",
-    "i", "in", "into", "is", "it", "its", "of", "on", "or", "s", "that", "the", "this", "to",
-    "what", "which", "with",
-];
+const FILLERS: &str = "a about am an and another are as at be by can do for from how i in into is it its of on \
+    or out s some that the this to up what whether which who with";
 /// The authors of tools and those who look for them choose among these at will.
-const SYNONYMS: [&str; 6] = [
-    "get fetch read show view retrieve download",
-    "list enumerate show get",
+const SYNONYMS: [&str; 19] = [
+    "get fetch read show see view retrieve download",
+    "list enumerate show see get",
     "create add new make post",
     "delete remove drop erase",
     "edit update change modify set rename",
-    "search find query lookup",
+    "search find query lookup look",
+    "run start trigger dispatch execute",
+    "upload attach attachment",
+    "compare diff",
+    "import migrate",
+    "subscribe subscription watch",
+    "comment reply",
+    "latest newest last",
+    "history revision",
+    "user account someone person people",
+    "my me current authenticated",
+    "permission access",
+    "hook webhook",
+    "folder directory",
+];
+/// A query begins with the particular verb, where a tool is named for the general one.
+const KINDS_OF: [(&str, &str); 3] = [
+    ("create add", "open submit publish send write generate register give grant invite upload"),
+    ("edit update", "close reopen mark assign move make archive"),
+    ("delete remove", "revoke kick stop cancel"),
 ];
 const OF_A_SYNONYM: f32 = 0.7;
 /// As `repo` is of `repository`.
@@ -33,9 +49,21 @@ static STEMMER: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::
 pub(super) fn stems(text: &str) -> impl Iterator<Item = String> {
     let runs = text.split(|character: char| !character.is_alphanumeric());
     runs.flat_map(|run| {
-        let words = run.to_snake_case();
-        let words = words.split('_').filter(|word| !word.is_empty() && !FILLERS.contains(word));
+        // `URLs` is one word.
+        let is_capitals =
+            |singular: &&str| singular.len() > 1 && singular.chars().all(char::is_uppercase);
+        let words = run.strip_suffix('s').filter(is_capitals).unwrap_or(run).to_snake_case();
+        let words = words
+            .split('_')
+            .filter(|word| !word.is_empty() && FILLERS.split(' ').all(|filler| filler != *word));
         Vec::from_iter(words.map(|word| STEMMER.stem(word).into_owned()))
+    })
+}
+
+/// Those of each two stems in a row, since a query says `PR` for a pull request.
+pub(super) fn initials(stems: &[String]) -> impl Iterator<Item = String> {
+    stems.windows(2).map(|pair| {
+        String::from_iter(pair.iter().filter_map(|stem| stem.chars().next())).to_uppercase()
     })
 }
 
@@ -51,10 +79,15 @@ impl Term {
         let mut terms = Vec::<Self>::new();
         for stem in stems(query).take(MAX_TERMS) {
             if terms.iter().all(|term| term.stem != stem) {
-                let groups =
-                    SYNONYMS.iter().filter(|group| stems(group).any(|other| other == stem));
-                terms
-                    .push(Self { synonyms: groups.flat_map(|group| stems(group)).collect(), stem });
+                // Later, as in "list open issues", such a word is no verb.
+                let of_verb = KINDS_OF.into_iter().filter(|_| terms.is_empty());
+                let kinds = SYNONYMS.map(|group| (group, group)).into_iter().chain(of_verb);
+                let meant = kinds.filter(|(_, said)| stems(said).any(|other| other == stem));
+                let mut synonyms = Vec::from_iter(meant.flat_map(|(group, _)| stems(group)));
+                if synonyms.is_empty() && stem.len() == 2 {
+                    synonyms.push(stem.to_uppercase());
+                }
+                terms.push(Self { stem, synonyms });
             }
         }
         terms
@@ -92,5 +125,15 @@ mod tests {
         ] {
             assert_eq!(of(text), ["list", "repo", "branch"], "{text}");
         }
+    }
+
+    #[test]
+    fn two_letters_stand_for_two_words_and_only_a_first_word_is_a_verb() {
+        let name = Vec::from_iter(stems("list_pull_requests"));
+        let [_, short] = &Term::all_in("show PRs")[..] else { panic!() };
+        assert_eq!(initials(&name).filter(|pair| short.likeness_to(pair) > 0.0).count(), 1);
+        let creates =
+            |query| Term::all_in(query).iter().any(|term| term.likeness_to("creat") > 0.0);
+        assert!(creates("open an issue") && !creates("list open issues"));
     }
 }
