@@ -27,6 +27,18 @@ pub fn secret_parameters(
     Checked::input(schema.clone(), markers, &mut secrets).map(|_| secrets)
 }
 
+/// The same with no validator compiled, which patterns can make slow. The schema may be invalid otherwise.
+pub fn unchecked_secret_parameters(
+    schema: &Value,
+    markers: &SecretMarkers,
+) -> Result<Vec<SecretParameter>, InvalidSchema> {
+    within_limits(schema)?;
+    let graph = Graph::new(schema, dialect(schema)?);
+    let secrets = secrets::find(&graph, markers);
+    graph.into_object_schema()?;
+    Ok(secrets)
+}
+
 /// Whether `value` meets `schema`, as a call's arguments would be judged. `None` if the schema is
 /// not valid.
 ///

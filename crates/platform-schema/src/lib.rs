@@ -37,7 +37,7 @@ pub mod visible;
 mod walk;
 
 pub use algebra::{ValueSet, admits_nothing};
-pub use checked::{Checked, admits, secret_parameters};
+pub use checked::{Checked, admits, secret_parameters, unchecked_secret_parameters};
 pub use draft::{has_only_plain_references, is_in_latest_dialect};
 pub use evasions::{Evasion, Evasions};
 pub use invalid::InvalidSchema;

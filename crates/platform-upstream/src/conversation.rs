@@ -27,6 +27,8 @@ const MAX_QUESTIONS: usize = 10;
 /// Of what a client carries for the server.
 const MAX_STATE_BYTES: usize = 64 << 10;
 const MAX_KEY_BYTES: usize = 256;
+/// While a call is parked on a shared server, nobody else's question may be clear.
+const PATIENCE_AMONG_OTHERS: Duration = Duration::from_secs(120);
 /// The key of a parked call's one question.
 const ONLY: &str = "question";
 
@@ -36,6 +38,7 @@ pub(crate) struct Conversation<'a> {
     /// Makes of the server's text what the caller may see.
     pub(crate) screen: &'a (dyn Fn(&str) -> Option<String> + Sync),
     pub(crate) parked: &'a Arc<Parked>,
+    pub(crate) is_shared: bool,
 }
 
 impl Conversation<'_> {
@@ -70,7 +73,7 @@ impl Conversation<'_> {
         while let Some(unfinished) =
             answer.as_ref().ok().filter(|result| result["resultType"] == "input_required")
         {
-            let responses = self.put_to_caller(unfinished, session)?;
+            let responses = self.put_to_caller(unfinished)?;
             declines += responses.len();
             if declines > MAX_DECLINED {
                 return Err(Failure::Insists);
@@ -107,14 +110,19 @@ impl Conversation<'_> {
         let Some((question, relay)) = self.question(params).zip(self.call.relay()) else {
             return Ok(exchange);
         };
-        match self.parked.park(self.call.caller().id(), exchange, relay.patience()) {
+        let patience = if self.is_shared {
+            relay.patience().min(PATIENCE_AMONG_OTHERS)
+        } else {
+            relay.patience()
+        };
+        match self.parked.park(self.call.caller().id(), exchange, patience) {
             Ok(ticket) => {
                 relay.ask(
                     vec![(ONLY.to_owned(), question)],
                     json!({ "ticket": ticket }),
                     NextRound::Continues,
                 );
-                Err(Failure::Asks(NextRound::Continues))
+                Err(Failure::Asks)
             }
             Err(exchange) => {
                 self.note_decline("too many calls wait for an answer");
@@ -124,11 +132,7 @@ impl Conversation<'_> {
     }
 
     /// Gives what to go on with at once, if the caller is asked nothing.
-    fn put_to_caller(
-        &self,
-        unfinished: &Value,
-        session: &Session,
-    ) -> Result<Map<String, Value>, Failure> {
+    fn put_to_caller(&self, unfinished: &Value) -> Result<Map<String, Value>, Failure> {
         let none = Map::new();
         let requests = unfinished["inputRequests"].as_object().unwrap_or(&none);
         let state = unfinished["requestState"].as_str();
@@ -141,15 +145,13 @@ impl Conversation<'_> {
         {
             return Err(Failure::Malformed);
         }
-        let carried = json!([state, Vec::from_iter(requests.keys())]).to_string();
-        let can_be_carried =
-            carried.len() <= MAX_STATE_BYTES && session.link.masked(&carried) == carried;
+        let can_be_carried = state.is_none_or(|state| state.len() <= MAX_STATE_BYTES);
         let (mut questions, mut others) = (Vec::new(), Vec::new());
         for (key, request) in requests {
             match self.question(&request["params"]) {
                 Some(question) if can_be_carried => questions.push((key.clone(), question)),
                 Some(_) => {
-                    self.note_decline("its state is too long, or holds a secret");
+                    self.note_decline("its state is too long");
                     others.push(key.as_str());
                 }
                 None => others.push(key.as_str()),
@@ -162,7 +164,7 @@ impl Conversation<'_> {
                     json!({ "server": state, "declined": others }),
                     NextRound::Repeats,
                 );
-                Err(Failure::Asks(NextRound::Repeats))
+                Err(Failure::Asks)
             }
             _ => Ok(declined(others)),
         }

@@ -21,6 +21,7 @@ type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) route: Route,
+    pub(crate) may_ask: bool,
     mask: Option<Mask>,
     last_id: Arc<AtomicU64>,
 }
@@ -53,6 +54,12 @@ impl Endpoint {
     #[must_use]
     pub fn masking(self, mask: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         Self { mask: Some(Arc::new(mask)), ..self }
+    }
+
+    /// Tells the server that its client takes no questions. Some servers then go on without asking.
+    #[must_use]
+    pub fn without_questions(self) -> Self {
+        Self { may_ask: false, ..self }
     }
 
     /// The same server, as the holder of `identity` reaches it.
@@ -90,7 +97,7 @@ impl Endpoint {
     }
 
     fn of(route: Route) -> Self {
-        Self { route, mask: None, last_id: Arc::default() }
+        Self { route, may_ask: true, mask: None, last_id: Arc::default() }
     }
 
     /// For a request on any of its connections.

@@ -70,13 +70,24 @@ impl Exchange {
             }
         }
         // Reports that came before the answer go on before it. A question has lost its point.
-        while let Some(event) = self.events.as_mut().and_then(|events| events.try_recv().ok()) {
-            if let Event::Report(report) = event {
-                return Step::Reported(report);
-            }
+        if let Some(report) = self.next_queued_report() {
+            return Step::Reported(report);
         }
         let (request, answer) = self.ended.take().expect("it has just ended");
         Step::Ended(Box::new(request), answer)
+    }
+
+    /// It cancels each question that is queued before that.
+    fn next_queued_report(&mut self) -> Option<Report> {
+        loop {
+            match self.events.as_mut()?.try_recv().ok()? {
+                Event::Report(report) => return Some(report),
+                Event::Question { id, .. } => {
+                    self.question = Some(id);
+                    self.respond(json!({ "action": "cancel" }));
+                }
+            }
+        }
     }
 
     /// Gives the server this `ElicitResult`, if it waits for one.
@@ -96,5 +107,6 @@ async fn next_of(events: &mut Option<mpsc::Receiver<Event>>) -> Option<Event> {
 impl Drop for Exchange {
     fn drop(&mut self) {
         self.respond(json!({ "action": "cancel" }));
+        while self.next_queued_report().is_some() {}
     }
 }

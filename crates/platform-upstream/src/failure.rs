@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use http::StatusCode;
-use platform_mcp::{NextRound, ToolError};
+use platform_mcp::ToolError;
 
 /// Each text is a cause for the log, and holds nothing of a call.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ pub(crate) enum Failure {
     /// It goes on asking what is declined.
     Insists,
     /// The caller is being asked.
-    Asks(NextRound),
+    Asks,
     /// An answer has come for a call that does not wait here.
     NotParked,
     /// There is no such resource.
@@ -67,7 +67,7 @@ impl Failure {
             | Self::Malformed
             | Self::AsksForInput
             | Self::Insists => "unusable",
-            Self::Asks(_) => "input_required",
+            Self::Asks => "input_required",
             Self::NotParked => "not_parked",
             Self::NotFound => "not_found",
             Self::Strays(_) => "invalid_arguments",
@@ -139,13 +139,16 @@ impl fmt::Display for Failure {
                 f.write_str("it asked the client for sampling or roots, which are not passed on")
             }
             Self::Insists => f.write_str("it goes on asking what cannot be put to your user"),
-            Self::Asks(_) => f.write_str("it asks the caller"),
+            Self::Asks => f.write_str("it asks the caller"),
             Self::NotParked => {
                 f.write_str("an answer has come for a call that does not wait on this replica")
             }
             Self::NotFound => f.write_str("it has no such resource"),
             Self::Strays(name) => {
-                write!(f, "`{name}` must not be empty, or have `.` or `..` as a segment")
+                write!(
+                    f,
+                    "`{name}` must not be empty, have `.` or `..` as a segment, or have a slash unless it is a path"
+                )
             }
             Self::Refused { code, .. } => write!(f, "it answered with the error {code}"),
         }
@@ -175,7 +178,7 @@ impl UpstreamError {
     /// Whether nothing is wrong with the server, so that its operator has nothing to learn: it asks the
     /// caller something, or the arguments name nothing.
     pub fn is_callers_business(&self) -> bool {
-        matches!(self.failure, Failure::Asks(_) | Failure::NotFound | Failure::Strays(_))
+        matches!(self.failure, Failure::Asks | Failure::NotFound | Failure::Strays(_))
     }
 
     /// Whether the server has answered HTTP 401. The call did not run.
@@ -201,7 +204,6 @@ impl UpstreamError {
                 | Failure::Unauthorised { .. }
                 | Failure::Rejected(_)
                 | Failure::Changed
-                | Failure::Asks(NextRound::Repeats)
                 | Failure::Strays(_)
         );
         self.in_words().had_no_effect(did_not_run)
@@ -243,7 +245,7 @@ impl UpstreamError {
             Failure::Changed => ToolError::unavailable(format!(
                 "This tool has changed on the server `{server}`, and is unavailable until its operator has reviewed the change. The call did not run."
             )),
-            Failure::Asks(next) => ToolError::awaiting_answers(*next),
+            Failure::Asks => ToolError::awaiting_answers(),
             Failure::NotFound => ToolError::not_found("Resource not found"),
             Failure::Strays(_) => ToolError::invalid_arguments(failure.to_string()),
             Failure::NotParked => ToolError::new(format!(

@@ -70,7 +70,7 @@ impl Instance {
                     return Failure::NotRun(failure.to_string());
                 }
             }
-            Failure::Rejected(StatusCode::PAYLOAD_TOO_LARGE) | Failure::Asks(_) => {}
+            Failure::Rejected(StatusCode::PAYLOAD_TOO_LARGE) | Failure::Asks => {}
             _ if failure.is_explained() || !session.link.is_http() => {}
             _ => session.link.inbox.doubt.notify_one(),
         }

@@ -16,7 +16,7 @@ use crate::{
 
 pub(crate) struct Link {
     pub(crate) inbox: Arc<Inbox>,
-    endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
     transport: Transport,
 }
 
@@ -38,11 +38,6 @@ impl Link {
 
     pub(crate) fn next_id(&self) -> u64 {
         self.endpoint.next_id()
-    }
-
-    /// With no credential of the server's in it.
-    pub(crate) fn masked(&self, text: &str) -> String {
-        self.endpoint.masked(text)
     }
 
     pub(crate) fn is_http(&self) -> bool {

@@ -5,13 +5,16 @@ use std::{
     time::Duration,
 };
 
+use http::StatusCode;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::{
     PinKind, definitions::Definitions, failure::Failure, request::Request, session::Session,
 };
 
 pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+const FOR_OTHER_LISTS: Duration = Duration::from_secs(20);
 const METHOD_NOT_FOUND: i64 = -32601;
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
@@ -27,20 +30,48 @@ pub(crate) async fn list(session: &Session, kinds: &[PinKind]) -> Result<Lists, 
                 failure @ (Failure::Refused { .. }
                 | Failure::Unlisted(_)
                 | Failure::Malformed
-                | Failure::TooLarge),
+                | Failure::TooLarge
+                // A token may have the scope of the tools alone.
+                | Failure::Unauthorised { status: StatusCode::FORBIDDEN, .. }),
             ) if kind != PinKind::Tool || has_only_others(session) => {
                 let mut none = Definitions::new(kind);
                 // Many servers that have resources have no templates, and no method for them.
                 if !matches!(failure, Failure::Refused { code: METHOD_NOT_FOUND, .. }) {
-                    none.note(&format!("its {}s are not listed: {failure}", kind.as_str()));
+                    none.note(&not_listed(kind, &failure));
                 }
                 none
             }
-            listed => listed?,
+listed => listed?,
         };
         lists.insert(kind, listed);
     }
     Ok(lists)
+}
+
+/// All that it offers. Once it has listed its tools, any failure is only a flaw in another list.
+pub(crate) async fn list_for_pin(session: &Session) -> Result<Lists, Failure> {
+    let in_time = async |kind, patience| {
+        timeout(patience, list(session, &[kind]))
+            .await
+            .unwrap_or(Err(Failure::silent_for(patience)))
+    };
+    let mut lists = in_time(PinKind::Tool, LIST_TIMEOUT).await?;
+    for kind in
+        PinKind::ALL.into_iter().filter(|kind| *kind != PinKind::Tool && session.offers(*kind))
+    {
+        match in_time(kind, FOR_OTHER_LISTS).await {
+            Ok(listed) => lists.extend(listed),
+            Err(failure) => lists
+                .entry(kind)
+                .or_insert(Definitions::new(kind))
+                .note(&not_listed(kind, &failure)),
+        }
+    }
+    Ok(lists)
+}
+
+fn not_listed(kind: PinKind, failure: &Failure) -> String {
+    format!("its {}s are not listed: {failure}", kind.as_str())
 }
 
 fn has_only_others(session: &Session) -> bool {

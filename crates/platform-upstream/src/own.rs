@@ -20,7 +20,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Identity, failure::Failure, instance::Instance, session::GREETING_TIMEOUT,
+    Identity, failure::Failure, instance::Instance, parked::Parked, session::GREETING_TIMEOUT,
     supervisor::Supervisor,
 };
 
@@ -36,6 +36,10 @@ pub(crate) struct OwnInstances {
     max: usize,
     /// `None` unless it is started.
     instances: Mutex<Option<ByCaller>>,
+    /// No longer their callers', and perhaps still in a call.
+    leaving: Mutex<Vec<Arc<OwnInstance>>>,
+    /// An instance with one of these is not idle, and is the last to give way.
+    parked: Arc<Parked>,
     /// An instance keeps its place until its child has ended.
     places: Arc<Semaphore>,
     /// Callers with no instance get one in the order in which they came.
@@ -72,8 +76,10 @@ struct Turn<'a> {
 }
 
 impl OwnInstances {
-    pub(crate) fn new(idle: Duration, max: usize) -> Self {
+    pub(crate) fn new(idle: Duration, max: usize, parked: Arc<Parked>) -> Self {
         Self {
+            leaving: Mutex::default(),
+            parked,
             idle,
             max,
             instances: Mutex::new(None),
@@ -123,8 +129,23 @@ impl OwnInstances {
         Ok(in_call)
     }
 
+    /// Counts a parked call that goes on, in the instance that its caller has.
+    pub(crate) fn enter_again(
+        self: &Arc<Self>,
+        caller: &CallerId,
+        identity: &Identity,
+    ) -> Option<InCall> {
+        if let Ok(Some(in_call)) = self.enter(caller, identity) {
+            return Some(in_call);
+        }
+        let instances = self.instances.lock();
+        let own = instances.as_ref()?.get(caller)?;
+        own.calls.fetch_add(1, Ordering::SeqCst);
+        Some(InCall { own: own.clone(), among: self.clone() })
+    }
+
     /// Counts one more call in the caller's own. `None` if they have none that takes it.
-    pub(crate) fn enter(
+    fn enter(
         self: &Arc<Self>,
         caller: &CallerId,
         identity: &Identity,
@@ -148,7 +169,10 @@ impl OwnInstances {
         if let Some(in_call) = self.enter(caller, identity)? {
             return Ok(in_call);
         }
-        self.with_instances(|instances| instances.remove(caller).map(|own| own.replace()))?;
+        if let Some(earlier) = self.with_instances(|instances| instances.remove(caller))? {
+            earlier.replace();
+            self.leaving.lock().push(earlier);
+        }
         let mut place = std::pin::pin!(self.places.clone().acquire_owned());
         let mut patience = std::pin::pin!(sleep(PATIENCE));
         loop {
@@ -171,11 +195,14 @@ impl OwnInstances {
 
     /// Ends the one that has been idle for longest, unless a place is free or about to be.
     fn make_room(&self, instances: &mut ByCaller) {
-        if instances.len() < self.max {
+        let mut leaving = self.leaving.lock();
+        leaving.retain(|own| !own.stopping.is_cancelled());
+        if instances.len() + leaving.len() < self.max {
             return;
         }
         let idle = instances.iter().filter(|(_, own)| !own.is_in_a_call());
-        let longest = idle.min_by_key(|(_, own)| *own.last_used.lock());
+        let longest =
+            idle.min_by_key(|(owner, own)| (self.parked.has(owner), *own.last_used.lock()));
         if let Some(owner) = longest.map(|(owner, _)| owner.clone())
             && let Some(own) = instances.remove(&owner)
         {
@@ -215,8 +242,11 @@ impl OwnInstances {
             sleep_until(next_look).await;
             // No call can enter while this is locked.
             let mut instances = self.instances.lock();
-            let idle_since =
-                if own.is_in_a_call() { Instant::now() } else { *own.last_used.lock() };
+            let idle_since = if own.is_in_a_call() || self.parked.has(&caller) {
+                Instant::now()
+            } else {
+                *own.last_used.lock()
+            };
             next_look = idle_since + self.idle;
             if next_look <= Instant::now() {
                 if let Some(instances) = instances.as_mut().filter(|_| !own.replaced.is_cancelled())

@@ -53,6 +53,10 @@ impl Parked {
         self.0.lock().remove(ticket).map(|place| place.exchange)
     }
 
+    pub(crate) fn has(&self, caller: &CallerId) -> bool {
+        self.0.lock().values().any(|place| place.caller == *caller)
+    }
+
     pub(crate) fn cancel_all(&self) {
         self.0.lock().clear();
     }

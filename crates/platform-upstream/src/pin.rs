@@ -10,7 +10,7 @@ use crate::{
     Endpoint, PinKind,
     definitions::{Definitions, differences},
     failure::Failure,
-    listing::{LIST_TIMEOUT, Lists, list},
+    listing::{Lists, list_for_pin},
     request::STATELESS,
     session::{Era, GREETING_TIMEOUT, Session},
 };
@@ -91,11 +91,9 @@ impl Pin {
         let session = timeout(GREETING_TIMEOUT, Session::probe(endpoint)).await;
         let session = session.unwrap_or(Err(Failure::silent_for(GREETING_TIMEOUT)));
         let session = session.map_err(failed)?;
-        let is_listed = |kind: &PinKind| *kind == PinKind::Tool || session.offers(*kind);
-        let kinds = Vec::from_iter(PinKind::ALL.into_iter().filter(is_listed));
-        let listed = timeout(LIST_TIMEOUT, list(&session, &kinds)).await;
+        let listed = list_for_pin(&session).await;
         session.close().await;
-        let lists = listed.unwrap_or(Err(Failure::silent_for(LIST_TIMEOUT))).map_err(failed)?;
+        let lists = listed.map_err(failed)?;
         let has = |pointer: &str| match session.capabilities.pointer(pointer) {
             Some(Value::Object(members)) => !members.is_empty() || !pointer.starts_with("/ex"),
             other => other.is_some_and(|flag| flag == true),

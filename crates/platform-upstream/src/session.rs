@@ -161,7 +161,8 @@ async fn discover(link: &Link) -> Result<Greeting, Failure> {
 }
 
 async fn initialize(link: &Link) -> Result<Greeting, Failure> {
-    let params = json!({ "protocolVersion": EARLIER[0], "capabilities": { "elicitation": {} }, "clientInfo": client_info() });
+    let capabilities = if link.endpoint.may_ask { json!({ "elicitation": {} }) } else { json!({}) };
+    let params = json!({ "protocolVersion": EARLIER[0], "capabilities": capabilities, "clientInfo": client_info() });
     let result = link.request(&mut Request::new(link.next_id(), "initialize", params)).await?;
     let revision = EARLIER.into_iter().find(|revision| result["protocolVersion"] == *revision);
     let revision = revision.ok_or_else(no_common_revision)?;

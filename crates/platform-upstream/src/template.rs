@@ -35,13 +35,14 @@ pub(crate) fn expand(template: &str, values: &Map<String, Value>) -> Result<Stri
             return String::new();
         }
         let text = values.get(&found[2]).map(as_text).unwrap_or_default();
+        let is_path = !found[1].is_empty() || !found[3].is_empty();
         // A server decodes `%2F` before it reads a path.
         if text.is_empty()
+            || !is_path && text.contains(['/', '\\'])
             || text.split(['/', '\\']).any(|segment| segment == ".." || segment == ".")
         {
             refused = Some(found[2].to_owned());
         }
-        let is_path = !found[1].is_empty() || !found[3].is_empty();
         utf8_percent_encode(&text, if is_path { IN_A_PATH } else { IN_A_SEGMENT }).to_string()
     });
     refused.map_or(Ok(uri.into_owned()), Err)
@@ -66,13 +67,17 @@ mod tests {
             expand(template, json!({ "one": one, "path": path }).as_object().unwrap())
         };
         assert_eq!(
-            filled(json!("x/y?z"), "d/%2e#{one}").unwrap(),
-            "a://x%2Fy%3Fz/d/%252e%23%7Bone%7D"
+            filled(json!("x y?z"), "d/%2e#{one}").unwrap(),
+            "a://x%20y%3Fz/d/%252e%23%7Bone%7D"
         );
         assert_eq!(filled(json!(7), "..d").unwrap(), "a://7/..d");
-        for (one, path, refused) in
-            [("..", "d", "one"), ("x\\..", "d", "one"), ("x", "d/../e", "path"), ("", "d", "one")]
-        {
+        for (one, path, refused) in [
+            ("..", "d", "one"),
+            ("x\\y", "d", "one"),
+            ("x/y", "d", "one"),
+            ("x", "d/../e", "path"),
+            ("", "d", "one"),
+        ] {
             assert_eq!(filled(json!(one), path).unwrap_err(), refused);
         }
     }

@@ -56,7 +56,7 @@ impl Upstream {
     /// for longest gives way.
     #[must_use]
     pub fn bounded(self, idle: Duration, max: usize) -> Self {
-        Self { own: Some(Arc::new(OwnInstances::new(idle, max))), ..self }
+        Self { own: Some(Arc::new(OwnInstances::new(idle, max, self.parked.clone()))), ..self }
     }
 
     /// For a server that remembers nothing: all callers use one child or session, which starts with the host.
@@ -122,7 +122,8 @@ impl Upstream {
                 trace: observed.trace().or(call.client_trace()).cloned(),
                 audience: Some(Audience {
                     takes_progress: call.wants_progress(),
-                    takes_questions: call.relay().is_some_and(|relay| relay.can_be_asked()),
+                    takes_questions: self.shared.supervisor.endpoint.may_ask
+                        && call.relay().is_some_and(|relay| relay.can_be_asked()),
                     is_among_others: self.own.is_none(),
                     events: None,
                 }),
@@ -132,7 +133,13 @@ impl Upstream {
             let pinned = self.pin().get(forwarded.kind, &forwarded.key).unwrap_or(&Value::Null);
             let read =
                 Read { uri: request.params["uri"].clone(), media_type: pinned["mimeType"].clone() };
-            let conversation = Conversation { server, call, screen: &screen, parked: &self.parked };
+            let conversation = Conversation {
+                server,
+                call,
+                screen: &screen,
+                parked: &self.parked,
+                is_shared: self.own.is_none(),
+            };
             let (session, answer) = self.send(identity, forwarded, request, &conversation).await?;
             Ok(self.explained(result::read(answer, forwarded, &read)?, &session))
         };
@@ -140,7 +147,7 @@ impl Upstream {
         match &ended {
             Ok(result) if result.is_error() => observed.end("tool_error", Some("tool_error")),
             Ok(_) => observed.end("succeeded", None),
-            Err(failure @ Failure::Asks(_)) => observed.end(failure.status(), None),
+            Err(failure @ Failure::Asks) => observed.end(failure.status(), None),
             Err(failure) => observed.end(failure.status(), Some(failure.status())),
         }
         ended.map_err(|failure| UpstreamError::new(server, failure, identity.credential.is_some()))
@@ -158,7 +165,7 @@ impl Upstream {
         if let Some(exchange) = conversation.unpark() {
             let exchange = exchange?;
             // While it was parked it kept nobody from a place.
-            let _in_call = self.own.as_ref().map(|own| own.enter(caller, identity));
+            let _in_call = self.own.as_ref().map(|own| own.enter_again(caller, identity));
             return Ok((exchange.session.clone(), Box::pin(conversation.go_on(exchange)).await));
         }
         let latest =

@@ -1,7 +1,7 @@
 //! An MCP server on stdio with resources, templates, prompts and questions. It shares no code with the product.
 //!
 //! Its argument is `handshake` or `stateless`. The file `edition` in its folder ends the description
-//! of its prompt, and it appends each message to `received`.
+//! of its prompt, and it appends each message to `received`. With a file `frail`, it ends at `resources/list`.
 
 use std::{
     collections::HashMap,
@@ -42,6 +42,7 @@ fn main() -> io::Result<()> {
             }
             Some(_) if id.is_null() => continue,
             Some("subscriptions/listen") => continue,
+            Some("resources/list") if fs::exists("frail")? => break,
             Some("tools/call") if params["name"] == "ask" && !is_stateless => {
                 let question = json!(format!("question of {id}"));
                 waiting.insert(question.clone(), id.clone());

@@ -66,10 +66,10 @@ fn a_servers_resources_are_read_shaped_ruled_and_recorded_in_both_eras() {
             read(&mut client, "acme://logo")["result"]["contents"],
             json!([{ "uri": "acme://logo", "mimeType": "image/png", "blob": "iVBORw0KGgo=" }])
         );
-        let book = read(&mut client, "lib://shelves/a%2Fb/c/d%3Fe");
+        let book = read(&mut client, "lib://shelves/a%20b/c/d%3Fe");
         assert_eq!(
             book["result"]["contents"][0]["text"],
-            "The text of lib://shelves/a%2Fb/c/d%3Fe"
+            "The text of lib://shelves/a%20b/c/d%3Fe"
         );
         assert_eq!(
             read(&mut client, "lib://shelves/a/none")["error"]["message"],
@@ -82,6 +82,7 @@ fn a_servers_resources_are_read_shaped_ruled_and_recorded_in_both_eras() {
             "lib://shelves/%73ecrets/x",
             "lib://shelves/a/../secrets/x",
             "lib://shelves/a/%2e%2e/secrets/x",
+            "lib://shelves/secrets%2Fa/x",
             "lib://logo",
         ] {
             assert!(read(&mut client, uri)["error"].is_object(), "{uri}");
@@ -94,7 +95,15 @@ fn a_servers_resources_are_read_shaped_ruled_and_recorded_in_both_eras() {
             Vec::from_iter(records.iter().map(|record| record["outcome"].as_str().unwrap()));
         assert_eq!(
             outcomes,
-            ["succeeded", "failed", "denied", "denied", "invalid_arguments", "invalid_arguments"]
+            [
+                "succeeded",
+                "failed",
+                "denied",
+                "denied",
+                "invalid_arguments",
+                "invalid_arguments",
+                "invalid_arguments"
+            ]
         );
     }
 }
@@ -127,6 +136,15 @@ fn a_servers_prompt_keeps_its_roles_and_is_unavailable_once_it_has_changed() {
 }
 
 #[test]
+fn a_server_that_ends_when_it_is_asked_for_its_resources_keeps_its_tools() {
+    let project = Project::library("handshake", "").with("lib/frail", "");
+    let pinned = project.run(&["pin"]);
+    assert_eq!(pinned.code, 0);
+    assert_has(&(pinned.stdout + &pinned.stderr), &["4 tools", "its resources are not listed"]);
+    ok(project.serve().client().call("link", json!({})));
+}
+
+#[test]
 fn a_servers_completions_are_those_that_the_caller_may_send_and_see() {
     let project = library("stateless");
     let server = project.serve();
@@ -151,6 +169,15 @@ fn a_servers_completions_are_those_that_the_caller_may_send_and_see() {
     // The server is not asked about a shelf that is closed, a hidden argument, or what would be held.
     assert_eq!(
         completions(&mut client, template, "path", json!({ "shelf": "secrets" })),
+        json!([])
+    );
+    assert_eq!(
+        completions(
+            &mut client,
+            json!({ "type": "ref/resource", "uri": TEMPLATE }),
+            "path",
+            json!({})
+        ),
         json!([])
     );
     assert_eq!(completions(&mut client, prompt.clone(), "api_key", json!({})), json!([]));

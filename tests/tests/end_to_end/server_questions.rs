@@ -33,7 +33,7 @@ fn round(client: &mut Client, arguments: &Value, asked: Option<&Value>) -> Value
 }
 
 fn with_keys(project: Project) -> Project {
-    let keys = ["ann", "bob"].map(|name| api_key(name, &["use"])).concat();
+    let keys = ["ann", "bob", "cy"].map(|name| api_key(name, &["use"])).concat();
     project.configured(&format!("{keys}[host]\nstate_key = '{}'\n", "k".repeat(32)))
 }
 
@@ -149,6 +149,58 @@ fn a_question_that_nobody_answers_is_cancelled_at_its_server() {
 }
 
 #[test]
+fn a_server_can_be_told_that_nobody_answers() {
+    for (keys, declared) in [("", json!({ "elicitation": {} })), ("questions: false", json!({}))] {
+        let project = Project::library("handshake", keys);
+        let asked = round(&mut project.serve().client(), &colour(), None);
+        assert_eq!(asked["resultType"] == "input_required", keys.is_empty(), "{asked}");
+        assert_eq!(project.asked_of_library("initialize")[0]["capabilities"], declared);
+    }
+}
+
+#[test]
+fn a_parked_call_keeps_its_child_from_being_idle() {
+    let project = Project::library("handshake", "idle: 100ms");
+    let server = project.serve();
+    let mut client = server.client();
+    let asked = round(&mut client, &colour(), None);
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    assert_eq!(ok(round(&mut client, &colour(), Some(&asked))), ACCEPTED);
+}
+
+#[test]
+fn a_client_cannot_read_the_state_of_a_server() {
+    use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+
+    let project = Project::library("stateless", "");
+    let asked = round(&mut project.serve().client(), &colour(), None);
+    let payload = asked["requestState"].as_str().unwrap()[1..].split('.').next().unwrap();
+    let payload = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(payload).unwrap()).unwrap();
+    assert!(payload.contains("relayed") && !payload.contains("its own"), "{payload}");
+}
+
+#[test]
+fn an_answer_is_under_the_flow_rules_as_they_stand_when_it_comes() {
+    for era in SERVERS {
+        let flow = "[[permissions.flows]]\nname = 'leak'\nfrom = ['private']\nto = 'outside'\n";
+        let project = with_keys(Project::library(era, "reads: [], writes: []")).configured(flow);
+        project.replace("tools.yaml", "name: ask,", "name: ask, writes: [outside],");
+        project.replace("tools.yaml", "name: link,", "name: link, reads: [private],");
+        project.replace(
+            "tools.yaml",
+            "servers:",
+            "labels: { private: Private, outside: Outside }\nservers:",
+        );
+        let server = project.serve();
+        let mut ann = server.client_of("ann");
+        let asked = round(&mut ann, &colour(), None);
+        ok(ann.call("link", json!({})));
+        assert_has(&refused(round(&mut ann, &colour(), Some(&asked))), &["Denied", "link"]);
+        assert!(!project.read("lib/received").contains("accept"));
+    }
+}
+
+#[test]
 fn a_call_with_a_question_is_charged_once_and_approved_once() {
     for era in SERVERS {
         let budget = "[[permissions.budgets]]\nname = 'asking'\ntools = ['ask']\nsum = 'amount'\nlimit = 100\nwithin = '1h'\n";
@@ -164,6 +216,11 @@ fn a_call_with_a_question_is_charged_once_and_approved_once() {
         assert_eq!(ok(round(&mut ann, &colour(), Some(&asked))), ACCEPTED);
         assert_has(&refused(round(&mut ann, &colour(), None)), &["asking", "40"]);
         refused(round(&mut ann, &colour(), Some(&asked)));
+
+        // A question that is never answered has cost its call too.
+        let mut cy = server.client_of("cy");
+        assert_eq!(round(&mut cy, &colour(), None)["resultType"], "input_required");
+        assert_has(&refused(round(&mut cy, &colour(), None)), &["asking", "40"]);
 
         let confirmation = round(&mut bob, &colour(), None);
         assert!(confirmation["inputRequests"]["confirmation"].is_object(), "{confirmation}");

@@ -145,6 +145,8 @@ pub(crate) struct ServerEntry {
     /// For a server that remembers nothing: all callers use one child or session. By default each has their own.
     #[serde(default)]
     pub(crate) shared: bool,
+    /// `false` tells the server that nobody can be asked. By default its questions reach the caller.
+    pub(crate) questions: Option<bool>,
     /// How long a caller's own child or session lasts with no call. The default is "10m".
     pub(crate) idle: Option<String>,
     /// How many of those there may be. Past that the longest idle one ends. The default is 32.

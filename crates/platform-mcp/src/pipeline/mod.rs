@@ -5,6 +5,7 @@
 
 mod account;
 mod approve;
+mod deposits;
 mod dialogue;
 mod ending;
 mod envelope;
@@ -21,6 +22,7 @@ mod result;
 mod rounds;
 mod run;
 mod running;
+mod sealed;
 mod search;
 mod suggestions;
 mod target;
@@ -233,7 +235,7 @@ impl Pipeline {
         // At the highest level, so that whichever lines are logged name their call.
         let span = tracing::error_span!("call", tool = %name, correlation = %call.correlation());
         let deciding = self.decide(tool, &call, arguments, undecided, records);
-        let (admitted, claim, slot) = deciding.instrument(span.clone()).await?;
+        let (mut admitted, mut claim, slot) = deciding.instrument(span.clone()).await?;
         records.note_allowance(self.gate.rules.allowance(&admitted.decision, admitted.grant));
         let may_be_held = admitted.demand.is_some() || claim.is_some();
 
@@ -255,11 +257,11 @@ impl Pipeline {
             round = Some(Box::new(begun));
         }
 
+        if let Some(round) = &round {
+            Box::pin(self.count_earlier_round(round, &mut admitted, &mut claim)).await;
+        }
         let mut passed = Passed::default();
-        if round.as_ref().is_some_and(|round| round.continues()) {
-            // Its first round was approved, marked and charged, and is what still runs.
-            records.intend().await?;
-        } else if may_be_held {
+        if admitted.demand.is_some() || claim.is_some() {
             let carried = round.as_ref().and_then(|round| round.approval());
             let passage = Passage {
                 tool,
@@ -270,16 +272,15 @@ impl Pipeline {
                 carried,
             };
             passed = Box::pin(self.pass(passage, records).instrument(span.clone())).await?;
-        } else if tool.records_intent {
+        } else if tool.records_intent || may_be_held {
             records.intend().await?;
         }
 
-        let Passed { next_approval, receipt } = passed;
+        let receipt = passed.receipt.clone();
         match (self.run(tool, &call, admitted.arguments, slot, span.clone(), receipt).await, round)
         {
             (Err(Ending::Unanswered(words)), Some(round)) => {
-                let asking =
-                    self.ask_the_user(tool, *round, next_approval.map(|next| *next), words);
+                let asking = self.ask_the_user(tool, &call, *round, passed, words);
                 Err(Box::pin(asking.instrument(span)).await)
             }
             (Err(ending @ Ending::NoAccount { .. }), _) => {

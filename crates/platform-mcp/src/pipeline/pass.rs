@@ -34,7 +34,7 @@ impl Pipeline {
                 match self.change(change, Some(records.intent()), None).await? {
                     Applied::Made(receipt) => {
                         records.note_intent_stored();
-                        return Ok(Passed { next_approval: None, receipt });
+                        return Ok(Passed { receipt, ..Passed::default() });
                     }
                     Applied::Stopped(found) => obstacles = found,
                     Applied::Unapproved => return Err(Ending::TrailUnavailable),
@@ -69,12 +69,12 @@ impl Pipeline {
                 ));
             };
             let wanted = self.request_for(tool, call, &admitted.arguments, &demand)?;
-            let change = claim
-                .clone()
-                .map(|claim| Change::Call { claim, approved: demand.rules.into_keys().collect() });
+            let approved = Vec::from_iter(demand.rules.into_keys());
+            let change =
+                claim.clone().map(|claim| Change::Call { claim, approved: approved.clone() });
             match self.use_approval(wanted, change, call, dialogue, *carried, records).await? {
                 Approved::Used(next, receipt) => {
-                    return Ok(Passed { next_approval: Some(next), receipt });
+                    return Ok(Passed { next_approval: Some(next), receipt, approved });
                 }
                 Approved::Overtaken(found) => *obstacles = found,
             }

@@ -22,6 +22,8 @@ pub(super) struct Passage<'a> {
 pub(super) struct Passed {
     pub(super) next_approval: Option<Box<HeldCall>>,
     pub(super) receipt: Receipt,
+    /// The flow rules and budgets that people have let it pass.
+    pub(super) approved: Vec<String>,
 }
 
 /// What came of a call that people have agreed to.

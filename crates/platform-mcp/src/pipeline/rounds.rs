@@ -6,15 +6,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use platform_hosting::memory::Claim;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Asking, Dialogue, Ending, Pipeline, dialogue};
+use super::{Asking, Dialogue, Ending, Pipeline, dialogue, passage::Passed, sealed};
 use crate::{
-    HeldCall, NextRound, Relay, ToolCall, ToolError,
+    NextRound, Relay, ToolCall, ToolError,
     approval::key_of,
     catalogue::Entry,
-    policy::locked::{self, digest},
+    policy::{
+        Admitted,
+        locked::{self, digest},
+    },
     tool::{Interview, Relayed, Unanswered},
 };
 
@@ -39,8 +43,13 @@ struct State {
 struct RelayedState {
     /// The handler's key of each question. The client knows each by its place, so none can pass for a confirmation.
     keys: Vec<String>,
-    state: Value,
+    /// The handler's own, sealed.
+    state: String,
     next: NextRound,
+    /// The rules that people have let the running call pass.
+    approved: Vec<String>,
+    /// The round whose charge is given back as the next is charged.
+    deposit: String,
 }
 
 /// One round of a tool that has questions.
@@ -59,14 +68,34 @@ impl Round {
     pub(super) fn approval(&self) -> Option<&str> {
         self.state.approval.as_deref()
     }
-
-    /// Whether it only brings answers to a call that still runs.
-    pub(super) fn continues(&self) -> bool {
-        self.state.relayed.as_ref().is_some_and(|relayed| relayed.next == NextRound::Continues)
-    }
 }
 
 impl Pipeline {
+    /// Keeps a call from being charged or approved twice for a relayed question. An answer is something that
+    /// the caller sends, so flow rules hold for it.
+    pub(super) async fn count_earlier_round(
+        &self,
+        round: &Round,
+        admitted: &mut Admitted,
+        claim: &mut Option<Arc<Claim>>,
+    ) {
+        let Some(earlier) = &round.state.relayed else { return };
+        match earlier.next {
+            NextRound::Repeats => {
+                self.give_back(self.traffic.deposits.take(&earlier.deposit)).await
+            }
+            NextRound::Continues => {
+                admitted.demand = None;
+                if let Some(claim) = claim.as_mut().map(Arc::make_mut) {
+                    claim.charges.clear();
+                    claim
+                        .flows
+                        .retain(|flow| earlier.approved.iter().all(|name| name != flow.name()));
+                }
+            }
+        }
+    }
+
     /// Takes what is its own out of `dialogue`. Any other state is an error, unless the call `is_held`.
     pub(super) async fn begin_round(
         &self,
@@ -119,7 +148,7 @@ impl Pipeline {
                         .map(|answer| (key.clone(), answer)),
                 );
             }
-            (relayed.state.clone(), answers)
+            (sealed::open(&self.state_key, &relayed.state).unwrap_or_default(), answers)
         });
         let can_be_asked = dialogue.can_be_asked && state.asked < MAX_ROUNDS;
         Relay::new(
@@ -138,13 +167,15 @@ impl Pipeline {
     pub(super) async fn ask_the_user(
         &self,
         tool: &Entry,
+        call: &ToolCall,
         round: Round,
-        mut next_approval: Option<HeldCall>,
+        Passed { mut next_approval, receipt, mut approved }: Passed,
         unasked: String,
     ) -> Ending {
         let Round { purpose, mut state, mut problems, can_be_asked, interview, relay } = round;
         let mut requests = Map::new();
-        state.relayed = None;
+        let running = state.relayed.take().filter(|earlier| earlier.next == NextRound::Continues);
+        approved.extend(running.into_iter().flat_map(|earlier| earlier.approved));
         if let Some(Relayed { questions, state: own, next }) =
             relay.and_then(|relay| relay.asked.lock().take())
         {
@@ -156,10 +187,18 @@ impl Pipeline {
                 );
                 keys.push(key);
             }
-            state.relayed = Some(RelayedState { keys, state: own, next });
-            if next == NextRound::Continues {
-                next_approval = None;
+            let deposit = call.correlation().to_string();
+            match next {
+                NextRound::Continues => next_approval = None,
+                NextRound::Repeats if receipt.is_empty() => {}
+                NextRound::Repeats => self.traffic.deposits.keep(
+                    deposit.clone(),
+                    receipt,
+                    self.gate.limits.approval_timeout,
+                ),
             }
+            let own = sealed::seal(&self.state_key, &own);
+            state.relayed = Some(RelayedState { keys, state: own, next, approved, deposit });
         }
         for Unanswered { key, mut message, problem } in interview.unanswered() {
             let Some(form) = tool.questions.get(key) else {

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::Arc};
 use platform_hosting::Slots;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{rate::RateLimit, running::RunningCalls};
+use super::{deposits::Deposits, rate::RateLimit, running::RunningCalls};
 use crate::options::Limits;
 
 /// Clones share it.
@@ -14,6 +14,7 @@ pub(crate) struct Traffic {
     pub(super) call_rate: Option<Arc<RateLimit>>,
     pub(super) list_rate: Option<Arc<RateLimit>>,
     pub(super) calls: RunningCalls,
+    pub(super) deposits: Arc<Deposits>,
     /// One for each caller, so that a flood of calls to be held queues behind itself.
     pub(super) turns_to_hold: Arc<Slots>,
     /// Calls and handlers that shutdown waits for.
@@ -28,6 +29,7 @@ impl Traffic {
             call_rate: None,
             list_rate: None,
             calls: RunningCalls::default(),
+            deposits: Arc::default(),
             turns_to_hold: Arc::new(Slots::new(usize::MAX, 1)),
             running: TaskTracker::new(),
             overdue: CancellationToken::new(),

@@ -51,7 +51,7 @@ impl Gate {
         chosen.shift_remove(&parameter);
         if entry.completer.is_some()
             && parameters.get(&parameter).is_some()
-            && self.leaves_room_for(entry, caller, &decision, &chosen).await?
+            && self.may_suggest(entry, caller, &decision, &parameter, &chosen).await?
         {
             let typed = Typed { parameter: parameter.clone(), start, chosen: chosen.clone() };
             let suggested = suggest(typed).await.into_iter();
@@ -88,20 +88,24 @@ impl Gate {
         Ok(Some(values.iter().map(as_text).collect()))
     }
 
-    /// Whether each of these is valid, and some call with them could pass the rules.
-    async fn leaves_room_for(
+    /// Whether each of these is valid, and some call with them could pass the rules. Every other argument
+    /// that a rule names must be among them, or the suggestions could come from behind that rule.
+    async fn may_suggest(
         &self,
         entry: &Arc<Entry>,
         caller: &Principal,
         decision: &Decision,
+        parameter: &str,
         chosen: &Map<String, Value>,
     ) -> Result<bool, Undecided> {
+        let parameter = parameter.to_owned();
         let (rules, own, decision) = (self.rules.clone(), caller.clone(), decision.clone());
         let check = move |entry: &Entry, known: &mut Value| {
             coerce(entry.definition.input_schema(), known, entry.coercion.unwrap_or_default());
             let mut names = known.as_object().into_iter().flat_map(Map::keys);
             names.all(|name| explain::admits_member(&entry.input, known, name))
                 && rules.leaves_room_for(entry, &own, &decision, known)
+                && rules.need_no_more(entry, &own, &decision, known, &parameter)
         };
         let checked = self.check_arguments(check, entry, caller, chosen.clone().into()).await;
         Ok(checked.map_err(|_| Undecided)?.1)

@@ -2,8 +2,6 @@ use std::{error::Error, fmt, sync::Arc};
 
 use platform_hosting::{AuditOutcome, BoxError};
 
-use super::NextRound;
-
 /// Why a handler gave no result. It has one text for the model, and perhaps another for the log.
 ///
 /// `?` turns any error into an [`internal`](Self::internal) one, so nothing reaches the model
@@ -67,13 +65,9 @@ impl ToolError {
     }
 
     /// The call waits for the answers to what its [relay](crate::Relay::ask) was given.
-    pub fn awaiting_answers(next: NextRound) -> Self {
+    pub fn awaiting_answers() -> Self {
         let words = "This needs an answer from your user.";
-        Self {
-            fault: Fault::Unanswered,
-            had_no_effect: next == NextRound::Repeats,
-            ..Self::new(words)
-        }
+        Self { fault: Fault::Unanswered, ..Self::new(words) }
     }
 
     /// A failure whose cause goes to the log. The model learns only that the tool failed.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use platform_hosting::{SecretMarkers, ValueShape};
-use platform_schema::Checked;
+use platform_schema::unchecked_secret_parameters;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -33,7 +33,7 @@ pub struct RelayedQuestion {
 /// What the next round of a call is, after its questions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NextRound {
-    /// The server begins anew. That is ruled and charged as a call, and this round is given its charge back.
+    /// The server begins anew. That is ruled and charged as a call, and this round's charge is then given back.
     Repeats,
     /// The server still runs, and gets the answers. That is neither approved nor charged again, so the
     /// handler must start nothing in it, and take its state only once.
@@ -80,25 +80,24 @@ impl Relay {
         if message.len() + form.to_string().len() > MAX_QUESTION_BYTES {
             return Err("it is too long");
         }
-        let mut secrets = Vec::new();
-        let is_valid = Checked::input(form.clone(), &self.markers, &mut secrets).is_ok();
+        let secrets = unchecked_secret_parameters(&form, &self.markers);
         // A person sees a field's title, and not its name.
         let mut fields = form["properties"].as_object().into_iter().flat_map(Map::values);
         let has_secret_title = fields.any(|field| {
             let title = field["title"].as_str().filter(|_| field["type"] != "boolean");
             title.is_some_and(|title| self.markers.is_secret(title, ValueShape::Text))
         });
-        if !secrets.is_empty() || has_secret_title {
+        if secrets.as_ref().is_ok_and(|secrets| !secrets.is_empty()) || has_secret_title {
             return Err("a field of it is secret-shaped");
         }
-        if !is_valid || !is_form(&form) {
+        if secrets.is_err() || !is_form(&form) {
             return Err("no client could show its form");
         }
         Ok(RelayedQuestion { message, form })
     }
 
     /// Has `questions` put to the user, each under its key, once the handler has returned
-    /// [`ToolError::awaiting_answers`](crate::ToolError::awaiting_answers). The client carries `state`, signed, and can read it.
+    /// [`ToolError::awaiting_answers`](crate::ToolError::awaiting_answers). The client carries `state`, encrypted.
     pub fn ask(&self, questions: Vec<(String, RelayedQuestion)>, state: Value, next: NextRound) {
         *self.asked.lock() = Some(Relayed { questions, state, next });
     }

@@ -58,7 +58,10 @@ impl DescribedServer {
         let mask = reader.mask.clone();
         let endpoint = endpoint
             .filter(|_| reader.problems.len() + reader.unset == obstacles_before)
-            .map(|endpoint| endpoint.masking(move |text| mask.text(text)));
+            .map(|endpoint| endpoint.masking(move |text| mask.text(text)))
+            .map(|endpoint| {
+                if entry.questions == Some(false) { endpoint.without_questions() } else { endpoint }
+            });
 
         // What `pin` mends is reported only now, since it must not keep the server from being reached.
         let pin = pin.map_err(|problem| reader.problems.push(problem)).ok();
@@ -78,7 +81,7 @@ impl DescribedServer {
         let reached = endpoint.clone().unwrap_or_else(|| Endpoint::command(Command::new("")));
         let upstream = pin.clone().map(|pin| {
             reader.settings.add(pin.to_text());
-            reader.settings.add(format!("{bounds:?}"));
+            reader.settings.add(format!("{bounds:?} {:?}", entry.questions));
             reader.kept.get_or_make(&reader.settings, || match bounds {
                 Some((idle, max)) => Upstream::new(name, reached, pin).bounded(idle, max),
                 None => Upstream::new(name, reached, pin).shared(),

@@ -100,6 +100,29 @@ impl Rulebook {
         })
     }
 
+    /// Whether the rules can judge a value of `parameter` beside those that are `known`, whatever else is sent.
+    pub(crate) fn need_no_more(
+        &self,
+        tool: &Entry,
+        caller: &Principal,
+        decision: &Decision,
+        known: &Value,
+        parameter: &str,
+    ) -> bool {
+        let settles = |grant: &RuledGrant| {
+            let is_met = |(name, condition): &(String, Arc<Condition>)| {
+                name == parameter
+                    || known.get(name).is_some_and(|value| condition.admits(Some(value)))
+            };
+            grant.lacking(caller).is_none() && grant.conditions.iter().all(is_met)
+        };
+        let mut ruled = self.never_about(tool).flat_map(|never| &never.conditions);
+        ruled.all(|(name, _)| name == parameter || known.get(name).is_some())
+            && listed::for_caller(caller, || {
+                decision.is_allowed() || self.grants_of(decision).any(settles)
+            })
+    }
+
     /// The values that any of this caller's grants lists for a parameter.
     pub(crate) fn listed_for(
         &self,
