@@ -152,7 +152,9 @@ impl Witness {
             }
             Some(_) => None,
             None => {
-                let paths = denials.flat_map(paths_in).take(MAX_WORDS);
+                // Landlock refuses no file in those words.
+                let of_files = denials.filter(|line| !has_any(line, &["not permitted", "eperm"]));
+                let paths = of_files.flat_map(paths_in).take(MAX_WORDS);
                 let refusal = by_path(paths, dir, &Guarded::of(files), rules.as_deref());
                 if matches!(refusal, Some(Refusal::Newer(_))) {
                     outdated.cancel();
@@ -174,7 +176,7 @@ fn paths_in(line: &str) -> impl Iterator<Item = &str> {
         let is_label = !word.starts_with(QUOTES)
             && (bare.parse::<u32>().is_ok()
                 || bare.ends_with("rror")
-                || ["EACCES", "EPERM", "denied", "permitted"].contains(&bare));
+                || ["EACCES", "denied"].contains(&bare));
         (is_marked && !is_label && !bare.is_empty() && !bare.contains('@')).then_some(bare)
     })
 }
@@ -228,6 +230,7 @@ mod tests {
             ("sh: 1: cannot create out.txt: Permission denied", in_root.clone()),
             ("Error: EACCES: permission denied, mkdir 'logs/today'", in_root),
             ("cat: work/private: Permission denied", None),
+            ("sh: 1: kill: Operation not permitted", None),
             ("PermissionError: [Errno 13] Permission denied: 'work/x'", None),
             ("git@example.com: Permission denied (publickey).", None),
             ("cat: audit.key: No such file or directory", None),
