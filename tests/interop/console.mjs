@@ -126,7 +126,14 @@ async function withKey() {
   assert.match((await call("refund", { amount: 800 }, "key-of-sue")).text, /Too much/);
 
   await ada.setViewportSize({ width: 360, height: 700 });
-  for (const name of ["access", "access?tool=refund", "access?view=callers", "trail", second.page]) {
+  for (const name of [
+    "access",
+    "access?tool=refund",
+    "access?view=callers",
+    "access?view=views",
+    "trail",
+    second.page,
+  ]) {
     await ada.goto(new URL(name, `${url}/console/`).href);
     assert.ok(await ada.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
     assert.equal(await ada.getByText(/globex|G-77/).count(), 0);

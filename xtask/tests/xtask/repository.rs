@@ -81,7 +81,7 @@ fn the_contract_names_tests_that_exist() {
     let code = String::from_iter(sources.map(|file| fs::read_to_string(file).unwrap()));
     let contract = fs::read_to_string(root().join("design/contract.md")).unwrap();
     let rows = Vec::from_iter(contract.lines().filter(|line| line.starts_with("| C")));
-    assert_eq!(rows.len(), 19);
+    assert_eq!(rows.len(), 20);
     for row in rows {
         let named = Vec::from_iter(row.split('|').nth(3).unwrap().split('`').skip(1).step_by(2));
         assert!(
