@@ -15,6 +15,7 @@ mod written;
 mod mask;
 
 // Reading a file.
+mod confined;
 mod document;
 mod field;
 mod format;

@@ -16,7 +16,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
-    action::sandbox::Confined,
+    confined::Confined,
     kept::{Fingerprint, Kept},
     mask::Mask,
     setting::is_setting,

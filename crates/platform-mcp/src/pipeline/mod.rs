@@ -4,6 +4,7 @@
 //! Only looking up knows whether it is a tool, a resource or a prompt that is called.
 
 mod account;
+mod approach;
 mod approve;
 mod deposits;
 mod dialogue;
@@ -48,6 +49,7 @@ use crate::{
     policy::{Admitted, Gate, Rejection},
     tool::ProgressSink,
 };
+use approach::Approach;
 pub(crate) use dialogue::{Asking, Dialogue};
 pub(crate) use ending::Ending;
 pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
@@ -59,7 +61,6 @@ use rate::Admission;
 use records::Records;
 pub(crate) use result::held_to_schema;
 use running::{CallSlot, Full};
-use search::Approach;
 use target::Sought;
 pub(crate) use target::Target;
 pub(crate) use traffic::Traffic;
@@ -172,7 +173,7 @@ impl Pipeline {
                 Box::pin(self.find_tools(view, &call.caller, &arguments)).await
             }
             Approach::Malformed(problem) => {
-                self.admit(&call.caller).and(Err(search::invalid(problem)))
+                self.admit(&call.caller).and(Err(approach::invalid(problem)))
             }
             Approach::Plain | Approach::Unwrapped => {
                 self.call_tool(sought.entry, call, arguments, undecided, dialogue, &mut records)

@@ -3,11 +3,13 @@
 
 mod broker;
 mod calls;
+mod obstacle;
 mod rules;
 mod support;
 mod system;
+mod threads;
 
-use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, sync::Arc, thread};
+use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, sync::Arc};
 
 use rustix::{
     process::{DumpableBehavior, set_dumpable_behavior},
@@ -16,9 +18,11 @@ use rustix::{
 
 use crate::Sandbox;
 use broker::Broker;
+use obstacle::can_have_broker;
+pub(crate) use obstacle::obstacle;
 pub(crate) use rules::Rules;
 use support::Support;
-pub(crate) use support::obstacle;
+use threads::on_a_new_thread;
 
 /// What root keeps without a sandbox: those by which it has every file and user. Others, such as
 /// `SYS_ADMIN`, `PERFMON` and `NET_RAW`, would show it the gate's memory or traffic.
@@ -41,7 +45,7 @@ pub(crate) fn launch<T: Send>(
     // Our own are marked already, but not those that this process was started with.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let support = Support::here();
-    let has_broker = sandbox.is_some() || !support.signals && support::can_have_broker();
+    let has_broker = sandbox.is_some() || !support.signals && can_have_broker();
     let broker =
         has_broker.then(|| Broker::start(Some(rules.clone()), sandbox, support)).transpose()?;
     on_a_new_thread(|| {
@@ -59,14 +63,6 @@ pub(crate) fn launch<T: Send>(
 /// Whether it is seccomp that has ended a child so.
 pub(crate) fn has_ended(status: ExitStatus) -> bool {
     status.signal() == Some(libc::SIGSYS)
-}
-
-fn on_a_new_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    thread::scope(|scope| {
-        let thread =
-            thread::Builder::new().name("launcher".to_owned()).spawn_scoped(scope, work)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }
 
 /// Under `no_new_privs`, which Landlock sets, no program regains the others.

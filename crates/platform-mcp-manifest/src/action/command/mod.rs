@@ -15,8 +15,9 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use plan::plan;
 
-use super::{Action, Call, NoOutput, Pretended, Target, program::clean_command, sandbox::Confined};
+use super::{Action, Call, NoOutput, Pretended, Target, program::clean_command};
 use crate::{
+    confined::Confined,
     passwords::{self, Doubtful},
     reply::{Answer, Kind, Output, Shaping},
     template::Template,

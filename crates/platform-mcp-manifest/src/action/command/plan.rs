@@ -9,7 +9,8 @@ use platform_hosting::{
 
 use super::{Command, CommandLine};
 use crate::{
-    action::{Inherited, Planned, program, sandbox::Confined},
+    action::{Inherited, Planned, program},
+    confined::Confined,
     format::{Argument, CommandEntry, ToolEntry},
     reader::{Reader, Secrecy},
     template::Template,

@@ -14,7 +14,8 @@ use super::{
     package::{Installation, Runner},
 };
 use crate::{
-    action::sandbox::{Confined, Wanted},
+    action::sandbox::Wanted,
+    confined::Confined,
     format::{SandboxEntry, ServerCommandEntry},
     reader::Reader,
 };

@@ -1,6 +1,7 @@
 //! Tools, resources and prompts that stand for those of another MCP server.
 
 mod launch;
+mod launching;
 mod listed;
 mod local;
 mod offers;

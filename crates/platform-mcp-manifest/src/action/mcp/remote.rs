@@ -6,7 +6,7 @@ use platform_mcp::ToolError;
 use platform_upstream::{HttpEndpoint, Identity};
 use url::Url;
 
-use super::launch::for_all_callers;
+use super::launching::for_all_callers;
 use crate::{
     action::{
         auth::{Auth, Recipient, ServerFacts},

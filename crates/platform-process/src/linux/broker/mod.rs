@@ -1,5 +1,6 @@
 //! Answers, in place of the kernel, those system calls of one child that neither Landlock nor a filter can judge.
 
+mod call;
 mod modes;
 mod signals;
 mod sockets;
@@ -20,17 +21,12 @@ use seccompy::{
 
 use super::{Rules, Support};
 use crate::{Network, Sandbox};
+use call::Call;
 use signals::Signals;
 
 pub(super) struct Broker {
     listener: mpsc::Sender<OwnedFd>,
     calls: Vec<c_long>,
-}
-
-/// A system call that waits for its answer.
-struct Call<'a> {
-    listener: &'a OwnedFd,
-    made: SeccompNotif,
 }
 
 impl Broker {
@@ -100,40 +96,5 @@ fn next_call(listener: &OwnedFd) -> Option<SeccompNotif> {
             ) => {}
             Err(_) => return None,
         }
-    }
-}
-
-/// Whoever has made it may be gone by the time of an answer, which is no error.
-impl Call<'_> {
-    fn number(&self) -> c_long {
-        self.made.data.nr.into()
-    }
-
-    /// The thread that has made it.
-    fn thread(&self) -> i32 {
-        self.made.pid.cast_signed()
-    }
-
-    /// One that is a C `int`.
-    fn argument(&self, place: usize) -> i32 {
-        self.made.data.args[place] as i32
-    }
-
-    fn leave_to_the_kernel(self) {
-        let _ = seccompy::send_response(
-            self.listener.as_raw_fd(),
-            seccompy::continue_syscall(self.made),
-        );
-    }
-
-    fn end(self, result: io::Result<i32>) {
-        let response = match result {
-            Ok(value) => seccompy::return_syscall(self.made, value.into()),
-            Err(error) => seccompy::fail_syscall(
-                self.made,
-                error.raw_os_error().unwrap_or(libc::EPERM) as u16,
-            ),
-        };
-        let _ = seccompy::send_response(self.listener.as_raw_fd(), response);
     }
 }
