@@ -86,7 +86,7 @@ impl Confinement {
         self.sandbox.as_ref()
     }
 
-    /// Protects these from now on. A running child that can reach one [says so](crate::Child::exposes_the_gate).
+    /// Protects these from now on. A running child that can reach one [says so](crate::Child::outdated).
     pub fn follow(&self, files: &FilesRead) {
         self.files.send_replace(files.clone());
     }
