@@ -91,7 +91,7 @@ impl AuditFilter {
         Self { outcomes: Some(outcomes.into_iter().collect()), ..self }
     }
 
-    /// Also this recorded argument. `42` finds the number and the text alike, and a long value is cut
+    /// Also this recorded argument. `42` finds the number and the text alike, `7.50` finds 7.5 too, and a long value is cut
     /// as it would have been when it was recorded.
     pub fn argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         let mut value = value.into();
@@ -152,10 +152,23 @@ impl AuditFilter {
         for (_, value) in &self.arguments {
             // Between its quotes, the JSON of a text is also that of a number which is spelt alike.
             let quoted = Value::from(&**value).to_string();
-            conditions
-                .add(&quoted[1..quoted.len() - 1], |part| dialect.contains("arguments", part));
+            let mut part = &quoted[1..quoted.len() - 1];
+            if let Some(number) = as_recorded_number(value) {
+                part = &part[..part
+                    .bytes()
+                    .zip(number.bytes())
+                    .take_while(|(one, other)| one == other)
+                    .count()];
+            }
+            conditions.add(part, |part| dialect.contains("arguments", part));
         }
         conditions
+    }
+
+    /// Whether its [conditions](Self::conditions) are all that it asks.
+    pub(crate) fn is_decided_by_the_database(&self) -> bool {
+        self.arguments.is_empty()
+            && !self.caller.as_ref().is_some_and(|caller| caller.contains('\\'))
     }
 
     pub(crate) fn admits(&self, record: &AuditRecord) -> bool {
@@ -167,11 +180,28 @@ impl AuditFilter {
         };
         let has = |(name, wanted): &(String, String)| match record.arguments()?.get(name)? {
             Value::String(text) => Some(text == wanted),
-            other => Some(serde_json::to_string(other).ok()? == *wanted),
+            other => Some(
+                serde_json::to_string(other).ok()?
+                    == *as_recorded_number(wanted).as_ref().unwrap_or(wanted),
+            ),
         };
         self.caller.as_deref().is_none_or(is_caller)
             && self.arguments.iter().all(|argument| has(argument) == Some(true))
     }
+}
+
+/// A number with a fraction or an exponent, as a record would have it.
+fn as_recorded_number(text: &str) -> Option<String> {
+    let number = text
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite() && text.contains(['.', 'e', 'E']))?;
+    let whole = number as i64;
+    Some(if whole as f64 == number && whole != i64::MAX {
+        whole.to_string()
+    } else {
+        Value::from(number).to_string()
+    })
 }
 
 /// The clauses of a `WHERE`, and their parameters.

@@ -24,6 +24,7 @@ mod search;
 mod state;
 mod store;
 mod stretch;
+mod tally;
 mod verify;
 mod writer;
 

@@ -2,11 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use platform_hosting::{AuditQuery, AuditReader, AuditRecord, BoxError};
-use platform_store::Address;
+use futures_util::future::BoxFuture;
+use platform_hosting::{AuditQuery, AuditReader, AuditRecord, AuditTally, BoxError};
+use platform_store::{Address, StoreError};
 use tokio::{sync::Semaphore, time::timeout};
 
-use crate::{AuditFilter, AuditRecords, database::Database};
+use crate::{AuditFilter, AuditRecords, database::Database, tally::tally};
 
 const AT_ONCE: usize = 4;
 /// Nobody waits for longer.
@@ -21,23 +22,35 @@ impl Search {
     pub(crate) fn new(address: Address) -> Self {
         Self { address, places: Arc::new(Semaphore::new(AT_ONCE)) }
     }
-}
 
-impl AuditReader for Search {
-    async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError> {
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut Database) -> BoxFuture<'_, Result<T, StoreError>> + Send + 'static,
+    ) -> Result<T, BoxError> {
         let place = self.places.clone().acquire_owned().await?;
         let address = self.address.clone();
-        let filter = AuditFilter::of_query(query);
         let searching = async move {
             let _place = place;
             let mut database = Database::open_to_read(&address).await?;
             database.read_for_at_most(LONGEST).await?;
-            let found = AuditRecords::latest(&mut database, filter, count).await;
+            let found = read(&mut database).await;
             database.close().await;
             found
         };
         // The database goes on with a query that nobody waits for, so that keeps its place.
         Ok(tokio::spawn(timeout(LONGEST, searching)).await???)
+    }
+}
+
+impl AuditReader for Search {
+    async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError> {
+        let filter = AuditFilter::of_query(query);
+        self.read(move |database| Box::pin(AuditRecords::latest(database, filter, count))).await
+    }
+
+    async fn tally(&self, query: &AuditQuery, step: Duration) -> Result<Vec<AuditTally>, BoxError> {
+        let filter = AuditFilter::of_query(query);
+        self.read(move |database| Box::pin(tally(database, filter, step))).await
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use platform_hosting::{AuditQuery, AuditRecord, AuditSearch, BoxError, Principal};
+use platform_hosting::{AuditSearch, BoxError, Principal};
 
 type Turn = tokio::sync::Mutex<()>;
 
@@ -21,18 +21,20 @@ impl Searches {
         Self { search, turns: Mutex::default() }
     }
 
-    pub(super) async fn latest(
+    pub(super) async fn in_turn<
+        T: Send + 'static,
+        F: Future<Output = Result<T, BoxError>> + Send + 'static,
+    >(
         &self,
         person: &Principal,
-        query: AuditQuery,
-        count: usize,
-    ) -> Result<Vec<AuditRecord>, BoxError> {
+        search: impl FnOnce(AuditSearch) -> F,
+    ) -> Result<T, BoxError> {
         let turn = self.turn_of(person).lock_owned().await;
-        let search = self.search.clone();
+        let search = search(self.search.clone());
         // The store goes on searching after the browser has left, so the turn must outlast that too.
         let searching = tokio::spawn(async move {
             let _turn = turn;
-            search.latest(&query, count).await
+            search.await
         });
         searching.await?
     }

@@ -31,8 +31,8 @@ pub mod web;
 mod written;
 
 pub use audit::{
-    AuditBacklog, AuditError, AuditOutcome, AuditQuery, AuditReader, AuditRecord, AuditSearch,
-    AuditSink, AuditTrail, MemorySink,
+    AuditBacklog, AuditCounter, AuditError, AuditOutcome, AuditQuery, AuditReader, AuditRecord,
+    AuditSearch, AuditSink, AuditTally, AuditTrail, MemorySink,
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
 pub use host::{Host, HostBuilder, ListeningHost, PreparedHost, Stopping};

@@ -75,7 +75,7 @@ fn form(access: &Access<'_>) -> Markup {
     html! {
         form.card.filters action=(access.viewer.link("access")) aria-label="Look up one caller" {
             label { "Issuer"
-                select name="issuer" {
+                select name="issuer" autocomplete="off" {
                     @for issuer in issuers { option value=(issuer) selected[query.get("issuer") == Some(issuer)] { (issuer) } }
                 }
             }

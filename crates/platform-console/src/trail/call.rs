@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use maud::{Markup, html};
 use platform_hosting::{AuditQuery, AuditRecord};
 
-use super::cells::{arguments, caller, latest, outcome, what};
+use super::cells::{agreement, arguments, caller, latest, outcome, what};
 use crate::{
     context::Viewer,
     layout,
@@ -55,23 +55,23 @@ pub(super) async fn records(viewer: &Viewer<'_>, id: &str) -> Result<Markup, Pro
 
 fn whole(record: &AuditRecord) -> Markup {
     let identifiers = [
-        ("Approver", record.approver()),
         ("Request", record.approval()),
         ("Correlation", Some(record.correlation())),
         ("Trace", record.trace()),
         ("Policy", record.policy()),
     ];
     html! {
-        header { (outcome(record)) span { (what(record)) } span.quiet { (moment(record.time())) } }
-        dl.facts {
-            dt { "By" } dd { (caller(record)) }
-            @if record.arguments().is_some() { dt { "Arguments" } dd { (arguments(record)) } }
-            @if let Some(grant) = record.grant() { dt { "Under" } dd { (prose(grant)) } }
-            @if let Some(reason) = record.reason() { dt { "Reason" } dd { (shown(reason)) } }
-            @if let Some(ms) = record.duration_ms() { dt { "Took" } dd { (ms) " ms" } }
-            @for (label, value) in identifiers {
-                @if let Some(value) = value { dt { (label) } dd { code { (shown(value)) } } }
+            header { (outcome(record)) span { (what(record)) } span.quiet { (moment(record.time())) } }
+            dl.facts {
+                dt { "By" } dd { (caller(record)) }
+                @if record.arguments().is_some() { dt { "Arguments" } dd { (arguments(record)) } }
+                @if record.approver().is_some() { dt { "Agreed" } dd { (agreement(record)) } }
+    @if let Some(grant) = record.grant() { dt { "Under" } dd { (prose(grant)) } }
+                @if let Some(reason) = record.reason() { dt { "Reason" } dd { (shown(reason)) } }
+                @if let Some(ms) = record.duration_ms() { dt { "Took" } dd { (ms) " ms" } }
+                @for (label, value) in identifiers {
+                    @if let Some(value) = value { dt { (label) } dd { code { (shown(value)) } } }
+                }
             }
         }
-    }
 }

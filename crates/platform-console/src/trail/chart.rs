@@ -1,9 +1,12 @@
 //! Outcomes over time, as stacked bars.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    ops::Range,
+    time::{Duration, SystemTime},
+};
 
 use maud::{Markup, html};
-use platform_hosting::{AuditOutcome, AuditRecord};
+use platform_hosting::{AuditOutcome, AuditTally};
 
 use crate::text::clock;
 
@@ -64,23 +67,35 @@ struct Bars {
     start: u64,
     width: u64,
     /// In the order of [`Family::ALL`].
-    counts: Vec<[usize; 4]>,
+    counts: Vec<[u64; 4]>,
+}
+
+fn second(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
+/// How long each bar of this span is.
+pub(super) fn width_for(span: &Range<SystemTime>) -> Duration {
+    let least = second(span.end).saturating_sub(second(span.start)) / (BARS - 1) + 1;
+    Duration::from_secs(
+        WIDTHS.into_iter().find(|width| *width >= least).unwrap_or(least.div_ceil(DAY) * DAY),
+    )
 }
 
 impl Bars {
-    /// `None` if there is no outcome.
-    fn of(outcomes: &[(u64, Family)]) -> Option<Self> {
-        let first = outcomes.iter().map(|(second, _)| *second).min()?;
-        let last = outcomes.iter().map(|(second, _)| *second).max()?;
-        let least = (last - first) / (BARS - 1) + 1;
-        let width =
-            WIDTHS.into_iter().find(|width| *width >= least).unwrap_or(least.div_ceil(DAY) * DAY);
-        let start = (last / width).saturating_sub(BARS - 1) * width;
-        let mut counts = vec![[0; 4]; BARS as usize];
-        for (second, family) in outcomes {
-            counts[((second - start) / width) as usize][*family as usize] += 1;
+    /// There is none for a time outside `span`.
+    fn of(tallies: &[AuditTally], span: &Range<SystemTime>) -> Self {
+        let width = width_for(span).as_secs();
+        let first = second(span.start) / width;
+        let count = (second(span.end) / width).saturating_sub(first) + 1;
+        let mut counts = vec![[0; 4]; count as usize];
+        for tally in tallies {
+            let place = (second(tally.time) / width).saturating_sub(first).min(count - 1);
+            if let Some(family) = Family::of(&tally.outcome) {
+                counts[place as usize][family as usize] += tally.count;
+            }
         }
-        Some(Self { start, width, counts })
+        Self { start: first * width, width, counts }
     }
 
     fn time_of(&self, bar: u64) -> String {
@@ -88,21 +103,20 @@ impl Bars {
     }
 }
 
-fn in_words(counts: &[usize; 4]) -> String {
+fn in_words(counts: &[u64; 4]) -> String {
     let each = Family::ALL.iter().zip(counts).filter(|(_, count)| **count > 0);
     Vec::from_iter(each.map(|(family, count)| format!("{count} {}", family.label()))).join(", ")
 }
 
-/// `is_cut` is whether older records match too.
-pub(super) fn chart(records: &[AuditRecord], is_cut: bool) -> Markup {
-    let outcomes = Vec::from_iter(records.iter().filter_map(|record| {
-        let second = record.time().duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs();
-        Some((second, Family::of(record.outcome())?))
-    }));
-    let Some(bars) = Bars::of(&outcomes) else { return html! {} };
-    let totals =
-        Family::ALL.map(|family| outcomes.iter().filter(|(_, own)| *own == family).count());
-    let peak = bars.counts.iter().map(|counts| counts.iter().sum()).max().unwrap_or(1);
+/// `tallies` are of all of `span`, by [`width_for`] that.
+pub(super) fn chart(tallies: &[AuditTally], span: &Range<SystemTime>) -> Markup {
+    let bars = Bars::of(tallies, span);
+    let totals = Family::ALL
+        .map(|family| bars.counts.iter().map(|counts| counts[family as usize]).sum::<u64>());
+    let peak = bars.counts.iter().map(|counts| counts.iter().sum()).max().unwrap_or(0);
+    if peak == 0 {
+        return html! {};
+    }
     html! {
         figure.card.chart {
             figcaption {
@@ -112,20 +126,20 @@ pub(super) fn chart(records: &[AuditRecord], is_cut: bool) -> Markup {
                     }
                 }
                 span.quiet {
-                    @if is_cut { "The latest " (records.len()) " records. " }
+                    "All since " (clock(span.start)) ". "
                     "Each bar is " (humantime::format_duration(Duration::from_secs(bars.width))) ", and the highest has " (peak) "."
                 }
             }
-            svg viewBox={ "0 0 " (BARS * 10) " " (HEIGHT) } preserveAspectRatio="none" role="img"
+            svg viewBox={ "0 0 " (bars.counts.len() * 10) " " (HEIGHT) } preserveAspectRatio="none" role="img"
                 aria-label={ "Outcomes over time: " (in_words(&totals)) } {
                 @for (index, counts) in (0..).zip(&bars.counts) { (bar(index, counts, peak, &bars.time_of(index))) }
             }
-            div.axis { span { (bars.time_of(0)) } span { (bars.time_of(BARS - 1)) } }
+            div.axis { span { (clock(span.start)) } span { (clock(span.end)) } }
         }
     }
 }
 
-fn bar(index: u64, counts: &[usize; 4], peak: usize, time: &str) -> Markup {
+fn bar(index: u64, counts: &[u64; 4], peak: u64, time: &str) -> Markup {
     let mut top = HEIGHT;
     let mut parts = Vec::new();
     for (family, count) in Family::ALL.iter().zip(counts).filter(|(_, count)| **count > 0) {
@@ -148,10 +162,15 @@ mod tests {
         let spans = (0..400).chain((0..37).map(|power| 1 << power));
         for span in spans {
             for first in [0, 59, 1_790_000_007] {
-                let outcomes =
-                    [first, first + span / 2, first + span].map(|second| (second, Family::Refused));
-                let bars = Bars::of(&outcomes).unwrap();
-                assert_eq!(bars.counts.iter().map(|counts| counts[2]).sum::<usize>(), 3, "{span}");
+                let times = [first, first + span / 2, first + span]
+                    .map(|second| SystemTime::UNIX_EPOCH + Duration::from_secs(second));
+                let tallies = times.map(|time| AuditTally::new(time, AuditOutcome::DENIED, 1));
+                let bars = Bars::of(&tallies, &(times[0]..times[2]));
+                assert!(
+                    bars.counts.len() <= BARS as usize && bars.counts.last().unwrap()[2] > 0,
+                    "{span}"
+                );
+                assert_eq!(bars.counts.iter().map(|counts| counts[2]).sum::<u64>(), 3, "{span}");
             }
         }
     }

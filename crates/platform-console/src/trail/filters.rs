@@ -1,28 +1,43 @@
 //! The filters, which are all in the URL.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
 use platform_hosting::{AuditOutcome, AuditQuery, Tenancy};
 
+use super::arguments;
 use crate::{context::Viewer, layout::field, visit::Fields};
 
 /// Each one becomes a part of the store's query.
 const MAX_REPEATS: usize = 16;
+const NAMES: [&str; 8] =
+    ["tool", "caller", "tenant", "outcome", "argument", "since", "until", "before"];
+/// What completes each way to write a time, with the seconds that it stands for.
+const COMPLETIONS: [(&str, u64); 3] = [("", 1), (":00", 60), (" 00:00:00", 24 * 3600)];
 
 /// An error says which filter is wrong, and how to write it.
 pub(super) fn query(fields: &Fields) -> Result<AuditQuery, String> {
+    if let Some(unknown) = fields.names().find(|name| !NAMES.contains(name)) {
+        return Err(format!(
+            "There is no filter `{unknown:.40}`. The filters are `{}`.",
+            NAMES[..7].join("`, `")
+        ));
+    }
     let text = |name| fields.get(name).map(|text| text.trim().to_owned());
     let mut query = AuditQuery::default();
     query.caller = text("caller");
     query.tenant = text("tenant").map_or(Tenancy::All, Tenancy::Of);
     query.target = text("tool");
-    query.since = text("since").map(|text| moment(&text, "From")).transpose()?;
-    query.until = text("until").map(|text| moment(&text, "Until")).transpose()?;
+    query.since =
+        text("since").map(|text| period(&text, "From")).transpose()?.map(|period| period.start);
+    query.until =
+        text("until").map(|text| period(&text, "Until")).transpose()?.map(|period| period.end);
+    if query.since.zip(query.until).is_some_and(|(since, until)| since >= until) {
+        return Err("From must be before Until.".to_owned());
+    }
     query.outcomes = fields.all("outcome").map(|name| AuditOutcome::new(name.to_owned())).collect();
     for written in fields.all("argument") {
-        let (name, value) = written.split_once('=').ok_or("Write Argument like `index=42`.")?;
-        query.arguments.push((name.trim().to_owned(), value.to_owned()));
+        query.arguments.extend(arguments::read(written)?);
     }
     if query.outcomes.len().max(query.arguments.len()) > MAX_REPEATS {
         return Err(format!("Give at most {MAX_REPEATS} outcomes, and as many arguments."));
@@ -30,12 +45,21 @@ pub(super) fn query(fields: &Fields) -> Result<AuditQuery, String> {
     Ok(query)
 }
 
-fn moment(text: &str, label: &str) -> Result<SystemTime, String> {
+/// A date is all of its day, and a time all of its minute or second.
+fn period(text: &str, label: &str) -> Result<std::ops::Range<SystemTime>, String> {
     if let Ok(age) = humantime::parse_duration(text) {
-        return Ok(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
+        let then = SystemTime::now()
+            .checked_sub(age)
+            .unwrap_or(SystemTime::UNIX_EPOCH)
+            .max(SystemTime::UNIX_EPOCH);
+        return Ok(then..then);
     }
-    let mut completed = ["", ":00", " 00:00:00"].into_iter().map(|rest| format!("{text}{rest}"));
-    completed.find_map(|whole| humantime::parse_rfc3339_weak(&whole).ok()).ok_or_else(|| {
+    let text = text.trim_end_matches("UTC").trim_end_matches('Z').trim_end();
+    let completed = COMPLETIONS.into_iter().find_map(|(rest, seconds)| {
+        let start = humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok()?;
+        Some(start..start + Duration::from_secs(seconds))
+    });
+    completed.ok_or_else(|| {
         format!("Write {label} as an age such as `1h` or `7d`, or in UTC such as `2026-01-31` or `2026-01-31 12:00`.")
     })
 }
@@ -72,7 +96,7 @@ fn outcomes(chosen: Option<&str>) -> Markup {
     }
     html! {
         label { "Outcome"
-            select name="outcome" {
+            select name="outcome" autocomplete="off" {
                 option value="" { "any" }
                 @for name in names { option selected[chosen == Some(name)] { (name) } }
             }

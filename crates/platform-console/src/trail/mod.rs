@@ -1,9 +1,13 @@
 //! The page that reads the audit trail.
 
+mod arguments;
 mod call;
 mod cells;
 mod chart;
 mod filters;
+mod rows;
+
+use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use maud::{Markup, html};
@@ -14,13 +18,14 @@ use crate::{
     layout,
     response::{Answer, Problem},
     tab::Tab,
-    text::{clock, shown},
+    text::clock,
     visit::page_with,
 };
-use cells::{arguments, caller, latest, outcome, what};
+use cells::{agreement, arguments, caller, outcome, tally, what};
+use rows::Rows;
 
-const PAGE: usize = 50;
-const CHARTED: usize = 10_000;
+/// With no From, the chart has so much, and reaches further back only to the oldest row.
+const USUAL_SPAN: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
     let fields = &viewer.visit.query;
@@ -46,8 +51,10 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
 
 async fn results(viewer: &Viewer<'_>, mut query: AuditQuery) -> Result<Markup, Problem> {
     let fields = &viewer.visit.query;
-    let charted = latest(viewer, query.clone(), CHARTED).await?;
-    if charted.is_empty() {
+    query.before = fields.get("before").map(str::to_owned);
+    let Rows { records, next } = rows::page(viewer, &query).await?;
+    let is_older = query.before.take().is_some();
+    if records.is_empty() && next.is_none() && !is_older {
         return Ok(if fields.is_empty() {
             layout::empty(
                 "Nothing is recorded yet",
@@ -60,25 +67,38 @@ async fn results(viewer: &Viewer<'_>, mut query: AuditQuery) -> Result<Markup, P
             )
         });
     }
-    query.before = fields.get("before").map(str::to_owned);
-    let older = match query.before {
-        Some(_) => Some(latest(viewer, query, PAGE + 1).await?),
-        None => None,
-    };
-    let records = older.as_ref().unwrap_or(&charted);
+    let chart = charted(viewer, query, records.last()).await;
     Ok(html! {
-        (chart::chart(&charted, charted.len() == CHARTED))
+        (chart)
         div.card { table.records {
             thead { tr { th { "Time" } th { "Outcome" } th { "Caller" } th { "What" } th.end { "Took" } } }
-            tbody { @for record in records.iter().take(PAGE) { (row(viewer, record)) } }
+            tbody { @for record in &records { (row(viewer, record)) } }
         } }
         nav.pages aria-label="More records" {
-            @if older.is_some() { a.button href=(viewer.link(&fields.without("before").after("trail"))) { "Newest" } }
-            @if records.len() > PAGE {
-                a.button rel="next" href=(viewer.link(&fields.with("before", records[PAGE - 1].id()).after("trail"))) { "Older" }
+            @if is_older { a.button href=(viewer.link(&fields.without("before").after("trail"))) { "Newest" } }
+            @if let Some(next) = &next {
+                a.button rel="next" href=(viewer.link(&fields.with("before", next).after("trail"))) { "Older" }
             }
         }
     })
+}
+
+async fn charted(
+    viewer: &Viewer<'_>,
+    mut query: AuditQuery,
+    oldest: Option<&AuditRecord>,
+) -> Markup {
+    let now = SystemTime::now();
+    let end = query.until.map_or(now, |until| until.min(now));
+    let usual = end.checked_sub(USUAL_SPAN).unwrap_or(end).max(SystemTime::UNIX_EPOCH);
+    let span =
+        *query.since.get_or_insert(oldest.map_or(usual, |oldest| oldest.time().min(usual)))..end;
+    match tally(viewer, query, chart::width_for(&span)).await {
+        Ok(tallies) => chart::chart(&tallies, &span),
+        Err(_) => {
+            html! { p.notice { "There is no chart, since the records could not be counted in time. Try a shorter span." } }
+        }
+    }
 }
 
 fn row(viewer: &Viewer<'_>, record: &AuditRecord) -> Markup {
@@ -90,7 +110,7 @@ fn row(viewer: &Viewer<'_>, record: &AuditRecord) -> Markup {
             td { (caller(record)) }
             td {
                 (what(record)) " " (arguments(record))
-                @if let Some(approver) = record.approver() { small { "approved by " (shown(approver)) } }
+                (agreement(record))
             }
             td.end.quiet { @if let Some(ms) = record.duration_ms() { (ms) " ms" } }
         }

@@ -7,6 +7,7 @@ mod reader;
 mod record;
 mod refusals;
 mod sink;
+mod tally;
 mod trail;
 
 pub use memory::MemorySink;
@@ -16,4 +17,5 @@ pub use record::AuditRecord;
 pub(crate) use refusals::{Refusals, Refused};
 pub use sink::AuditSink;
 pub(crate) use sink::DynSink;
+pub use tally::{AuditCounter, AuditTally};
 pub use trail::{AuditBacklog, AuditError, AuditTrail};

@@ -1,8 +1,16 @@
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use async_trait::async_trait;
 
-use crate::{AuditOutcome, AuditRecord, BoxError, Tenancy, guarded::guarded};
+use crate::{
+    AuditCounter, AuditOutcome, AuditRecord, AuditTally, BoxError, Tenancy, guarded::guarded,
+};
+
+/// How many records are read at once, to be counted.
+const PAGE: usize = 1000;
 
 /// Searches the records that a sink has kept, for pages that show them.
 ///
@@ -24,6 +32,27 @@ pub trait AuditReader: Send + Sync + 'static {
         query: &AuditQuery,
         count: usize,
     ) -> impl Future<Output = Result<Vec<AuditRecord>, BoxError>> + Send;
+
+    /// Counts all that match, for each outcome and each `step` of time since 1970. By default it reads them.
+    fn tally(
+        &self,
+        query: &AuditQuery,
+        step: Duration,
+    ) -> impl Future<Output = Result<Vec<AuditTally>, BoxError>> + Send {
+        async move {
+            let (mut query, mut counter) = (query.clone(), AuditCounter::new(step));
+            loop {
+                let page = self.latest(&query, PAGE).await?;
+                page.iter().for_each(|record| counter.add(record));
+                match page.get(PAGE - 1) {
+                    Some(last) => query.before = Some(last.id().to_owned()),
+                    None => return Ok(counter.into_tallies()),
+                }
+                // So that a reader which never waits can still be given up.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
 }
 
 /// Which records are wanted. All that is set must hold.
@@ -63,6 +92,15 @@ impl AuditSearch {
     ) -> Result<Vec<AuditRecord>, BoxError> {
         guarded("the audit trail", self.0.latest(query, count)).await?
     }
+
+    /// See [`AuditReader::tally`], likewise.
+    pub async fn tally(
+        &self,
+        query: &AuditQuery,
+        step: Duration,
+    ) -> Result<Vec<AuditTally>, BoxError> {
+        guarded("the audit trail", self.0.tally(query, step)).await?
+    }
 }
 
 impl std::fmt::Debug for AuditSearch {
@@ -74,11 +112,16 @@ impl std::fmt::Debug for AuditSearch {
 #[async_trait]
 pub(crate) trait DynReader: Send + Sync {
     async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError>;
+    async fn tally(&self, query: &AuditQuery, step: Duration) -> Result<Vec<AuditTally>, BoxError>;
 }
 
 #[async_trait]
 impl<R: AuditReader> DynReader for R {
     async fn latest(&self, query: &AuditQuery, count: usize) -> Result<Vec<AuditRecord>, BoxError> {
         AuditReader::latest(self, query, count).await
+    }
+
+    async fn tally(&self, query: &AuditQuery, step: Duration) -> Result<Vec<AuditTally>, BoxError> {
+        AuditReader::tally(self, query, step).await
     }
 }
