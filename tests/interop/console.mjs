@@ -7,54 +7,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { newPage, run } from "./chromium.mjs";
+import { call, enterKey, link, replicas, signedIn, url } from "./desk.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
-
-/** @type {{ url: string, link: string, replicas: string[] }} */
-const { url, link, replicas } = JSON.parse(process.argv[3]);
-
-/**
- * Calls a tool as a model would.
- * @param {string} name
- * @param {object} values
- * @param {string} [key]
- */
-async function call(name, values, key) {
-  const response = await fetch(`${url}/mcp`, {
-    method: "POST",
-    headers: {
-      "content-type": "application/json",
-      accept: "application/json",
-      ...(key && { authorization: `Bearer ${key}` }),
-    },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: values } }),
-  });
-  const { result } = await response.json();
-  /** @type {string} */
-  const text = result.content[0]?.text ?? "";
-  return { ran: !result.isError, text, page: text.match(/http\S+/)?.[0] ?? "" };
-}
-
-/**
- * @param {Page} page
- * @param {string} key
- */
-async function enterKey(page, key) {
-  await page.getByLabel("Console key").fill(key);
-  await page.keyboard.press("Enter");
-}
-
-/**
- * @param {string} name
- * @param {string} address
- */
-async function signedIn(name, address) {
-  const page = await newPage();
-  await page.goto(address);
-  await enterKey(page, `key-of-${name}-in-person`);
-  await page.waitForURL(address);
-  return page;
-}
 
 /** @param {import("node:http").RequestListener} listener */
 async function listen(listener, port = 0) {
@@ -119,8 +74,8 @@ async function withKey() {
   await page.getByText("Approved by api-key:lee").waitFor();
   assert.ok((await call("refund", { amount: 600, note }, "key-of-sam")).ran);
 
-  await page.getByRole("link", { name: "All approvals" }).click();
-  await page.getByLabel("Reason for declining").fill("Too much");
+  await cards.nth(2).getByRole("button", { name: "Decline" }).click({ trial: true });
+  await cards.nth(2).getByLabel("Reason for declining").fill("Too much");
   await page.keyboard.press("Enter");
   await page.getByText("Declined by api-key:lee").waitFor();
   assert.match((await call("refund", { amount: 800 }, "key-of-sue")).text, /Too much/);
@@ -157,6 +112,9 @@ async function throughIssuer() {
   const page = await newPage();
   await page.goto(held.page);
   await page.getByRole("link", { name: "Continue with corp" }).click();
+  await page.locator("[name=login]").waitFor();
+  // A sign-in that begins in another tab leaves this one alone.
+  await page.context().request.get(`${url}/console/authorize`, { maxRedirects: 0 });
   await page.locator("[name=login]").fill("lee");
   await page.locator("[name=password]").fill("any");
   await page.keyboard.press("Enter");
@@ -166,14 +124,16 @@ async function throughIssuer() {
   await page.getByText("Approved by corp:lee").waitFor();
   assert.ok((await call("refund", { amount: 500 }, "key-of-sam")).ran);
 
-  const cookies = await page.context().cookies(held.page);
+  const ours = async () => (await page.context().cookies(held.page)).filter(({ name }) => /_console_/.test(name));
   assert.deepEqual(
-    cookies.map(({ name, path }) => [name, path]),
-    [["platform_console", `${pathname}/console`]],
+    (await ours()).map(({ path }) => path),
+    [`${pathname}/console`],
   );
   await page.getByRole("button", { name: "Sign out" }).click();
   await page.getByRole("heading", { name: "Sign in" }).waitFor();
-  assert.deepEqual(await page.context().cookies(held.page), []);
+  assert.deepEqual(await ours(), []);
+  await page.getByRole("link", { name: "Continue with corp" }).click();
+  await page.locator("[name=password]").waitFor();
 }
 
 async function withLink() {

@@ -1,13 +1,20 @@
-// Counts down, and keeps the list of approvals fresh. Every page works without it.
+// Counts down, keeps requests fresh, and decides them in place. Every page works without it.
 //
-// Nothing that is on the page ever moves: a new request goes to the end, and one that has ended keeps its size.
+// Nothing that is in the list ever moves: a new request goes to the end, and one that has ended keeps its size.
 
 const POLL_MS = 2000;
 // A click that was meant for whatever was there before must not decide a request that has just appeared.
 const ARMING_MS = 1200;
 
+const list = document.getElementById("requests");
+
 /** @type {WeakMap<Element, number>} */
 const deadlines = new WeakMap();
+/**
+ * The cards whose decision is on its way.
+ * @type {WeakSet<Element>}
+ */
+const deciding = new WeakSet();
 
 /** @param {number} seconds */
 function inWords(seconds) {
@@ -28,6 +35,16 @@ function countDown() {
   }
 }
 
+/**
+ * Puts a sentence into a live region, or empties that.
+ * @param {"trouble" | "undecided" | "news"} id
+ * @param {string} text
+ */
+function say(id, text) {
+  const region = document.getElementById(id);
+  if (region && region.textContent !== text) region.textContent = text;
+}
+
 class SignedOut extends Error {}
 
 /** @param {string} url */
@@ -38,16 +55,26 @@ async function get(url) {
   return response;
 }
 
+/** @param {Response} response */
+async function pageIn(response) {
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
 /**
  * The card on a request's own page, with its links made good for this one.
- * @param {string} page
+ * @param {Document} own
+ * @param {string} address
  */
-async function cardAt(page) {
-  const response = await get(page);
-  const card = new DOMParser().parseFromString(await response.text(), "text/html").querySelector(".request");
-  card?.setAttribute("data-page", page);
-  for (const form of card?.querySelectorAll("form") ?? []) form.setAttribute("action", page);
+function cardOn(own, address) {
+  const card = own.querySelector(".request");
+  card?.setAttribute("data-page", address);
+  for (const form of card?.querySelectorAll("form") ?? []) form.setAttribute("action", address);
   return card;
+}
+
+/** @param {string} address */
+async function cardAt(address) {
+  return cardOn(await pageIn(await get(address)), address);
 }
 
 /**
@@ -59,44 +86,66 @@ function switchButtons(card, isOff) {
 }
 
 /**
- * @param {Element} list
- * @param {string} page
+ * Shows what has become of a request. In the list, that is laid over its buttons.
+ * @param {Element} card
+ * @param {Element | null} fresh
+ * @param {boolean} takesFocus
  */
-async function add(list, page) {
-  const card = await cardAt(page);
-  if (!card) return;
-  switchButtons(card, true);
-  document.getElementById("none")?.toggleAttribute("hidden", true);
-  list.append(card);
-  countDown();
-  setTimeout(() => switchButtons(card, card.classList.contains("ended")), ARMING_MS);
+function show(card, fresh, takesFocus) {
+  const verdict = fresh?.querySelector("p.verdict") ?? document.createElement("p");
+  verdict.classList.add("verdict");
+  verdict.setAttribute("tabindex", "-1");
+  if (!verdict.textContent) verdict.textContent = "This request is no longer here for you.";
+  if (!list && fresh) {
+    card.replaceWith(fresh);
+    countDown();
+  } else {
+    switchButtons(card, true);
+    card.classList.add("ended");
+    card.querySelector(".verdict")?.remove();
+    card.querySelector("footer")?.append(verdict);
+  }
+  if (takesFocus && verdict instanceof HTMLElement) verdict.focus();
+}
+
+/** @param {Element} card */
+async function lookAgain(card) {
+  const fresh = await cardAt(card.getAttribute("data-page") ?? "");
+  const isSame = fresh?.querySelector("footer")?.textContent === card.querySelector("footer")?.textContent;
+  if (isSame || deciding.has(card) || !card.isConnected || card.classList.contains("ended")) return;
+  show(card, fresh, card.contains(document.activeElement));
 }
 
 /**
- * Lays what became of a request over its buttons, unless it is still waiting on a later page.
  * @param {Element} card
+ * @param {HTMLFormElement} form
  */
-async function end(card) {
-  const fresh = await cardAt(card.getAttribute("data-page") ?? "");
-  if (fresh?.querySelector(".buttons")) return;
-  const verdict = fresh?.querySelector(".verdict") ?? document.createElement("p");
-  verdict.classList.add("verdict");
-  if (!verdict.textContent) verdict.textContent = "This request is no longer here for you.";
-  switchButtons(card, true);
-  card.classList.add("ended");
-  card.querySelector("footer")?.append(verdict);
+async function decide(card, form) {
+  const address = card.getAttribute("data-page") ?? "";
+  const body = new URLSearchParams([...form.querySelectorAll("input")].map(({ name, value }) => [name, value]));
+  try {
+    const answer = await fetch(address, { method: "POST", body, signal: AbortSignal.timeout(20000) });
+    const page = await pageIn(answer);
+    const fresh = cardOn(page, address);
+    if (fresh) show(card, fresh, true);
+    const words = [...page.querySelectorAll(".notice[role=alert], section[role=alert] > :is(h1, p)")];
+    const signIn = "Nothing was decided, since your sign-in has ended. Sign in again in another tab, then decide here.";
+    say("undecided", answer.status === 401 ? signIn : words.map((part) => part.textContent).join(". "));
+  } catch {
+    say("undecided", "The server has not answered, so your decision may not have counted. Try again.");
+  }
 }
 
-/** @param {Element} list */
-async function refresh(list) {
+/** @param {Element} requests */
+async function refreshList(requests) {
   /** @type {{ waiting: { id: string, page: string }[], more: string | null }} */
-  const { waiting, more } = await (await get(list.getAttribute("data-source") ?? "")).json();
-  const cards = [...list.querySelectorAll(".request")];
+  const { waiting, more } = await (await get(requests.getAttribute("data-source") ?? "")).json();
+  const cards = [...requests.querySelectorAll(".request")];
   for (const card of cards.filter((card) => !card.classList.contains("ended"))) {
-    if (!waiting.some(({ id }) => id === card.getAttribute("data-id"))) await end(card);
+    if (!waiting.some(({ id }) => id === card.getAttribute("data-id"))) await lookAgain(card);
   }
   for (const { id, page } of waiting) {
-    if (!cards.some((card) => card.getAttribute("data-id") === id)) await add(list, page);
+    if (!cards.some((card) => card.getAttribute("data-id") === id)) await add(requests, page);
   }
   const link = document.getElementById("more");
   link?.toggleAttribute("hidden", !more);
@@ -104,24 +153,56 @@ async function refresh(list) {
   document.title = `${waiting.length > 0 ? `(${waiting.length}${more ? "+" : ""}) ` : ""}Approvals · Platform`;
 }
 
-/** @param {Element} list */
-async function keepFresh(list) {
-  let trouble = "";
-  try {
-    await refresh(list);
-  } catch (error) {
-    trouble =
-      error instanceof SignedOut
-        ? "Your sign-in has ended, so new requests do not appear. Reload the page."
-        : "The server does not answer, so this list may be out of date. Still trying.";
-  }
-  const toast = document.getElementById("trouble");
-  if (toast && toast.textContent !== trouble) toast.textContent = trouble;
-  toast?.toggleAttribute("hidden", !trouble);
-  setTimeout(() => keepFresh(list), POLL_MS);
+/**
+ * @param {Element} requests
+ * @param {string} address
+ */
+async function add(requests, address) {
+  const card = await cardAt(address);
+  if (!card) return;
+  switchButtons(card, true);
+  document.getElementById("none")?.toggleAttribute("hidden", true);
+  requests.append(card);
+  countDown();
+  const [asker, tool] = [".asker", "h2"].map((part) => card.querySelector(part)?.textContent);
+  say("news", `New, as number ${requests.children.length}: ${asker} ${tool}`);
+  setTimeout(() => switchButtons(card, card.classList.contains("ended")), ARMING_MS);
 }
+
+async function keepFresh() {
+  // Only a request that may still change has a countdown.
+  const alone = document.querySelector(".request:not(.ended):has(.countdown)");
+  try {
+    if (list) await refreshList(list);
+    else if (alone) await lookAgain(alone);
+    say("trouble", "");
+  } catch (error) {
+    say(
+      "trouble",
+      error instanceof SignedOut
+        ? "Your sign-in has ended, so this page is out of date. Sign in again in another tab."
+        : "The server does not answer, so this page may be out of date. Still trying.",
+    );
+  }
+  setTimeout(keepFresh, POLL_MS);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const card = form.closest(".request");
+  if (!card) return;
+  event.preventDefault();
+  if (deciding.has(card)) return;
+  deciding.add(card);
+  await decide(card, form);
+  deciding.delete(card);
+});
+
+// After Back, a browser would show what was chosen for the next page.
+addEventListener("pageshow", ({ persisted }) => {
+  for (const form of persisted ? document.forms : []) if (form.method === "get") form.reset();
+});
 
 countDown();
 setInterval(countDown, 1000);
-const requests = document.getElementById("requests");
-if (requests) keepFresh(requests);
+if (list || document.querySelector(".request")) keepFresh();

@@ -72,6 +72,9 @@ impl Console {
             return Ok(document);
         }
         let Some(person) = sign_in::person(self, visit).await? else {
+            if is_post && path.starts_with("approvals/") {
+                return sign_in::after_lost_decision(self, visit, body).await;
+            }
             let page = if path.is_empty() {
                 "sign-in".to_owned()
             } else if path.starts_with("accounts/") {

@@ -17,7 +17,7 @@ use crate::{
     link::random_text,
     names::PATH,
     response::{self, Answer, Problem},
-    session::{FLOW, SESSION},
+    session::{FLOWS, LEFT, SESSION},
     text::{prose, shown},
     visit::{Fields, Visit},
 };
@@ -80,7 +80,10 @@ fn next(fields: &Fields) -> &str {
 async fn admit(console: &Console, visit: &Visit, ticket: &Ticket, next: &str) -> Answer {
     let mut response = response::redirect(&visit.link(next))?;
     let signed_in = format!("{} {}", random_text(), ticket.text());
-    console.sessions.write(SESSION, &signed_in, ticket.expires(), &mut response)?;
+    console.sessions.write(SESSION, visit, &signed_in, ticket.expires(), &mut response)?;
+    if console.sessions.read(LEFT, visit).is_some() {
+        console.sessions.clear(LEFT, visit, &mut response);
+    }
     let person = console.sign_ins.resume(ticket.text()).await.ok().flatten();
     tracing::info!(person = %person.unwrap_or_else(Principal::local), "signed in to the console");
     Ok(response)
@@ -104,6 +107,16 @@ pub(crate) async fn page(console: &Console, visit: &Visit) -> Answer {
         ),
         None => form(console, visit, next, StatusCode::OK, None),
     }
+}
+
+/// For a decision that was sent after its sender's sign-in had ended.
+pub(crate) async fn after_lost_decision(console: &Console, visit: &Visit, body: Body) -> Answer {
+    let mut why =
+        "Nothing was decided, since your sign-in has ended. Sign in, and decide again.".to_owned();
+    if let Some(reason) = Fields::of_form(body).await?.get("reason") {
+        why += &format!(" Your reason was: {reason}");
+    }
+    refuse(console, visit, next(&Fields::default().with("next", &visit.page())), &why)
 }
 
 fn refuse(console: &Console, visit: &Visit, next: &str, why: &str) -> Answer {
@@ -190,18 +203,33 @@ pub(crate) async fn go_to_issuer(console: &Console, visit: &Visit) -> Answer {
         next: next(&visit.query).to_owned(),
     };
     let url = console.sign_ins.authorization_url(&flow(console, visit, &underway)?).await;
-    let mut response = response::redirect(&url.map_err(|error| issuer_is_away(&error))?)?;
-    console.sessions.write(FLOW, &serde_json::json!(underway).to_string(), None, &mut response)?;
+    let mut url = url.map_err(|error| issuer_is_away(&error))?;
+    if console.sessions.read(LEFT, visit).is_some() {
+        url = asking_anew(&url).unwrap_or(url);
+    }
+    let mut response = response::redirect(&url)?;
+    let free = FLOWS.into_iter().find(|kind| console.sessions.read(*kind, visit).is_none());
+    let kept = serde_json::json!(underway).to_string();
+    console.sessions.write(free.unwrap_or(FLOWS[0]), visit, &kept, None, &mut response)?;
     Ok(response)
 }
 
+/// The issuer still knows whoever has signed out here, and would sign them in unasked. An operator's own `prompt` stays.
+fn asking_anew(url: &str) -> Option<String> {
+    let mut url = url::Url::parse(url)
+        .ok()
+        .filter(|url| url.query_pairs().all(|(name, _)| name != "prompt"))?;
+    url.query_pairs_mut().append_pair("prompt", "login");
+    Some(url.into())
+}
+
 pub(crate) async fn come_back(console: &Console, visit: &Visit) -> Answer {
-    let underway =
-        console.sessions.read(FLOW, visit).and_then(|text| serde_json::from_str(&text).ok());
-    let Some(underway) =
-        underway.filter(|own: &Underway| visit.query.get("state") == Some(&own.state))
-    else {
-        let why = "This sign-in took too long, or began in another tab or at another address. Start it again.";
+    let own = FLOWS.into_iter().find_map(|kind| {
+        let underway: Underway = serde_json::from_str(&console.sessions.read(kind, visit)?).ok()?;
+        (visit.query.get("state") == Some(&underway.state)).then_some((kind, underway))
+    });
+    let Some((kept_as, underway)) = own else {
+        let why = "This sign-in took too long, or began in another browser or at another address. Start it again.";
         return refuse(console, visit, "", why);
     };
     let next = &underway.next;
@@ -223,7 +251,7 @@ pub(crate) async fn come_back(console: &Console, visit: &Visit) -> Answer {
             refuse(console, visit, next, &format!("You are not signed in, because {error}."))?
         }
     };
-    console.sessions.clear(FLOW, &mut response);
+    console.sessions.clear(kept_as, visit, &mut response);
     Ok(response)
 }
 
@@ -240,6 +268,9 @@ pub(crate) async fn sign_out(console: &Console, visit: &Visit) -> Answer {
         }
     }
     let mut response = response::redirect(&visit.link("sign-in"))?;
-    console.sessions.clear(SESSION, &mut response);
+    console.sessions.clear(SESSION, visit, &mut response);
+    if !console.clients.is_empty() {
+        console.sessions.write(LEFT, visit, "", None, &mut response)?;
+    }
     Ok(response)
 }

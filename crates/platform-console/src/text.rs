@@ -42,6 +42,10 @@ impl Render for Marked<'_> {
             let code = u32::from(character);
             let mark = match character {
                 '\n' if self.keeps_lines => "<mark class=\"break\">\\n</mark>\n".to_owned(),
+                '\t' if self.keeps_lines => "<mark class=\"break\">\\t</mark>".to_owned(),
+                '\u{200c}' | '\u{200d}' | '\u{fe0f}' if is_spelling(self.text, at, character) => {
+                    continue;
+                }
                 _ if is_invisible(character) => format!("<mark>U+{code:04X}</mark>"),
                 _ if look_alikes.binary_search(&at).is_ok() => {
                     format!(
@@ -56,6 +60,33 @@ impl Render for Marked<'_> {
         }
         self.text[done..].render_to(markup);
     }
+}
+
+/// Whether the joiner at `at` shapes the characters beside it, as in Persian, in Indic scripts and in an emoji.
+fn is_spelling(text: &str, at: usize, joiner: char) -> bool {
+    let is_joining = |one: char| matches!(one, '\u{620}'..='\u{6d3}' | '\u{900}'..='\u{dff}');
+    let is_emoji = |one: char| matches!(one, '\u{2600}'..='\u{27bf}' | '\u{2b00}'..='\u{2b55}' | '\u{1f300}'..='\u{1faff}');
+    let (before, after) = (&text[..at], &text[at + joiner.len_utf8()..]);
+    match joiner {
+        '\u{fe0f}' => before.ends_with(is_emoji),
+        _ if before.ends_with(is_joining) && after.starts_with(is_joining) => true,
+        '\u{200d}' => {
+            before.strip_suffix('\u{fe0f}').unwrap_or(before).ends_with(is_emoji)
+                && after.starts_with(is_emoji)
+        }
+        _ => false,
+    }
+}
+
+/// A line of JSON. Each text in it has a direction of its own, so that a key in Hebrew stays before its value.
+pub(crate) fn json_line(line: &str) -> Markup {
+    let mut is_escaped = false;
+    let parts = line.split(move |character| {
+        let ends_part = character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        ends_part
+    });
+    html! { @for (index, part) in parts.enumerate() { @if index % 2 == 1 { "\"" (shown(part)) "\"" } @else { (part) } } }
 }
 
 /// To the second, in UTC, such as `2026-12-26 09:30:00`.
@@ -80,6 +111,27 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_joiner_is_marked_only_where_it_spells_nothing() {
+        for text in ["می\u{200c}روم", "👩\u{200d}💻", "❤\u{fe0f}\u{200d}🔥", "क्\u{200d}ष"]
+        {
+            assert_eq!(lines(text).into_string(), text);
+        }
+        for text in [
+            "a\u{200c}b",
+            "می\u{200c}\u{200c}روم",
+            "👩\u{200d}a",
+            "❤\u{fe0f}\u{fe0f}",
+            "👩\u{200c}💻",
+        ] {
+            assert!(lines(text).into_string().contains("<mark>"), "{text}");
+        }
+        assert_eq!(
+            json_line(r#""a\"": "\\","#).into_string(),
+            r"&quot;<bdi>a\&quot;</bdi>&quot;: &quot;<bdi>\\</bdi>&quot;,"
+        );
+    }
 
     #[test]
     fn markup_and_invisible_characters_are_shown_and_not_obeyed() {

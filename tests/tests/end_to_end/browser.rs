@@ -12,7 +12,11 @@ use crate::{
 
 /// Runs one scenario of `console.mjs`, which fails by itself if a page is not as it should be.
 fn drive(scenario: &str, settings: Value) {
-    let ran = Ran::of(node("console.mjs").args([scenario, &settings.to_string()]));
+    drive_with("console.mjs", scenario, settings);
+}
+
+fn drive_with(script: &str, scenario: &str, settings: Value) {
+    let ran = Ran::of(node(script).args([scenario, &settings.to_string()]));
     assert_eq!(ran.success().trim(), "done");
 }
 
@@ -62,6 +66,46 @@ fn through_a_real_issuer_behind_a_prefix_on_two_replicas_the_link_leads_to_the_r
     );
     assert_eq!(desk.runs(), 1);
     assert_eq!(project.records(&["--outcome", "succeeded"])[0]["approver"], "corp:lee");
+}
+
+fn drive_desk(scenario: &str) {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
+    drive_with("deciding.mjs", scenario, json!({ "url": server.url("") }));
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn thirty_requests_are_decided_in_place_by_keyboard_at_a_phones_width() {
+    drive_desk("many");
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn other_scripts_keep_their_order_and_raise_no_alarm() {
+    drive_desk("scripts");
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_trail_finds_what_it_has_shown_and_back_restores_its_filters() {
+    drive_desk("trail");
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn a_double_click_a_long_reason_an_ended_sign_in_and_an_expiry_mislead_nobody() {
+    let stores = [Store::sqlite(), Store::sqlite()];
+    let [desk, other] = stores.each_ref().map(Desk::new);
+    other.project.replace("platform.toml", "both replicas have", "this one has");
+    let brief = other.project.env("TIMEOUT", "3s");
+    let [server, other] = [desk.project.serve(), brief.serve()];
+    drive_with(
+        "deciding.mjs",
+        "mishaps",
+        json!({ "url": server.url(""), "replicas": [other.url("")] }),
+    );
 }
 
 #[test]

@@ -95,6 +95,54 @@ fn a_form_counts_only_from_the_consoles_own_origin_and_no_page_is_shared_or_fram
     }
 }
 
+#[test]
+fn a_request_whose_tool_has_changed_promises_nothing() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
+    let ids = [500, 600]
+        .map(|amount| held(server.client_of("sam").call("refund", json!({ "amount": amount }))));
+    let lee = server.person("lee");
+    lee.approve(&ids[0]);
+    let pages = || ids.each_ref().map(|id| lee.get(&format!("approvals/{id}")).html).concat();
+    assert_has(&pages(), &["It runs once", ">Approve<"]);
+    desk.project.replace("tools.yaml", "/refunds", "/payouts");
+    server.process.reload();
+    let pages = pages();
+    assert_eq!(
+        ["Its tool has changed", "It runs once", ">Approve<"]
+            .map(|words| pages.matches(words).count()),
+        [2, 0, 0]
+    );
+}
+
+#[test]
+fn a_decision_from_somebody_who_is_not_signed_in_is_handed_back() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let server = desk.project.serve();
+    let page = server
+        .stranger()
+        .post("approvals/any", &[("decision", "decline"), ("reason", "<b>Too much")]);
+    assert_eq!(page.status, 401);
+    assert_has(
+        &page.html,
+        &["Nothing was decided", "&lt;b&gt;Too much", "value=\"approvals/any\""],
+    );
+}
+
+#[test]
+fn a_decline_gets_a_window_of_its_own() {
+    let store = Store::sqlite();
+    let desk = Desk::new(&store);
+    let brief = desk.project.run_by(binary("platform")).env("TIMEOUT", "2m").serve();
+    let refund = || brief.client_of("sam").call("refund", json!({ "amount": 500 }));
+    let last_time = |words: String| words.rsplit(' ').next().unwrap().to_owned();
+    let (id, expiry) = (held(refund()), last_time(refused(refund())));
+    desk.project.serve().person("lee").decline(&id, "No");
+    assert!(last_time(refused(refund())) > expiry);
+}
+
 /// The one-time link that `serve` has printed.
 pub(crate) fn link_of(server: &mut Server) -> String {
     server.process.line().strip_prefix("Console at ").unwrap().to_owned()
@@ -211,7 +259,7 @@ fn the_trail_is_filtered_paged_and_charted(store: &Store) {
     let desk = Desk::new(store);
     let server = desk.project.serve();
     let mut sam = server.client().bearer("key-of-sam");
-    for order in 0..30 {
+    for order in 0..60 {
         ok(sam.call("refund", json!({ "amount": 1, "order": format!("<{order}>") })));
     }
     refused(sam.call("refund", json!({})));
@@ -223,13 +271,13 @@ fn the_trail_is_filtered_paged_and_charted(store: &Store) {
     let first = boss.get("trail");
     assert_has(
         &first.html,
-        &["Outcomes over time: 31 succeeded, 2 held or approved, 1 refused", "&lt;29&gt;"],
+        &["Outcomes over time: 61 succeeded, 2 held or approved, 1 refused", "&lt;59&gt;"],
     );
     let older =
         format!("trail?before={}", &first.html.split("trail?before=").nth(1).unwrap()[..36]);
-    assert_eq!([rows("trail"), rows(&older)], [50, 15]);
+    assert_eq!([rows("trail"), rows(&older)], [50, 14]);
     for (filters, count) in [
-        ("argument=order%3D%3C7%3E", 2),
+        ("argument=order%3D%3C7%3E", 1),
         ("outcome=approved&outcome=invalid_arguments&since=1h", 2),
         ("caller=api-key:boss&tool=refund&tenant=", 1),
         ("until=2020-01-01", 0),

@@ -1,12 +1,12 @@
 //! One held call. Its buttons come after all that must be read.
 
 use maud::{Markup, html};
-use platform_mcp::{Approvals, HeldCall, HeldStatus};
+use platform_mcp::{HeldCall, HeldStatus};
 use serde_json::Value;
 
 use crate::{
     context::Viewer,
-    text::{countdown, lines, moment, name, prose, shown},
+    text::{countdown, json_line, lines, moment, name, prose, shown},
 };
 
 /// Indenting a deeply nested value could make it a hundred times as long.
@@ -18,6 +18,7 @@ pub(super) fn page(held: &HeldCall) -> String {
 
 pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Markup {
     let is_open = matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved);
+    let is_outdated = is_open && viewer.console.approvals.has_changed(held);
     html! {
         article.card.request data-id=(held.id()) data-page=(viewer.link(&page(held))) {
             header {
@@ -49,7 +50,11 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
                 dt { "Request" } dd { code { (shown(held.id())) } }
             }
             footer {
-                @if may_decide && held.status() == HeldStatus::Waiting {
+                @if is_outdated {
+                    p.verdict.plain role="status" {
+                        span { "Its tool has changed or is gone since this was asked, so nothing runs under this request. A repeat of the call is judged anew." }
+                    }
+                } @else if may_decide && held.status() == HeldStatus::Waiting {
                     (buttons(viewer, held))
                 } @else {
                     (verdict(held))
@@ -107,7 +112,7 @@ fn written(value: &Value) -> Markup {
     if json.len() > MAX_INDENTED_BYTES {
         json = value.to_string();
     }
-    html! { @for line in json.lines() { (lines(line)) "\n" } }
+    html! { @for line in json.lines() { (json_line(line)) "\n" } }
 }
 
 /// Two forms, so that Enter in the reason declines.
@@ -119,7 +124,7 @@ fn buttons(viewer: &Viewer<'_>, held: &HeldCall) -> Markup {
         div.buttons {
             form.decline method="post" action=(action) {
                 input type="hidden" name="decision" value="decline";
-                input name="reason" maxlength=(Approvals::MAX_REASON_CHARS) autocomplete="off"
+                input name="reason"  autocomplete="off"
                     aria-label="Reason for declining" placeholder="Reason, which the model is told";
                 button { "Decline" }
             }

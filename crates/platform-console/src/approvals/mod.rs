@@ -5,7 +5,7 @@ mod card;
 use http::StatusCode;
 use maud::{Markup, html};
 use platform_hosting::web::Body;
-use platform_mcp::{ApprovalError, HeldCall};
+use platform_mcp::{ApprovalError, HeldCall, HeldStatus};
 use serde_json::json;
 
 use crate::{
@@ -35,7 +35,7 @@ impl From<ApprovalError> for Problem {
             ApprovalError::ReasonTooLong => Self::new(
                 StatusCode::BAD_REQUEST,
                 "The call was not declined",
-                format!("Go back and try again: {error}."),
+                format!("Shorten what you wrote, since {error}."),
             ),
             _ => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -68,6 +68,10 @@ pub(crate) async fn list(viewer: &Viewer<'_>) -> Answer {
         ));
     }
     let Page { calls, more } = page_of(viewer).await?;
+    let is_later_page = viewer.visit.query.get("after").is_some();
+    if is_later_page && calls.is_empty() && more.is_none() {
+        return response::redirect(&viewer.link("approvals"));
+    }
     let source = viewer.link(&viewer.visit.query.after("waiting"));
     let content = html! {
         (layout::heading(html! { "Approvals" }, "Calls that wait for your decision, oldest first. A model wrote their arguments, so read them all."))
@@ -77,10 +81,22 @@ pub(crate) async fn list(viewer: &Viewer<'_>) -> Answer {
         div #none hidden[!calls.is_empty() || more.is_some()] {
             (layout::empty("Nothing is waiting", "Keep this page open. A new request appears here within a few seconds."))
         }
-        p.pages { a.button #more href=(more.as_deref().unwrap_or_default()) hidden[more.is_none()] { "More are waiting" } }
-        p.toast #trouble role="status" hidden {}
+        p.pages {
+            @if is_later_page { a.button href=(viewer.link("approvals")) { "Back to the oldest" } }
+            a.button #more href=(more.as_deref().unwrap_or_default()) hidden[more.is_none()] { "More are waiting" }
+        }
+        (live_regions())
     };
     Ok(viewer.show(Tab::Approvals, "Approvals", content))
+}
+
+/// Where `console.js` says things. A screen reader heeds them only if they are there from the start.
+fn live_regions() -> Markup {
+    html! {
+        p.toast #trouble role="status" {}
+        p.toast #undecided role="alert" {}
+        p.unseen #news role="status" {}
+    }
 }
 
 /// What `console.js` asks for, to keep the list fresh.
@@ -99,21 +115,41 @@ pub(crate) async fn one(viewer: &Viewer<'_>, id: &str) -> Answer {
     Ok(viewer.show(Tab::Approvals, "Request", alone(viewer, &held, may_decide, None)))
 }
 
-fn alone(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool, warning: Option<&str>) -> Markup {
+fn alone(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool, notice: Option<Markup>) -> Markup {
     html! {
-            @if viewer.tabs.contains(&Tab::Approvals) { (layout::back(viewer, "approvals", "All approvals")) }
-            h1 { "Request for approval" }
-            @if let Some(warning) = warning { p.notice.bad role="alert" { (warning) } }
-            (card(viewer, held, may_decide))
-            @if viewer.tabs.contains(&Tab::Callers) {
-                @let caller = Fields::default().with("issuer", held.issuer()).with("subject", held.subject());
-                @let caller = held.tenant().map_or(caller.clone(), |tenant| caller.with("tenant", tenant));
-                p { a href=(viewer.link(&caller.after("callers"))) { "What is remembered of its caller" } }
-            }
-    @if viewer.tabs.contains(&Tab::Trail) {
-                p { a href=(viewer.link(&page_with("trail", "correlation", held.id()))) { "Its records in the trail" } }
-            }
+        @if viewer.tabs.contains(&Tab::Approvals) { (layout::back(viewer, "approvals", "All approvals")) }
+        h1 { "Request for approval" }
+        @if let Some(notice) = notice { (notice) }
+        (card(viewer, held, may_decide))
+        @if viewer.tabs.contains(&Tab::Callers) {
+            @let caller = Fields::default().with("issuer", held.issuer()).with("subject", held.subject());
+            @let caller = held.tenant().map_or(caller.clone(), |tenant| caller.with("tenant", tenant));
+            p { a href=(viewer.link(&caller.after("callers"))) { "What is remembered of its caller" } }
         }
+        @if viewer.tabs.contains(&Tab::Trail) {
+            p { a href=(viewer.link(&page_with("trail", "correlation", held.id()))) { "Its records in the trail" } }
+        }
+        (live_regions())
+    }
+}
+
+/// For a decision that has come when its request no longer waited for it.
+fn too_late(viewer: &Viewer<'_>, held: &HeldCall, is_approval: bool) -> Markup {
+    let own = viewer.person.to_string();
+    let stands = match held.status() {
+        HeldStatus::Declined => !is_approval && held.decided_by() == Some(&own),
+        HeldStatus::Waiting | HeldStatus::Approved | HeldStatus::Used => {
+            is_approval && held.needs().any(|need| need.met_by() == Some(&own))
+        }
+        _ => false,
+    };
+    html! {
+        @if stands {
+            p.notice role="status" { "You had decided this already, and that has counted." }
+        } @else {
+            p.notice.bad role="alert" { "Your decision changed nothing, because this request was no longer waiting." }
+        }
+    }
 }
 
 pub(crate) async fn decide(viewer: &Viewer<'_>, id: &str, form: Body) -> Answer {
@@ -130,10 +166,9 @@ pub(crate) async fn decide(viewer: &Viewer<'_>, id: &str, form: Body) -> Answer 
     match decided {
         Ok(held) => response::redirect(&viewer.link(&card::page(&held))),
         Err(ApprovalError::NotWaiting(held)) => {
-            let warning =
-                "Your decision changed nothing, because this request was no longer waiting.";
+            let notice = too_late(viewer, &held, fields.get("decision") == Some("approve"));
             let mut response =
-                viewer.show(Tab::Approvals, "Request", alone(viewer, &held, false, Some(warning)));
+                viewer.show(Tab::Approvals, "Request", alone(viewer, &held, false, Some(notice)));
             *response.status_mut() = StatusCode::CONFLICT;
             Ok(response)
         }

@@ -79,6 +79,11 @@ impl Approvals {
         self.desk().may_decide(person, held).await
     }
 
+    /// Whether its tool has changed or is gone since it was held. Nothing then runs under it.
+    pub fn has_changed(&self, held: &HeldCall) -> bool {
+        self.desk().gate.catalogue.entry(held.tool()).is_none_or(|tool| held.predates(tool))
+    }
+
     /// Meets those of the call's needs that this person can. Once all are met, its next repeat runs. That is recorded as the person's `approval.decide`.
     pub async fn approve(&self, person: &Principal, id: &str) -> Result<HeldCall, ApprovalError> {
         self.desk().approve(person, id).await

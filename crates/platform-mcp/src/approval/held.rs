@@ -95,6 +95,9 @@ struct Details {
     is_void: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     remembered: Option<Remembered>,
+    /// The digest of what the lock holds of its tool. It only lets a page say that the tool has changed, and may be absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    definition: Option<String>,
 }
 
 /// What a call is held with.
@@ -142,6 +145,7 @@ impl HeldCall {
             defaults,
             met: demand.met.clone(),
             is_void: false,
+            definition: Some(digest(locked::tool(tool))),
             remembered,
         };
         let mut stored = Hold::new(call.correlation(), key_of(caller), details.created + lifetime);
@@ -343,6 +347,14 @@ impl HeldCall {
     /// Why flow rules and budgets hold it. Its caller may read this.
     pub(super) fn reasons(&self) -> &[String] {
         self.details.remembered.as_ref().map_or(&[], |remembered| &remembered.reasons)
+    }
+
+    /// Whether a repeat of the call, to `tool` as that is now, would be another request.
+    pub(super) fn predates(&self, tool: &Entry) -> bool {
+        match &self.details.definition {
+            Some(then) => *then != digest(locked::tool(tool)),
+            None => self.description() != tool.definition.description(),
+        }
     }
 
     pub(super) fn has_met(&self, conditions: &Map<String, Value>) -> bool {
