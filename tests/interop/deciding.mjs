@@ -1,6 +1,6 @@
-// Decides requests and reads the trail in Chromium, and fails if a page misleads.
+// Decides requests, and reads Access and the Trail, in Chromium, and fails if a page misleads.
 //
-// Usage: deciding.mjs (many | mishaps | scripts | trail) SETTINGS
+// Usage: deciding.mjs (access | many | mishaps | scripts | trail) SETTINGS
 
 import assert from "node:assert/strict";
 import { run } from "./chromium.mjs";
@@ -133,7 +133,26 @@ async function trail() {
   assert.equal(await page.locator("select").inputValue(), "");
 }
 
+async function access() {
+  const page = await signedIn("ada", `${url}/console/access`);
+  await page.setViewportSize({ width: 360, height: 700 });
+  const last = page.getByRole("link", { name: "team-4" });
+  assert.ok(await last.isHidden());
+  await page.getByText("and 3 more").press("Enter");
+  await last.click();
+  await page.getByRole("textbox", { name: "Group" }).first().fill("");
+  await page.getByRole("textbox", { name: "Subject" }).fill("api-key:pat ");
+  await page.locator("select").selectOption("corp");
+  await page.getByRole("button", { name: "Look up" }).click();
+  await page.getByText("2 keys that differ").waitFor();
+  assert.deepEqual(await page.locator(".key > p > strong").allTextContents(), ["0 tools", "1 tool"]);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+  await page.goBack();
+  await page.getByText("Who has such a key").waitFor();
+  assert.equal(await page.locator("select").inputValue(), "api-key");
+}
+
 /** @type {Record<string, () => Promise<void>>} */
-const scenarios = { many, mishaps, scripts, trail };
+const scenarios = { access, many, mishaps, scripts, trail };
 await run(scenarios[process.argv[2]]);
 console.log("done");

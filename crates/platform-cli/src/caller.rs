@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use platform_hosting::Principal;
+use platform_hosting::{KeyLimit, Principal};
 use platform_mcp::Review;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -93,16 +93,48 @@ impl Described {
             .then(|| format!("no API key has the subject `{subject}`, and no group is given, so they are in none"))
     }
 
+    /// Why no one answer would be true of this caller's real calls.
+    pub(crate) fn obstacle(&self, review: &Review) -> Option<String> {
+        let keys = self.keys(review);
+        let first =
+            keys.first().filter(|_| self.groups.is_empty() && self.attributes.is_empty())?;
+        if KeyLimit::of(first) == Some(KeyLimit::Expired) {
+            return Some(format!(
+                "each key of {first} has expired, and opens nothing. To ask about a new one, give its `--group`"
+            ));
+        }
+        let in_words = |key: &Principal| {
+            let attributes = key.attributes().map(|(name, value)| format!("{name}={value}"));
+            let marks = Vec::from_iter(key.groups().map(str::to_owned).chain(attributes));
+            if marks.is_empty() { "no group".to_owned() } else { marks.join(", ") }
+        };
+        let mut kinds = Vec::from_iter(
+            keys.iter().filter(|key| KeyLimit::of(key) == KeyLimit::of(first)).map(in_words),
+        );
+        kinds.dedup();
+        (kinds.len() > 1).then(|| format!("{first} has keys that differ: one with {}. Say which with `--group` or `--attribute`", kinds.join("; one with ")))
+    }
+
+    /// Those that a client can use come first, and among them those with the groups that are given.
+    fn keys(&self, review: &Review) -> Vec<Principal> {
+        let subject = self.subject.as_ref().unwrap_or(&self.issuer);
+        let mut keys = review.known_callers();
+        keys.retain(|known| known.issuer() == self.issuer && known.subject() == subject);
+        keys.sort_by_cached_key(|key| {
+            let lacks_group = self.groups.iter().any(|group| key.groups().all(|own| own != group));
+            let is_other =
+                self.attributes.iter().any(|(name, value)| key.attribute(name) != Some(value));
+            let marks =
+                format!("{:?}", (Vec::from_iter(key.groups()), Vec::from_iter(key.attributes())));
+            (KeyLimit::of(key), lacks_group, is_other, key.groups().next().is_some(), marks)
+        });
+        keys
+    }
+
     pub(crate) fn principal(&self, review: &Review) -> Principal {
         let subject = self.subject.as_ref().unwrap_or(&self.issuer);
-        let known = review.known_callers();
-        let known = known
-            .iter()
-            .filter(|known| known.issuer() == self.issuer && known.subject() == subject);
-        // Of several keys with one subject, the same one every time.
-        let known = known.min_by_key(|known| {
-            (Vec::from_iter(known.groups()), Vec::from_iter(known.attributes()))
-        });
+        let keys = self.keys(review);
+        let known = keys.first();
         let mut caller = Principal::new(&self.issuer, subject)
             .with_groups(&self.groups)
             .with_scopes(&self.scopes);

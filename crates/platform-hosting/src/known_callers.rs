@@ -4,6 +4,23 @@ use arc_swap::ArcSwap;
 
 use crate::{Principal, authenticator::DynAuthenticator};
 
+/// Why a known caller's key opens no protected route. An authenticator [attaches](Principal::with_attachment) it to that caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum KeyLimit {
+    /// It signs a person in to the console.
+    OnlyConsole,
+    /// It opens nothing any more.
+    Expired,
+}
+
+impl KeyLimit {
+    /// That of a [known caller](KnownCallers::list). `None` if a client can use their key.
+    pub fn of(caller: &Principal) -> Option<Self> {
+        caller.attachment().copied()
+    }
+}
+
 /// What the authenticators know of their callers in advance. Each answer is of
 /// that moment, so it follows a file of API keys. Cheap to clone.
 #[derive(Clone)]

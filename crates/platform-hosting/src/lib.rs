@@ -36,7 +36,7 @@ pub use audit::{
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
 pub use host::{Host, HostBuilder, ListeningHost, PreparedHost, Stopping};
-pub use known_callers::KnownCallers;
+pub use known_callers::{KeyLimit, KnownCallers};
 pub use logging::{LogPermit, LogThrottle, init_logging_for};
 pub use module::{Declarations, Declare, Drain, Module, Prepare, Start, Stop, restart_required};
 pub use own_url::PageLink;

@@ -5,7 +5,9 @@ use std::{collections::HashMap, sync::Arc, time::SystemTime};
 use arc_swap::ArcSwap;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
-use platform_hosting::{AuthenticationError, AuthenticationRequest, Authenticator, Principal};
+use platform_hosting::{
+    AuthenticationError, AuthenticationRequest, Authenticator, KeyLimit, Principal,
+};
 use sha2::{Digest, Sha256};
 
 /// A newly generated API key. `Debug` does not show it.
@@ -73,6 +75,15 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
+    fn as_known(&self) -> Principal {
+        let caller = self.caller.clone();
+        match (self.has_expired(), self.is_for_console) {
+            (true, _) => caller.with_attachment(KeyLimit::Expired),
+            (false, true) => caller.with_attachment(KeyLimit::OnlyConsole),
+            (false, false) => caller,
+        }
+    }
+
     pub(crate) fn has_expired(&self) -> bool {
         self.expires.is_some_and(|expires| expires <= SystemTime::now())
     }
@@ -142,12 +153,7 @@ impl Authenticator for ApiKeys {
         let of_file = self.of_file.as_ref().map(|keys| keys.load_full()).unwrap_or_default();
         let hashes = self.configured.keys().chain(of_file.keys());
         let holders = hashes.filter_map(|hash| self.entry(hash, Some(&of_file)));
-        Some(
-            holders
-                .filter(|holder| !holder.is_revoked)
-                .map(|holder| holder.caller.clone())
-                .collect(),
-        )
+        Some(holders.filter(|holder| !holder.is_revoked).map(Holder::as_known).collect())
     }
 
     fn callers_may_change(&self) -> bool {

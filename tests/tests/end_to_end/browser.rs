@@ -83,6 +83,14 @@ fn thirty_requests_are_decided_in_place_by_keyboard_at_a_phones_width() {
 
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
+fn access_shows_each_key_of_a_subject_and_opens_a_long_list() {
+    let project = crate::console_access::small_site();
+    let server = project.serve();
+    drive_with("deciding.mjs", "access", json!({ "url": server.url("") }));
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
 fn other_scripts_keep_their_order_and_raise_no_alarm() {
     drive_desk("scripts");
 }

@@ -16,6 +16,7 @@ mod commands;
 mod confinement;
 mod confirmation;
 mod console;
+mod console_access;
 mod console_trail;
 mod contract;
 mod deploying;

@@ -219,7 +219,7 @@ fn the_file_of_keys_and_a_reload_never_wait_for_each_other() {
     eventually(|| [status_of("kim"), status_of("noor")] == [401, 200]);
     let page = ada.get("access?issuer=api-key&subject=noor").text();
     assert!(page.contains("support") && !page.contains("They can call no tool"), "{page}");
-    assert_has(&ada.get("access?issuer=api-key&subject=kim").text(), &["They can call no tool"]);
+    assert_has(&ada.get("access?issuer=api-key&subject=kim").text(), &["has this subject"]);
 
     project.write("keys.toml", &(entry("noor") + &entry("sam") + &entry("eve") + "expirse = 1\n"));
     eventually(|| status_of("sam") == 401);

@@ -19,6 +19,9 @@ pub(crate) async fn run(
     #[cfg(feature = "audit")]
     let config = cli.config()?;
     let (review, mcp) = super::reviewed(cli).await?;
+    if let Some(obstacle) = caller.as_ref().and_then(|caller| caller.obstacle(&review)) {
+        return Err(obstacle.into());
+    }
     if let Some(doubt) = caller.as_ref().and_then(|caller| caller.doubt(&review)) {
         tell(for_terminal(&format!("warning: {doubt}")));
     }

@@ -38,6 +38,9 @@ pub(crate) async fn run(
         tell("A client is sent `find_tools` and `call_tool`, through which it reaches these.");
     }
     if let Some(caller) = caller {
+        if let Some(obstacle) = caller.obstacle(&review) {
+            return Err(obstacle.into());
+        }
         return of_one_caller(&review, &caller.principal(&review), view, format).await;
     }
     let catalogue = review.catalogue();

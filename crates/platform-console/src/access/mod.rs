@@ -1,5 +1,7 @@
 //! The page that says who may call what.
 
+mod asked;
+mod caller;
 mod callers;
 mod remembering;
 mod rules;
@@ -19,7 +21,7 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
     let query = &viewer.visit.query;
     let content = match (query.get("tool"), query.get("issuer"), query.get("view")) {
         (Some(tool), ..) => tools::one(&access, tool)?,
-        (_, Some(issuer), _) => callers::one(&access, issuer).await?,
+        (_, Some(issuer), _) => caller::one(&access, issuer).await?,
         (_, _, Some("callers")) => access.overview("callers", callers::all(&access)),
         (_, _, Some("rules")) => access.overview("rules", rules::all(&access)),
         (_, _, Some("flows")) => access.overview("flows", remembering::flows(&access)),

@@ -1,7 +1,7 @@
 //! The `never` rules, and whether each is proved.
 
 use maud::{Markup, html};
-use platform_hosting::permissions::Never;
+use platform_hosting::permissions::{Approval, Grant, Never};
 use platform_mcp::{Proof, ToolDefinition, conditions_in_words};
 
 use super::view::{Access, some_of};
@@ -17,6 +17,28 @@ pub(super) fn about<'a>(
     tool: &ToolDefinition,
 ) -> impl Iterator<Item = &'a Never> {
     access.review.rules().never().map(|never| &**never).filter(|never| tool.is_under(never))
+}
+
+/// Those that may forbid a call of `tool` under `grant`.
+pub(super) fn binding<'a>(
+    access: &Access<'a>,
+    tool: &ToolDefinition,
+    grant: &Grant,
+) -> impl Iterator<Item = &'a Never> {
+    let is_approved = grant.approval().and_then(Approval::permission).is_some();
+    about(access, tool).filter(move |never| {
+        !(never.yields_to_approval() && is_approved
+            || never.exceptions().any(|callers| callers.includes(grant.callers())))
+    })
+}
+
+/// The one that forbids every such call.
+pub(super) fn closing<'a>(
+    access: &Access<'a>,
+    tool: &ToolDefinition,
+    grant: &Grant,
+) -> Option<&'a Never> {
+    binding(access, tool, grant).find(|never| never.conditions().is_empty())
 }
 
 pub(super) fn all(access: &Access<'_>) -> Markup {
@@ -59,6 +81,9 @@ fn row(access: &Access<'_>, never: &Never) -> Markup {
             ("held", "not proved", "A grant may admit such a call. The rule stops it all the same.")
         }
     };
+    let is_shown = |number: &&usize| access.grants.iter().any(|one| one.number == **number);
+    let doubted =
+        Vec::from_iter(access.review.grants_in_doubt(never.name()).iter().filter(is_shown));
     html! {
         tr {
             td { strong { (shown(never.name())) } (some_of(tools.iter().map(|tool| access.tool(tool.qualified_name())), NAMED_TOOLS)) }
@@ -69,7 +94,7 @@ fn row(access: &Access<'_>, never: &Never) -> Markup {
                     small { "except " (access.callers(callers)) }
                 }
             }
-            td { span.badge.(tone) { (status) } small { (meaning) } }
+            td { span.badge.(tone) { (status) } small { (meaning) } @for number in doubted { small { "It is not proved of grant " (number) "." } } }
         }
     }
 }

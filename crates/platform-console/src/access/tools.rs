@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use http::StatusCode;
 use maud::{Markup, html};
-use platform_mcp::ToolDefinition;
+use platform_hosting::permissions::Grant;
+use platform_mcp::{Proof, ToolDefinition};
 
 use super::{
     rules,
@@ -60,7 +61,8 @@ pub(super) fn all(access: &Access<'_>) -> Result<Markup, Problem> {
 
 fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
     let grants = access.giving(tool.permission());
-    let holders = BTreeSet::from_iter(grants.iter().map(|one| one.grant.callers()));
+    let usable = grants.iter().filter(|one| rules::closing(access, tool, one.grant).is_none());
+    let holders = BTreeSet::from_iter(usable.map(|one| one.grant.callers()));
     let line = tool.description().lines().next().unwrap_or_default();
     let ellipsis = if line.chars().count() > SUMMARY_CHARS { "…" } else { "" };
     html! {
@@ -75,7 +77,11 @@ fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
                 }
             }
             td {
-                @if holders.is_empty() { span.quiet { "No grant gives it" } }
+                @if grants.is_empty() {
+                    span.quiet { @if access.is_confined { "No grant for your tenant gives it" } @else { "No grant gives it" } }
+                } @else if holders.is_empty() {
+                    span.quiet { "A never rule forbids it" }
+                }
                 (some_of(holders.iter().map(|callers| access.callers(callers)), NAMED_CALLERS))
             }
         }
@@ -95,6 +101,11 @@ pub(super) fn one(access: &Access<'_>, name: &str) -> Result<Markup, Problem> {
         BTreeSet::from_iter(grants.iter().filter_map(|one| one.grant.approval()?.permission()));
     let never = Vec::from_iter(rules::about(access, tool));
     let (rows, pages) = access.paged(grants);
+    let ungranted = if access.is_confined {
+        "No grant for your tenant gives this permission"
+    } else {
+        "No grant gives this permission"
+    };
     Ok(html! {
             (layout::back(access.viewer, "access", "All tools"))
             header.heading {
@@ -114,18 +125,18 @@ pub(super) fn one(access: &Access<'_>, name: &str) -> Result<Markup, Problem> {
                 }
             }
             @if grants.is_empty() {
-                (layout::empty("No grant gives this permission", "Add a `[[permissions.grants]]` entry to the configuration."))
+                (layout::empty(ungranted, "Add a `[[permissions.grants]]` entry to the configuration."))
             } @else {
-                (table(access, rows, true))
+                (table(access, rows, Some(tool)))
                 (pages)
             }
             @for permission in approving {
                 @let approvers = Vec::from_iter(access.giving(permission).iter().copied().filter(|one| one.grant.approval().is_none()));
                 h2.section { "Who may approve, with " code { (permission) } }
                 @if approvers.is_empty() {
-                    (layout::empty("No grant gives this permission", "Grant it to the people who should approve."))
+                    (layout::empty(ungranted, "Grant it to the people who should approve."))
                 } @else {
-                    (table(access, &approvers, false))
+                    (table(access, &approvers, None))
                 }
             }
             @if !never.is_empty() {
@@ -135,16 +146,30 @@ pub(super) fn one(access: &Access<'_>, name: &str) -> Result<Markup, Problem> {
         })
 }
 
-fn table(access: &Access<'_>, grants: &[Numbered<'_>], is_of_callers: bool) -> Markup {
+/// What becomes of a call of `tool` that `grant` admits.
+fn fate(access: &Access<'_>, tool: &ToolDefinition, grant: &Grant) -> Markup {
+    if let Some(never) = rules::closing(access, tool, grant) {
+        return html! {
+            span.badge.bad { "forbidden" } " by " strong { (shown(never.name())) }
+            @if never.exceptions().any(|callers| access.may_name(callers)) { small { "but for its exceptions" } }
+        };
+    }
+    let overriding = rules::binding(access, tool, grant)
+        .filter(|never| access.review.proof_of(never.name()) != Some(Proof::Proved));
+    html! { (demand(grant)) @for never in overriding { small { "unless " strong { (shown(never.name())) } " forbids it" } } }
+}
+
+/// With no `tool`, they are of approvers.
+fn table(access: &Access<'_>, grants: &[Numbered<'_>], tool: Option<&ToolDefinition>) -> Markup {
     html! {
         div.card { table {
-            thead { tr { th { "Who" } th { "With" } @if is_of_callers { th { "Then it" } } th.end { "Grant" } } }
+            thead { tr { th { "Who" } th { "With" } @if tool.is_some() { th { "Then it" } } th.end { "Grant" } } }
             tbody {
                 @for Numbered { number, grant } in grants {
                     tr {
                         td { (access.callers(grant.callers())) }
                         td data-label="With" { (conditions(grant)) }
-                        @if is_of_callers { td { (demand(grant)) } }
+                        @if let Some(tool) = tool { td { (fate(access, tool, grant)) } }
                         td.end.quiet data-label="Grant" { (number) }
                     }
                 }

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const PAGE: usize = 50;
+/// Of one cell.
+const MAX_FOLDED: usize = 200;
 
 /// The rules, as far as the viewer may see them.
 ///
@@ -157,13 +159,19 @@ pub(super) fn demand(grant: &Grant) -> Markup {
     }
 }
 
-/// The first `most` of them, and how many more there are.
-pub(super) fn some_of(all: impl ExactSizeIterator<Item = Markup>, most: usize) -> Markup {
+/// The first `most` of them, with the rest folded away.
+pub(super) fn some_of(mut all: impl ExactSizeIterator<Item = Markup>, most: usize) -> Markup {
     let more = all.len().saturating_sub(most);
     html! {
-        ul.inline {
-            @for one in all.take(most) { li { (one) } }
-            @if more > 0 { li.quiet { "and " (more) " more" } }
+        ul.inline { @for one in all.by_ref().take(most) { li { (one) } } }
+        @if more > 0 {
+            details {
+                summary.quiet { "and " (more) " more" }
+                ul.inline {
+                    @for one in all.take(MAX_FOLDED) { li { (one) } }
+                    @if more > MAX_FOLDED { li.quiet { "and " (more - MAX_FOLDED) " that " code { "platform access" } " prints" } }
+                }
+            }
         }
     }
 }

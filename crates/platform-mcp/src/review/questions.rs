@@ -68,6 +68,11 @@ impl Review {
         self.gate.rules.proof_of(rule)
     }
 
+    /// The numbers of the first few grants of which that rule could not be proved. The first grant is 1.
+    pub fn grants_in_doubt(&self, rule: &str) -> &[usize] {
+        self.gate.rules.grants_in_doubt(rule)
+    }
+
     /// The callers that are known in advance, such as the holders of API keys, with their groups and attributes.
     /// Those of a file of keys are the ones of this moment.
     pub fn known_callers(&self) -> Vec<Principal> {

@@ -58,7 +58,11 @@ pub(crate) async fn run(cli: Cli, files: &[PathBuf], format: Format) -> Outcome 
 async fn attempt(review: &Review, case: &Case, at: Location) -> Tried {
     let caller =
         case.caller.as_ref().map_or_else(Principal::local, |caller| caller.principal(review));
-    if let Some(doubt) = case.caller.as_ref().and_then(|caller| caller.doubt(review)) {
+    if let Some(doubt) = case
+        .caller
+        .as_ref()
+        .and_then(|caller| caller.doubt(review).or_else(|| caller.obstacle(review)))
+    {
         tell(for_terminal(&format!("warning: {at}: {doubt}")));
     }
     let title = case

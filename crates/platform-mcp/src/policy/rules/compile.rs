@@ -52,7 +52,12 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
             &mut compiler,
             prepare,
         ) {
-            book.never.push(RuledNever { rule: rule.clone(), conditions, proof: Proof::Unproved });
+            book.never.push(RuledNever {
+                rule: rule.clone(),
+                conditions,
+                proof: Proof::Unproved,
+                doubted: Vec::new(),
+            });
         }
     }
     book.demanding = approval::by_permission(&book.grants);
@@ -63,7 +68,7 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
     if book.has_rules() {
         let proofs = proof::prove(&book, &built.catalogue, prepare);
         for (never, proof) in book.never.iter_mut().zip(proofs) {
-            never.proof = proof;
+            (never.proof, never.doubted) = proof;
         }
     }
     Rulebook { written, ..book }

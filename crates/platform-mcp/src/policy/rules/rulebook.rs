@@ -89,6 +89,8 @@ pub(super) struct RuledNever {
     pub(super) rule: Written<Never>,
     pub(super) conditions: Conditions,
     pub(super) proof: Proof,
+    /// The numbers of some grants of which it could not be proved.
+    pub(super) doubted: Vec<usize>,
 }
 
 /// Whether the condition on `name` covers `other` too: it is a twin, and the rule does not name it.
@@ -172,6 +174,13 @@ impl Rulebook {
             // Not the provider's reason, which may quote an argument.
             None => format!("provider `{}`", decision.source()).into(),
         }
+    }
+
+    pub(crate) fn grants_in_doubt(&self, name: &str) -> &[usize] {
+        self.never
+            .iter()
+            .find(|never| never.rule.name() == name)
+            .map_or(&[], |never| &never.doubted)
     }
 
     pub(crate) fn proof_of(&self, name: &str) -> Option<Proof> {

@@ -9,6 +9,8 @@ use super::{
     syntax::{as_schema, listed_values},
 };
 
+use crate::is_invisible;
+
 const MAX_LISTED: usize = 40;
 const BOUNDS: [(&str, &str); 4] = [
     ("minimum", "at least"),
@@ -57,7 +59,12 @@ fn one(parameter: &str, written: &Value, caller: Option<&Principal>, max_listed:
         }
         _ if keywords == 0 => "given".to_owned(),
         _ if keywords == bounds.len() => bounds.join(" and "),
-        _ => format!("matching {schema}"),
+        _ => match schema["pattern"].as_str().filter(|pattern| {
+            keywords == 1 && !pattern.contains(|one| one == '`' || is_invisible(one))
+        }) {
+            Some(pattern) => format!("matching the pattern `{pattern}`"),
+            None => format!("matching {schema}"),
+        },
     };
     format!("`{}` {words}", parameter.escape_debug())
 }

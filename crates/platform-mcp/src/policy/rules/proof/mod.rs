@@ -58,12 +58,12 @@ enum Doubt {
     Undecided(usize),
 }
 
-/// One for each `never` rule of `book`.
+/// One for each `never` rule of `book`, with the numbers of the grants that are in doubt.
 pub(super) fn prove(
     book: &Rulebook,
     catalogue: &ToolCatalogue,
     prepare: &mut Prepare<'_>,
-) -> Vec<Proof> {
+) -> Vec<(Proof, Vec<usize>)> {
     let mut prover = Prover::new(book, catalogue, prepare);
     let fitting = Vec::from_iter(
         book.grants
@@ -79,13 +79,15 @@ pub(super) fn prove(
         };
         let tools = Vec::from_iter((0..prover.tools.len()).filter(is_about));
         // With a key left out of a rule, a proof would be about another rule.
-        proofs.push(if !prover.never_fits(never, &tools, prepare) || !prepare.rules_are_whole() {
+        let mut doubted = Vec::new();
+        let proof = if !prover.never_fits(never, &tools, prepare) || !prepare.rules_are_whole() {
             Proof::Unproved
         } else if never.rule.overrides_grants() {
             Proof::NotNeeded
         } else {
-            prover.prove(never, &tools, &fitting, prepare)
-        });
+            prover.prove(never, &tools, &fitting, &mut doubted, prepare)
+        };
+        proofs.push((proof, doubted));
     }
     if prepare.rules_are_whole() {
         for grant in fitting.iter().filter(|grant| !grant.rule.is_outright()) {
@@ -161,10 +163,11 @@ impl<'a> Prover<'a> {
         never: &RuledNever,
         tools: &[usize],
         grants: &[&RuledGrant],
+        doubted: &mut Vec<usize>,
         prepare: &mut Prepare<'_>,
     ) -> Proof {
         let kinds = self.one_of_each_kind(never, tools);
-        let (mut violations, mut doubts) = (0, 0);
+        let mut violations = 0;
         for grant in grants {
             let permissions = BTreeSet::from_iter(grant.rule.permissions());
             let tools = Vec::from_iter(
@@ -196,15 +199,15 @@ impl<'a> Prover<'a> {
                     violations += 1;
                 }
                 Some(Doubt::Undecided(tool)) => {
-                    doubts += 1;
+                    doubted.push(grant.number);
                     prepare.report(undecided(never, grant, self.name(tool)));
                 }
             }
-            if violations == MAX_NAMED || doubts == MAX_NAMED {
+            if violations == MAX_NAMED || doubted.len() == MAX_NAMED {
                 break;
             }
         }
-        if violations + doubts == 0 { Proof::Proved } else { Proof::Unproved }
+        if violations == 0 && doubted.is_empty() { Proof::Proved } else { Proof::Unproved }
     }
 
     /// By permission. Tools that describe the rule's parameters alike have the same proofs.
