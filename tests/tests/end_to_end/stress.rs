@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 /// Starts a daemon that lives for as long as `run.sh` is there, and waits until it has left the group.
-const LEAVE_A_DAEMON: &str = "setsid sh -c 'touch left; while [ -e run.sh ]; do sleep 0.1; done' &
-until [ -e left ]; do sleep 0.01; done; rm left";
+const LEAVE_A_DAEMON: &str =
+    "setsid sh -c 'touch $TMPDIR/left; while [ -e run.sh ]; do sleep 0.1; done' &
+until [ -e $TMPDIR/left ]; do sleep 0.01; done";
 
 /// Of all its threads, and zombies too.
 fn children(process: &str) -> Vec<String> {
