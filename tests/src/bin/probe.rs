@@ -91,6 +91,25 @@ fn attempt(words: &[String]) -> io::Result<String> {
             thread::sleep(Duration::from_secs(300));
             Ok(String::new())
         }
+        // The signal comes from a second thread, whose id is not that of the group.
+        ["end-own-group"] => {
+            rustix::process::setsid()?;
+            let group = rustix::process::getpgrp();
+            if group != rustix::process::getpid() {
+                return Err(io::Error::other("it has no group of its own"));
+            }
+            thread::spawn(|| rustix::process::kill_current_process_group(Signal::TERM));
+            thread::sleep(Duration::from_secs(30));
+            Err(io::Error::other("it has outlived its group"))
+        }
+        ["survive", ..] => {
+            let ended = Command::new(env::current_exe()?).args(&words[1..]).status()?;
+            if ended.code().is_some() {
+                Err(io::Error::other("no signal has ended it"))
+            } else {
+                Ok(String::new())
+            }
+        }
         ["variable", name] => env::var(name).map_err(io::Error::other),
         ["id"] => Ok(std::process::id().to_string()),
         ["note", text] => {

@@ -343,7 +343,10 @@ fn a_sandbox_changes_modes_only_where_it_may_write() {
             assert_eq!(mode(file), before, "{script}");
         }
     }
-    ok(shell(&server, "cd open; chmod 4750 file && cp -p file copy && chmod 600 $PWD/file"));
+    ok(shell(
+        &server,
+        "cd open; chmod 4750 file && cp -p file copy && chmod 644 $PWD/file && chmod 600 /dev/fd/5 5<file",
+    ));
     assert_eq!([mode("open/file"), mode("open/copy")], [0o600, 0o750]);
     assert_has(&refused(shell(&server, "chgrp 12345 open/file")), &["not permitted"]);
 }
@@ -372,6 +375,9 @@ fn a_signal_to_a_group_in_a_sandbox_ends_that_group_alone() {
     let said =
         ok(shell(&project.serve(), "timeout 0.2 sh -c 'sleep 60; echo late'; echo after $?"));
     assert_eq!(said, "after 124\n");
+
+    let project = Project::probed("sandbox: {}, ", "");
+    assert_works(&mut project.serve().client_of("ann"), &["survive", "end-own-group"]);
 }
 
 #[test]

@@ -83,9 +83,9 @@ fn condition((place, comparison, value): Test) -> SeccompCondition {
         .expect("a call has six arguments")
 }
 
-/// The gate's process group.
+/// The gate's process group. It is 0 if that began outside this namespace, which `rustix` takes to be impossible.
 pub(super) fn own_group() -> i32 {
-    rustix::process::getpgrp().as_raw_pid()
+    nix::unistd::getpgrp().as_raw()
 }
 
 fn number(constant: i32) -> u32 {
@@ -115,7 +115,12 @@ impl Refused {
         // Landlock lets a child signal the thread that has started it, until that has ended.
         let mut targets = vec![vec![(Is::Eq, launcher)]];
         if !support.signals {
-            targets.extend([-1, -group].map(|all| vec![(Is::Eq, number(all))]));
+            targets.push(vec![(Is::Eq, number(-1))]);
+            if group != 0 {
+                targets.push(vec![(Is::Eq, number(-group))]);
+                // Joining the gate's group would make that the child's own.
+                self.when(libc::SYS_setpgid, [(1, Is::Eq, number(group))]);
+            }
             // The id of any thread of the gate would do, and those are not known in advance.
             let any_process = [(Is::MaskedEq(SIGN), 0), (Is::Ne, 0)];
             if has_broker {
@@ -127,8 +132,6 @@ impl Refused {
             } else {
                 targets.push(any_process.into());
             }
-            // Joining the gate's group would make that the child's own.
-            self.when(libc::SYS_setpgid, [(1, Is::Eq, number(group))]);
         }
         for target in targets {
             let at = |place| target.iter().map(move |(is, value)| (place, is.clone(), *value));

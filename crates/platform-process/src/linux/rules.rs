@@ -114,7 +114,11 @@ impl Rules {
         };
         let mut above =
             real.ancestors().skip(1).filter_map(|folder| folder.symlink_metadata().ok());
-        !about.file_type().is_char_device()
+        // One of another mount namespace has a path that means something else here. One that is removed has none.
+        let is_there = about.nlink() == 0
+            || real.symlink_metadata().is_ok_and(|there| id(&there) == id(about));
+        is_there
+            && !about.file_type().is_char_device()
             && (is_writable(about) || above.any(|folder| is_writable(&folder)))
     }
 

@@ -93,11 +93,15 @@ fn named(call: &Call<'_>, folder: i32, place: usize, flags: i32) -> io::Result<F
     let length = memory.read_at(&mut bytes, call.made.data.args[place])?;
     let path = CStr::from_bytes_until_nul(&bytes[..length]).map_err(|_| Errno::NAMETOOLONG)?;
     let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-    match path.strip_prefix("/proc/self") {
-        Ok(own) => open(&of_child(call).join(own), flags),
-        Err(_) if !path.as_os_str().is_empty() => open(&start_of(call, folder).join(path), flags),
-        Err(_) if flags & libc::AT_EMPTY_PATH != 0 => open(&start_of(call, folder), 0),
-        Err(_) => Err(Errno::NOENT.into()),
+    // Here these would name the gate.
+    let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")]
+        .into_iter()
+        .find_map(|(prefix, folder)| Some(Path::new(folder).join(path.strip_prefix(prefix).ok()?)));
+    match own {
+        Some(own) => open(&of_child(call).join(own), flags),
+        None if !path.as_os_str().is_empty() => open(&start_of(call, folder).join(path), flags),
+        None if flags & libc::AT_EMPTY_PATH != 0 => open(&start_of(call, folder), 0),
+        None => Err(Errno::NOENT.into()),
     }
 }
 

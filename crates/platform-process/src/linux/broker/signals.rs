@@ -31,6 +31,8 @@ pub(super) fn calls(is_sandbox: bool, support: Support) -> Vec<c_long> {
     let mut calls = vec![libc::SYS_kill];
     if is_sandbox {
         calls.extend([libc::SYS_setpgid, libc::SYS_setsid, libc::SYS_getpgid]);
+        #[cfg(target_arch = "x86_64")]
+        calls.push(libc::SYS_getpgrp);
     }
     if !support.signals {
         calls.extend([libc::SYS_tkill, libc::SYS_rt_sigqueueinfo]);
@@ -45,7 +47,8 @@ impl Signals {
 
     pub(super) fn answer(&mut self, call: Call<'_>) {
         let target = call.argument(0);
-        let process = if target == 0 { call.thread() } else { target };
+        let own = process_of(call.thread());
+        let process = if target == 0 { own } else { target };
         match call.number() {
             // The first is our own, before the program runs.
             libc::SYS_setpgid if self.group.is_none() => {
@@ -59,23 +62,28 @@ impl Signals {
                 call.end(Ok(0));
             }
             libc::SYS_setsid => {
-                let leader = call.thread();
-                self.make_leader(leader);
-                call.end(Ok(leader));
+                self.make_leader(own);
+                call.end(Ok(own));
             }
-            libc::SYS_getpgid => match self.leader_of(process) {
-                Some(leader) => call.end(Ok(leader)),
-                None => call.leave_to_the_kernel(),
-            },
-            _ => self.signal(call),
+            libc::SYS_getpgid => self.tell_group(process, call),
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_getpgrp => self.tell_group(own, call),
+            _ => self.signal(own, call),
         }
     }
 
-    fn signal(&self, call: Call<'_>) {
+    fn tell_group(&self, process: i32, call: Call<'_>) {
+        match self.leader_of(process) {
+            Some(leader) => call.end(Ok(leader)),
+            None => call.leave_to_the_kernel(),
+        }
+    }
+
+    fn signal(&self, sender: i32, call: Call<'_>) {
         let target = call.argument(0);
         let leader = match target {
             _ if call.number() != libc::SYS_kill => None,
-            0 => self.leader_of(call.thread()),
+            0 => self.leader_of(sender),
             _ => Some(target.wrapping_neg()).filter(|leader| self.leaders.contains(leader)),
         };
         if let Some(leader) = leader {
@@ -106,6 +114,9 @@ impl Signals {
         let members =
             Vec::from_iter(all.filter(|process| self.leader_of(*process) == Some(leader)));
         let signal = Signal::from_named_raw(call.argument(1));
+        if signal.is_none() && call.argument(1) != 0 {
+            return call.end(Err(Errno::INVAL.into()));
+        }
         call.end(if members.is_empty() { Err(Errno::SRCH.into()) } else { Ok(0) });
         for (member, signal) in
             members.into_iter().filter_map(|member| Pid::from_raw(member).zip(signal))
@@ -134,6 +145,15 @@ impl Signals {
 /// It takes the id of any thread too. Where `/proc` hides the gate, no signal reaches that either.
 fn group_of(process: i32) -> Option<i32> {
     fields_of(process).map(|(_, group)| group)
+}
+
+fn process_of(thread: i32) -> i32 {
+    let status = fs::read(format!("/proc/{thread}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+        .unwrap_or(thread)
 }
 
 fn parent_of(process: i32) -> Option<i32> {
