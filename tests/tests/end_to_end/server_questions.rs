@@ -181,9 +181,14 @@ fn a_client_cannot_read_the_state_of_a_server() {
 
 #[test]
 fn an_answer_is_under_the_flow_rules_as_they_stand_when_it_comes() {
-    for era in SERVERS {
-        let flow = "[[permissions.flows]]\nname = 'leak'\nfrom = ['private']\nto = 'outside'\n";
-        let project = with_keys(Project::library(era, "reads: [], writes: []")).configured(flow);
+    for (era, more) in [(SERVERS[0], ""), (SERVERS[0], "confirm = true\n"), (SERVERS[1], "")] {
+        let flow = format!(
+            "[[permissions.flows]]\nname = 'leak'\nfrom = ['private']\nto = 'outside'\n{more}"
+        );
+        let budget =
+            "[[permissions.budgets]]\nname = 'asking'\ntools = ['ask']\nlimit = 9\nwithin = '1h'\n";
+        let project =
+            with_keys(Project::library(era, "reads: [], writes: []")).configured(&(flow + budget));
         project.replace("tools.yaml", "name: ask,", "name: ask, writes: [outside],");
         project.replace("tools.yaml", "name: link,", "name: link, reads: [private],");
         project.replace(
@@ -195,7 +200,8 @@ fn an_answer_is_under_the_flow_rules_as_they_stand_when_it_comes() {
         let mut ann = server.client_of("ann");
         let asked = round(&mut ann, &colour(), None);
         ok(ann.call("link", json!({})));
-        assert_has(&refused(round(&mut ann, &colour(), Some(&asked))), &["Denied", "link"]);
+        assert_has(&refused(round(&mut ann, &colour(), Some(&asked))), &["Denied"]);
+        assert_has(&project.run(&["callers", "list"]).success(), &["1 of 9"]);
         assert!(!project.read("lib/received").contains("accept"));
     }
 }

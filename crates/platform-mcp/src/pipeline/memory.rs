@@ -45,6 +45,14 @@ impl Pipeline {
         Ok(())
     }
 
+    /// For a round that has run, and was given its charge back for a next one that does not.
+    pub(super) async fn charge_again(&self, mut claim: Arc<Claim>) {
+        let charges = Arc::make_mut(&mut claim);
+        charges.flows.clear();
+        charges.reads.clear();
+        let _ = self.change(Change::Call { claim, approved: Vec::new() }, None, None).await;
+    }
+
     /// It is tried once. What cannot be given back stays spent.
     pub(super) async fn give_back(&self, receipt: Receipt) {
         if !receipt.is_empty() {

@@ -258,8 +258,9 @@ impl Pipeline {
             round = Some(Box::new(begun));
         }
 
+        let mut given_back = None;
         if let Some(round) = &round {
-            Box::pin(self.count_earlier_round(round, &mut admitted, &mut claim)).await;
+            given_back = Box::pin(self.count_earlier_round(round, &mut admitted, &mut claim)).await;
         }
         let mut passed = Passed::default();
         if admitted.demand.is_some() || claim.is_some() {
@@ -271,8 +272,13 @@ impl Pipeline {
                 claim,
                 dialogue: &dialogue,
                 carried,
+                continues: round.as_ref().is_some_and(|round| round.continues()),
             };
-            passed = Box::pin(self.pass(passage, records).instrument(span.clone())).await?;
+            let passing = Box::pin(self.pass(passage, records).instrument(span.clone())).await;
+            if let (Err(_), Some(claim)) = (&passing, given_back) {
+                Box::pin(self.charge_again(claim)).await;
+            }
+            passed = passing?;
         } else if tool.records_intent || may_be_held {
             records.intend().await?;
         }

@@ -10,6 +10,7 @@ use super::{
     passage::{Approved, Passage, Passed},
     records::Records,
 };
+use crate::policy::Refusal;
 
 /// Each time, another call of the same caller has come between.
 const ATTEMPTS: usize = 3;
@@ -54,7 +55,7 @@ impl Pipeline {
 
     async fn pass_with_people(
         &self,
-        Passage { tool, call, admitted, claim, dialogue, carried }: &Passage<'_>,
+        Passage { tool, call, admitted, claim, dialogue, carried, continues }: &Passage<'_>,
         obstacles: &mut Vec<Obstacle>,
         records: &mut Records<'_>,
     ) -> Result<Passed, Ending> {
@@ -68,6 +69,13 @@ impl Pipeline {
                     "Declined: your user refused this call. The tool did not run.".to_owned(),
                 ));
             };
+            if *continues {
+                return Err(Ending::Refused(Refusal {
+                    lacking: None,
+                    for_model: "Denied: since this call began, you have read something after which it needs approval. The answer was not passed on. Call it anew.".to_owned(),
+                    for_operator: "a flow rule has come to apply between its question and the answer".to_owned(),
+                }));
+            }
             let wanted = self.request_for(tool, call, &admitted.arguments, &demand)?;
             let approved = Vec::from_iter(demand.rules.into_keys());
             let change =

@@ -16,6 +16,8 @@ pub(super) struct Passage<'a> {
     pub(super) dialogue: &'a Dialogue,
     /// The approval that an earlier round of questions has left for this one.
     pub(super) carried: Option<&'a str>,
+    /// It only brings answers to a call that still runs. No approver would see those, so it is never held.
+    pub(super) continues: bool,
 }
 
 #[derive(Default)]

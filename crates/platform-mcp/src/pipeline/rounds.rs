@@ -68,21 +68,29 @@ impl Round {
     pub(super) fn approval(&self) -> Option<&str> {
         self.state.approval.as_deref()
     }
+
+    /// Whether it only brings answers to a call that still runs.
+    pub(super) fn continues(&self) -> bool {
+        self.state.relayed.as_ref().is_some_and(|relayed| relayed.next == NextRound::Continues)
+    }
 }
 
 impl Pipeline {
     /// Keeps a call from being charged or approved twice for a relayed question. An answer is something that
-    /// the caller sends, so flow rules hold for it.
+    /// the caller sends, so flow rules hold for it. It gives the claim whose earlier charge it has given back.
     pub(super) async fn count_earlier_round(
         &self,
         round: &Round,
         admitted: &mut Admitted,
         claim: &mut Option<Arc<Claim>>,
-    ) {
-        let Some(earlier) = &round.state.relayed else { return };
+    ) -> Option<Arc<Claim>> {
+        let earlier = round.state.relayed.as_ref()?;
         match earlier.next {
             NextRound::Repeats => {
-                self.give_back(self.traffic.deposits.take(&earlier.deposit)).await
+                let deposit = Some(self.traffic.deposits.take(&earlier.deposit))
+                    .filter(|receipt| !receipt.is_empty())?;
+                self.give_back(deposit).await;
+                claim.clone()
             }
             NextRound::Continues => {
                 admitted.demand = None;
@@ -92,6 +100,7 @@ impl Pipeline {
                         .flows
                         .retain(|flow| earlier.approved.iter().all(|name| name != flow.name()));
                 }
+                None
             }
         }
     }
