@@ -95,9 +95,18 @@ impl Described {
 
     /// Why no one answer would be true of this caller's real calls.
     pub(crate) fn obstacle(&self, review: &Review) -> Option<String> {
-        let keys = self.keys(review);
-        let first =
-            keys.first().filter(|_| self.groups.is_empty() && self.attributes.is_empty())?;
+        let mut keys = self.keys(review);
+        let first = keys.first().filter(|_| self.groups.is_empty())?.clone();
+        let first = &first;
+        let is_alike = |key: &Principal| {
+            self.attributes.keys().all(|name| key.attribute(name) == first.attribute(name))
+        };
+        keys.retain(is_alike);
+        if KeyLimit::of(first) == Some(KeyLimit::OnlyConsole) {
+            return Some(format!(
+                "{first} has a key only for the console, and no client can call with it. To ask about another, give its `--group`"
+            ));
+        }
         if KeyLimit::of(first) == Some(KeyLimit::Expired) {
             return Some(format!(
                 "each key of {first} has expired, and opens nothing. To ask about a new one, give its `--group`"

@@ -130,6 +130,7 @@ async function decide(card, form) {
     if (fresh) show(card, fresh, true);
     const words = [...page.querySelectorAll(".notice[role=alert], section[role=alert] > :is(h1, p)")];
     const signIn = "Nothing was decided, since your sign-in has ended. Sign in again in another tab, then decide here.";
+    if (!fresh && words.length === 0) throw new Error("the answer is a proxy's");
     say("undecided", answer.status === 401 ? signIn : words.map((part) => part.textContent).join(". "));
   } catch {
     say("undecided", "The server has not answered, so your decision may not have counted. Try again.");

@@ -152,14 +152,27 @@ fn the_page_says_what_it_assumes_and_what_a_rule_forbids() {
 }
 
 #[test]
+fn the_list_names_whom_a_rule_excepts() {
+    let project = site(
+        &(of_group("support", &["p1"])
+            + &never(1, "except = [{ issuer = 'api-key', subject = 'amy' }]")),
+    );
+    let page = project.serve().person("ada").get("access?q=t1").text();
+    assert!(page.contains("subject amy") && !page.contains("forbids it"), "{page}");
+}
+
+#[test]
 fn as_refuses_to_guess_among_keys_or_to_answer_for_an_expired_one() {
     let project = small_site();
-    for (subject, words) in
-        [("api-key:pat", "Say which with `--group`"), ("api-key:kim", "has expired")]
-    {
-        for command in
-            [&["tools", "--as", subject][..], &["call", "t0", "--dry-run", "--as", subject]]
-        {
+    for (subject, words) in [
+        ("api-key:pat", "Say which with `--group`"),
+        ("api-key:kim", "has expired"),
+        ("api-key:ada", "only for the console"),
+    ] {
+        for command in [
+            &["tools", "--as", subject][..],
+            &["call", "t0", "--dry-run", "--as", subject, "--attribute", "team=a"],
+        ] {
             let ran = project.run(command);
             assert_eq!(ran.code, 1);
             assert_has(&ran.stderr, &[words]);

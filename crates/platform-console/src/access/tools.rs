@@ -63,6 +63,10 @@ fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
     let grants = access.giving(tool.permission());
     let usable = grants.iter().filter(|one| rules::closing(access, tool, one.grant).is_none());
     let holders = BTreeSet::from_iter(usable.map(|one| one.grant.callers()));
+    let closing = grants.iter().filter_map(|one| rules::closing(access, tool, one.grant));
+    let excepted = BTreeSet::from_iter(
+        closing.flat_map(|never| never.exceptions()).filter(|callers| access.may_name(callers)),
+    );
     let line = tool.description().lines().next().unwrap_or_default();
     let ellipsis = if line.chars().count() > SUMMARY_CHARS { "…" } else { "" };
     html! {
@@ -79,10 +83,14 @@ fn row(access: &Access<'_>, tool: &ToolDefinition) -> Markup {
             td {
                 @if grants.is_empty() {
                     span.quiet { @if access.is_confined { "No grant for your tenant gives it" } @else { "No grant gives it" } }
-                } @else if holders.is_empty() {
+                } @else if holders.is_empty() && excepted.is_empty() {
                     span.quiet { "A never rule forbids it" }
                 }
                 (some_of(holders.iter().map(|callers| access.callers(callers)), NAMED_CALLERS))
+                @if !excepted.is_empty() {
+                    small { "Excepted from a never rule, if a grant covers them:" }
+                    (some_of(excepted.iter().map(|callers| access.callers(callers)), NAMED_CALLERS))
+                }
             }
         }
     }
