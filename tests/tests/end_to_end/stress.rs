@@ -145,6 +145,7 @@ mod heavy {
         let project = Project::manifest(
         "tools: [{ name: waits, description: d, permission: use, command: { program: sh, args: [-c, 'sleep 120 & echo $$ $! >> pids; wait'] } }]",
     )
+    .with("pids", "")
     .configured("[mcp.limits]\ncalls_per_second = 0\nconcurrent_calls = 500\nconcurrent_calls_per_caller = 0\n");
         let server = project.serve();
         // In waves, to stay within the usual limit of 1,024 open files.
