@@ -196,12 +196,7 @@ fn as_recorded_number(text: &str) -> Option<String> {
         .parse::<f64>()
         .ok()
         .filter(|number| number.is_finite() && text.contains(['.', 'e', 'E']))?;
-    let whole = number as i64;
-    Some(if whole as f64 == number && whole != i64::MAX {
-        whole.to_string()
-    } else {
-        Value::from(number).to_string()
-    })
+    Some(AuditRecord::as_recorded(&number.into())?.to_string())
 }
 
 /// The clauses of a `WHERE`, and their parameters.

@@ -93,6 +93,11 @@ impl AuditRecord {
         Self { duration_ms: duration.as_millis().try_into().ok(), ..self }
     }
 
+    /// What [`with_argument`](Self::with_argument) keeps of a value, for a search to compare with.
+    pub fn as_recorded(value: &Value) -> Option<Value> {
+        recordable(value)
+    }
+
     /// Adds an argument that names the object. Text is [cut](Self::MAX_ARGUMENT_BYTES), and null, a
     /// list or an object is left out.
     #[must_use]
