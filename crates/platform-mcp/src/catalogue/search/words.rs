@@ -45,6 +45,23 @@ const SHORTEST_ABBREVIATION: usize = 3;
 
 static STEMMER: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
 
+/// The stems that a query may say, and those that it then means too.
+struct Likeness {
+    said: Vec<String>,
+    meant: Vec<String>,
+    is_only_of_a_verb: bool,
+}
+
+static LIKENESSES: LazyLock<Vec<Likeness>> = LazyLock::new(|| {
+    let likeness = |meant, said, is_only_of_a_verb| Likeness {
+        said: stems(said).collect(),
+        meant: stems(meant).collect(),
+        is_only_of_a_verb,
+    };
+    let synonyms = SYNONYMS.map(|group| likeness(group, group, false));
+    synonyms.into_iter().chain(KINDS_OF.map(|(meant, said)| likeness(meant, said, true))).collect()
+});
+
 /// It splits `listIssues` as it does `list_issues`, and folds plurals and other endings.
 pub(super) fn stems(text: &str) -> impl Iterator<Item = String> {
     let runs = text.split(|character: char| !character.is_alphanumeric());
@@ -80,10 +97,13 @@ impl Term {
         for stem in stems(query).take(MAX_TERMS) {
             if terms.iter().all(|term| term.stem != stem) {
                 // Later, as in "list open issues", such a word is no verb.
-                let of_verb = KINDS_OF.into_iter().filter(|_| terms.is_empty());
-                let kinds = SYNONYMS.map(|group| (group, group)).into_iter().chain(of_verb);
-                let meant = kinds.filter(|(_, said)| stems(said).any(|other| other == stem));
-                let mut synonyms = Vec::from_iter(meant.flat_map(|(group, _)| stems(group)));
+                let applies = |likeness: &&Likeness| {
+                    likeness.said.contains(&stem)
+                        && (terms.is_empty() || !likeness.is_only_of_a_verb)
+                };
+                let mut synonyms = Vec::from_iter(
+                    LIKENESSES.iter().filter(applies).flat_map(|likeness| likeness.meant.clone()),
+                );
                 if synonyms.is_empty() && stem.len() == 2 {
                     synonyms.push(stem.to_uppercase());
                 }
