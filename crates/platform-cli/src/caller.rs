@@ -84,13 +84,14 @@ impl Described {
     /// A key that is not here has no group, so its holder would be denied for the wrong reason.
     pub(crate) fn doubt(&self, review: &Review) -> Option<String> {
         let subject = self.subject.as_ref().filter(|_| self.issuer == Principal::API_KEY)?;
-        let is_theirs =
-            |known: &Principal| known.issuer() == self.issuer && known.subject() == subject;
         let mut granted = review.rules().grants().map(|grant| grant.callers());
         let groups_count =
             granted.any(|callers| callers.issuer() == self.issuer && callers.group().is_some());
-        (groups_count && self.groups.is_empty() && !review.known_callers().iter().any(is_theirs))
-            .then(|| format!("no API key has the subject `{subject}`, and no group is given, so they are in none"))
+        (groups_count && self.groups.is_empty() && self.keys(review).is_empty()).then(|| {
+            format!(
+                "no API key has the subject `{subject}`, and no group is given, so they are in none"
+            )
+        })
     }
 
     /// Why no one answer would be true of this caller's real calls.

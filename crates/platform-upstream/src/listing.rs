@@ -41,7 +41,7 @@ pub(crate) async fn list(session: &Session, kinds: &[PinKind]) -> Result<Lists, 
                 }
                 none
             }
-listed => listed?,
+            listed => listed?,
         };
         lists.insert(kind, listed);
     }
