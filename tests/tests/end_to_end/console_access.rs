@@ -12,11 +12,7 @@ const SUBJECTS: [&str; 3] = ["pat", "kim", "noor"];
 const GROUPS: [&str; 3] = ["support", "finance", "CN=ops,O=acme"];
 
 fn key(name: &str, subject: &str, groups: &[&str], more: &str) -> String {
-    let hash = hex::encode(Sha256::digest(format!("key-of-{name}")));
-    format!(
-        "[[identity.api_keys]]\nsubject = '{subject}'\nsha256 = '{hash}'\ngroups = {}\n{more}\n",
-        json!(groups)
-    )
+    format!("{}groups = {}\n{more}\n", key_entry(name, subject), json!(groups))
 }
 
 /// Each tool `tN` has the permission `pN`. `ada` may see all.

@@ -120,9 +120,14 @@ pub(crate) fn grant(to: &str, permissions: &[&str]) -> String {
 
 /// An entry for the key `key-of-SUBJECT`, and a grant to it.
 pub(crate) fn api_key(subject: &str, permissions: &[&str]) -> String {
-    let hash = hex::encode(Sha256::digest(format!("key-of-{subject}")));
     let grant = grant(&format!("issuer = 'api-key'\nsubject = '{subject}'"), permissions);
-    format!("[[identity.api_keys]]\nsubject = '{subject}'\nsha256 = '{hash}'\n{grant}")
+    key_entry(subject, subject) + &grant
+}
+
+/// The entry of the key `key-of-NAME`, with no grant.
+pub(crate) fn key_entry(name: &str, subject: &str) -> String {
+    let hash = hex::encode(Sha256::digest(format!("key-of-{name}")));
+    format!("[[identity.api_keys]]\nsubject = '{subject}'\nsha256 = '{hash}'\n")
 }
 
 pub(crate) struct Ran {

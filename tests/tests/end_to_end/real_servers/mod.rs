@@ -89,18 +89,25 @@ fn the_filesystem_server_reads_and_writes() {
     );
 }
 
-#[test]
-#[ignore = "run by `cargo xtask interop`"]
-fn the_everything_server_gives_every_kind_of_content_on_both_transports() {
+/// The reference server that listens, and a client's entry for each way to reach one.
+fn everything_on_both_transports() -> (Process, [Value; 2]) {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut command = node(&of_npm("everything"));
     command.arg("streamableHttp").env("PORT", port.to_string());
-    let _listening = Process::start(command);
+    let listening = Process::start(command);
     eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-    for entry in [
+    let entries = [
         json!({ "command": "node", "args": [script(&of_npm("everything")), "stdio"] }),
         json!({ "url": format!("http://127.0.0.1:{port}/mcp") }),
-    ] {
+    ];
+    (listening, entries)
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_everything_server_gives_every_kind_of_content_on_both_transports() {
+    let (_listening, entries) = everything_on_both_transports();
+    for entry in entries {
         let project = imported(Project::of("platform"), entry);
         let server = project.serve();
         let kinds = |tool: &str, arguments: Value| {

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{imported, of_npm};
-use crate::{
-    harness::*,
-    interop::{node, python, script},
-};
+use super::{everything_on_both_transports, imported};
+use crate::{harness::*, interop::python};
 
 /// Calls a tool that asks once, and answers with `content`.
 fn answered(client: &mut Client, tool: &str, content: Value) -> String {
@@ -24,15 +21,8 @@ fn answered(client: &mut Client, tool: &str, content: Value) -> String {
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
 fn all_of_the_everything_server_passes_through_on_both_transports() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut command = node(&of_npm("everything"));
-    command.arg("streamableHttp").env("PORT", port.to_string());
-    let _listening = Process::start(command);
-    eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-    for entry in [
-        json!({ "command": "node", "args": [script(&of_npm("everything")), "stdio"] }),
-        json!({ "url": format!("http://127.0.0.1:{port}/mcp") }),
-    ] {
+    let (_listening, entries) = everything_on_both_transports();
+    for entry in entries {
         let project = imported(Project::of("platform"), entry);
         let server = project.serve();
         let mut client = server.client();
