@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// In the order in which they were added. Format 1 has only the first nine.
-pub(crate) const COLUMNS: [Column; 19] = [
+pub(crate) const COLUMNS: [Column; 20] = [
     Column::Text("id"),
     Column::Time("time"),
     Column::Text("correlation"),
@@ -33,15 +33,19 @@ pub(crate) const COLUMNS: [Column; 19] = [
     Column::Text("chain"),
     Column::Integer("seal"),
     Column::Text("reason"),
+    Column::Text("groups"),
 ];
 /// These two say where a record's seal is. All other columns are its fields.
 const CHAIN: usize = 16;
 const SEAL: usize = 17;
+const REASON: usize = 18;
 
 /// The columns that this store has.
 pub(crate) fn columns(database: &Database) -> &'static [Column] {
-    if database.has_reasons() {
+    if database.has_groups() {
         &COLUMNS
+    } else if database.has_reasons() {
+        &COLUMNS[..=REASON]
     } else if database.has_additions() {
         &COLUMNS[..=SEAL]
     } else {
@@ -119,7 +123,9 @@ impl Row {
         let mut fields = Map::new();
         for (column, text) in self.fields() {
             let value = match column {
-                Column::Integer(_) | Column::Text("arguments") => serde_json::from_str(text)?,
+                Column::Integer(_) | Column::Text("arguments" | "groups") => {
+                    serde_json::from_str(text)?
+                }
                 // What follows a space only says that the time is finer than a millisecond.
                 Column::Time(_) => text.split_inclusive('Z').next().into(),
                 Column::Text(_) => Value::from(text),
@@ -162,6 +168,7 @@ impl NewRow {
             None,
             None,
             record.reason().map(text),
+            (!record.groups().is_empty()).then(|| Value::from(record.groups()).to_string()),
         ];
         let json =
             |part: &[Option<String>]| serde_json::to_string(part).expect("text is plain JSON");

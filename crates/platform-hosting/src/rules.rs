@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use platform_config::Findings;
 use platform_permissions::{
-    Approval, Budget, Flow, Grant, Grants, Never, Permission, PermissionCatalogue, Principal,
+    Approval, Budget, Callers, Flow, Grant, Grants, Never, Permission, PermissionCatalogue,
+    Principal,
 };
 
 use crate::{Written, declared::declared_permission, diagnostics::Location, memory::Holder};
@@ -86,6 +87,15 @@ impl Rules {
     /// The budgets, likewise.
     pub fn budgets(&self) -> impl Iterator<Item = &Written<Budget>> {
         self.budgets.iter()
+    }
+
+    /// Everybody whom a grant names, or a rule excepts.
+    pub fn named_callers(&self) -> impl Iterator<Item = &Callers> {
+        let granted = self.grants.iter().map(|grant| grant.callers());
+        granted
+            .chain(self.never.iter().flat_map(|never| never.exceptions()))
+            .chain(self.flows.iter().flat_map(|flow| flow.exceptions()))
+            .chain(self.budgets.iter().flat_map(|budget| budget.exceptions()))
     }
 
     /// Checks the permissions that rules from code name, and puts those rules last.

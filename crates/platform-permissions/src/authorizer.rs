@@ -126,6 +126,14 @@ impl Decision {
         if let Answer::Conditional(grants) = &self.answer { grants } else { &[] }
     }
 
+    /// The provider that has denied. `None` for an allowance, and when nothing grants the permission.
+    pub fn denied_by(&self) -> Option<&str> {
+        match (&self.answer, &self.grounds) {
+            (Answer::Denied, Some((provider, _))) => Some(provider),
+            _ => None,
+        }
+    }
+
     /// The provider that decided, or `default` when all abstained.
     pub fn source(&self) -> &str {
         match (&self.grounds, &self.answer) {

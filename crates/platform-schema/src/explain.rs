@@ -16,25 +16,69 @@ const MAX_REASON_CHARS: usize = 500;
 const SERDES_OWN: [&str; 5] =
     ["invalid type", "invalid value", "invalid length", "unknown ", "data did not match"];
 
+/// What some arguments break.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problems {
+    /// For whoever has sent them. It may repeat a key that they chose.
+    pub words: String,
+    /// For a record: only parameters and keywords of the schema.
+    pub summary: String,
+}
+
+impl Problems {
+    /// `summary` must hold nothing that a caller chose.
+    pub fn new(words: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { words: words.into(), summary: summary.into() }
+    }
+}
+
 /// What `arguments` break, or `None` if they are valid. Their `2.0` becomes `2`: JSON Schema counts
 /// it as an integer, and Rust types and command lines do not.
-pub fn problems(validator: &Validator, schema: &Value, arguments: &mut Value) -> Option<String> {
+pub fn problems(validator: &Validator, schema: &Value, arguments: &mut Value) -> Option<Problems> {
     let exact = make_integers_whole(arguments);
     if validator.is_valid(arguments) {
         let pointer = if exact { None } else { walk::float_for_integer(schema, arguments) }?;
         let subject = written(pointer.split('/').skip(1).map(str::to_owned));
-        return Some(format!("{subject} must be written in digits alone, and fit 64 bits"));
+        return Some(Problems::new(
+            format!("{subject} must be written in digits alone, and fit 64 bits"),
+            format!("{} is no exact integer", parameter_at(&pointer, schema)),
+        ));
     }
-    let mut lines = Vec::new();
+    let (mut lines, mut summaries) = (Vec::new(), Vec::new());
     for error in causes(&errors(validator, schema, arguments)) {
         describe(error, schema, &mut lines);
+        summaries.push(summary(error, schema));
     }
     if lines.is_empty() {
         let why = "they break the input schema, and are too large or nest too deeply to say where";
-        lines.push(format!("{why}; send a smaller part of them to find out"));
+        return Some(Problems::new(format!("{why}; send a smaller part of them to find out"), why));
     }
     lines.truncate(MAX_PROBLEMS);
-    Some(lines.join("; "))
+    summaries.dedup();
+    Some(Problems::new(lines.join("; "), summaries.join("; ")))
+}
+
+fn summary(error: &ValidationError<'_>, schema: &Value) -> String {
+    let (pointer, keyword) = (error.instance_path().as_str(), error.kind().keyword());
+    match (pointer, error.kind()) {
+        ("", Kind::Required { property }) => {
+            format!("`{}` is missing", property.as_str().unwrap_or_default())
+        }
+        ("", Kind::AdditionalProperties { .. } | Kind::UnevaluatedProperties { .. }) => {
+            "a parameter is unknown".to_owned()
+        }
+        ("", _) => format!("the arguments break `{keyword}`"),
+        _ => format!("{} breaks `{keyword}`", parameter_at(pointer, schema)),
+    }
+}
+
+/// The parameter that `pointer` leads into. A name that the schema lacks is the caller's text.
+fn parameter_at(pointer: &str, schema: &Value) -> String {
+    match pointer.split('/').nth(1).filter(|name| schema["properties"].get(name).is_some()) {
+        Some(name) => format!("`{name}`"),
+        None => "an argument".to_owned(),
+    }
 }
 
 /// The rule that a result breaks, as its place in the schema: one in the result could quote a caller.

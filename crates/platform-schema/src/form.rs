@@ -38,6 +38,7 @@ impl Form {
             members.retain(|name, _| self.shown["properties"].get(name).is_some());
         }
         explain::problems(&self.enforced.validator, &self.enforced.schema, content)
+            .map(|found| found.words)
     }
 }
 

@@ -15,8 +15,9 @@ tests:
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="500"}', values: 0+3x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="quiet", status="500"}', values: _x17 1x3 }
       - { series: 'platform_refused_credentials_total{job="p", reason="missing"}', values: 0+100x20 }
-      - { series: 'platform_rule_refusals_total{job="p", rule="a", outcome="approval_required"}', values: 0+1x20 }
-      - { series: 'platform_rule_refusals_total{job="p", rule="a", outcome="denied"}', values: 3x20 }
+      - { series: 'platform_rule_refusals_total{job="p", reason="flow", rule="a", outcome="approval_required"}', values: 0+1x20 }
+      - { series: 'platform_rule_refusals_total{job="p", reason="flow", rule="a", outcome="denied"}', values: 3x20 }
+      - { series: 'platform_rule_refusals_total{job="p", reason="missing_permission", rule="b", outcome="denied"}', values: 0+1x20 }
       - { series: 'platform_audit_owed{job="p", instance="one"}', values: 0x19 4 }
       - { series: 'platform_audit_given_up_total{job="p", instance="one"}', values: 0x20 }
     promql_expr_test:
@@ -33,7 +34,7 @@ tests:
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="200"}', values: 0+2x20 }
       - { series: 'platform_upstream_requests_total{job="p", upstream="api", status="unreachable"}', values: _x8 9x12 }
       - { series: 'platform_refused_credentials_total{job="p", reason="invalid"}', values: 0x7 50x12 }
-      - { series: 'platform_rule_refusals_total{job="p", rule="a", outcome="denied"}', values: _x8 1x12 }
+      - { series: 'platform_rule_refusals_total{job="p", reason="flow", rule="a", outcome="denied"}', values: _x8 1x12 }
       - { series: 'platform_audit_owed{job="p", instance="one"}', values: 0x7 4x3 0x8 }
       - { series: 'platform_audit_given_up_total{job="p", instance="one"}', values: 0x7 1x12 }
       - { series: 'platform_config_reload_failed{job="p", instance="one"}', values: 0x5 1x6 0x8 }

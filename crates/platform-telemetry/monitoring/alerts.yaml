@@ -27,7 +27,7 @@ groups:
           or increase(platform_rule_refusals_total[5m])
 
       - alert: PlatformRuleRefusing
-        expr: sum by (job, rule) (platform:rule_refusals:increase5m{outcome="denied"}) > 0
+        expr: sum by (job, rule) (platform:rule_refusals:increase5m{outcome="denied", reason=~"never|flow|budget"}) > 0
         labels: { severity: warning }
         annotations:
           summary: The rule "{{ $labels.rule }}" has denied a call.

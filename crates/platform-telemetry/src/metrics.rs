@@ -139,7 +139,7 @@ impl Series {
         );
         own.register(
             "rule_refusals",
-            "Calls that a flow rule or a budget has denied or held",
+            "Calls that were denied, or that a flow rule or a budget has held",
             self.rule_stops.clone(),
         );
         own.register("calls_running", "Tool calls under way", self.running.clone());
@@ -205,12 +205,13 @@ impl Observer for Metrics {
         }
     }
 
-    fn stopped_by_rule(&self, rule: &str, is_held: bool) {
-        let outcome = if is_held { "approval_required" } else { "denied" };
-        self.series
-            .rule_stops
-            .get_or_create(&labels([("rule", Some(rule)), ("outcome", Some(outcome))]))
-            .inc();
+    fn stopped_by_rule(&self, stop: &observe::RuleStop<'_>) {
+        let of_stop = labels([
+            ("reason", Some(stop.reason)),
+            ("rule", Some(stop.rule)),
+            ("outcome", Some(stop.outcome.as_str())),
+        ]);
+        self.series.rule_stops.get_or_create(&of_stop).inc();
     }
 
     fn serving(&self, generation: &observe::Serving) {

@@ -43,7 +43,7 @@ fn every_replica_knows_what_a_caller_has_read(store: &Store) {
     ok(comment(&other, "sam-as-admin"));
     assert_eq!(shop.posted("/comments").len(), 3);
     assert_eq!(shop.project.outcomes(&["--tool", "read_issue"]), ["started", "succeeded"]);
-    assert_eq!(shop.project.records(&["--outcome", "denied"])[0]["reason"], "rules: `no leak`");
+    assert_eq!(shop.project.records(&["--outcome", "denied"])[0]["reason"], "flow: `no leak`");
 
     assert_eq!(shop.remembered()[0]["flows"], json!(["no leak"]));
     assert_has(
@@ -230,9 +230,9 @@ fn a_refusal_is_counted_by_its_rule() {
     }
     refused(server.call_as("sue", "refund", json!({})));
     let series = [
-        r#"platform_rule_refusals_total{rule="refunds",outcome="denied"} 1"#,
-        r#"platform_rule_refusals_total{rule="no \"leak\"",outcome="denied"} 1"#,
-        r#"platform_rule_refusals_total{rule="refunds",outcome="approval_required"} 1"#,
+        r#"platform_rule_refusals_total{reason="budget",rule="refunds",outcome="denied"} 1"#,
+        r#"platform_rule_refusals_total{reason="flow",rule="no \"leak\"",outcome="denied"} 1"#,
+        r#"platform_rule_refusals_total{reason="budget",rule="refunds",outcome="approval_required"} 1"#,
     ];
     assert_has(&server.metrics(), &series);
 }

@@ -18,6 +18,13 @@ pub(super) const REASONS: Addition = Addition {
     statements: |_| "ALTER TABLE audit_records ADD COLUMN reason TEXT".to_owned(),
 };
 
+pub(super) const GROUPS: Addition = Addition {
+    name: "groups",
+    noun: "group",
+    version: 1,
+    statements: |_| r#"ALTER TABLE audit_records ADD COLUMN "groups" TEXT"#.to_owned(),
+};
+
 pub(super) const STATE: Addition =
     Addition { name: "state", noun: "state", version: 1, statements: state };
 

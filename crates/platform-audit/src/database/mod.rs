@@ -4,14 +4,15 @@ mod format;
 
 use std::ops::{Deref, DerefMut};
 
-use platform_store::{Access, Address, Connection, StoreError};
+use platform_store::{Access, Addition, Address, Connection, StoreError};
+
+const ADDITIONS: [Addition; 5] =
+    [format::SEALS, format::REASONS, format::GROUPS, format::STATE, format::MEMORY];
 
 pub(crate) struct Database {
     connection: Connection,
-    has_additions: bool,
-    has_reasons: bool,
-    has_state: bool,
-    has_memory: bool,
+    /// The names of the additions that it is known to have.
+    additions: Vec<&'static str>,
 }
 
 impl Database {
@@ -42,51 +43,44 @@ impl Database {
 
     /// Whether the store has every column and table that this release writes.
     pub(crate) fn is_up_to_date(&self) -> bool {
-        self.has_additions && self.has_reasons && self.has_state && self.has_memory
+        ADDITIONS.iter().all(|addition| self.has(addition))
+    }
+
+    fn has(&self, addition: &Addition) -> bool {
+        self.additions.contains(&addition.name)
     }
 
     pub(crate) fn has_memory(&self) -> bool {
-        self.has_memory
+        self.has(&format::MEMORY)
     }
 
     /// Whether it has seals, held calls, and the columns that came with them.
     pub(crate) fn has_additions(&self) -> bool {
-        self.has_additions
+        self.has(&format::SEALS)
     }
 
     pub(crate) fn has_reasons(&self) -> bool {
-        self.has_additions && self.has_reasons
+        self.has_additions() && self.has(&format::REASONS)
+    }
+
+    pub(crate) fn has_groups(&self) -> bool {
+        self.has_reasons() && self.has(&format::GROUPS)
     }
 
     /// Another process may add them at any time.
     pub(crate) async fn look_for_additions(&mut self) -> Result<(), StoreError> {
-        if !self.has_additions {
-            self.has_additions = format::SEALS.is_in(self).await?;
-        }
-        if !self.has_reasons {
-            self.has_reasons = format::REASONS.is_in(self).await?;
-        }
-        if !self.has_state {
-            self.has_state = format::STATE.is_in(self).await?;
-        }
-        if !self.has_memory {
-            self.has_memory = format::MEMORY.is_in(self).await?;
+        for addition in ADDITIONS {
+            if !self.has(&addition) && addition.is_in(self).await? {
+                self.additions.push(addition.name);
+            }
         }
         Ok(())
     }
 
     /// Adds them. After a failure the connection serves as before.
     pub(crate) async fn migrate(&mut self) -> Result<(), StoreError> {
-        platform_store::migrate(
-            self,
-            &[format::SEALS, format::REASONS, format::STATE, format::MEMORY],
-            format::POSTGRES_SHARE_RIGHTS,
-        )
-        .await?;
-        self.has_additions = true;
-        self.has_reasons = true;
-        self.has_state = true;
-        self.has_memory = true;
+        platform_store::migrate(self, &ADDITIONS, format::POSTGRES_SHARE_RIGHTS).await?;
+        self.additions = ADDITIONS.map(|addition| addition.name).into();
         Ok(())
     }
 
@@ -96,20 +90,15 @@ impl Database {
             return Ok(());
         }
         self.migrate().await.map_err(|error| {
-        StoreError::new(format!(
-            "the store is of an older format, and cannot be extended: {error}; run `platform audit migrate` as the owner of the tables"
-        ))
-    })
+            let remedy = "run `platform audit migrate` as the owner of the tables";
+            StoreError::new(format!(
+                "the store is of an older format, and cannot be extended: {error}; {remedy}"
+            ))
+        })
     }
 
     async fn connect(address: &Address, access: Access) -> Result<Self, StoreError> {
-        Ok(Self {
-            connection: Connection::open(address, access).await?,
-            has_additions: false,
-            has_reasons: false,
-            has_state: false,
-            has_memory: false,
-        })
+        Ok(Self { connection: Connection::open(address, access).await?, additions: Vec::new() })
     }
 
     pub(crate) async fn close(self) {

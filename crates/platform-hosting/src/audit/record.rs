@@ -42,6 +42,8 @@ pub struct AuditRecord {
     approver: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reason: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    groups: Option<Arc<[String]>>,
 }
 
 impl AuditRecord {
@@ -71,6 +73,7 @@ impl AuditRecord {
             approval: None,
             approver: None,
             reason: None,
+            groups: None,
         }
     }
 
@@ -144,6 +147,12 @@ impl AuditRecord {
     pub fn with_reason(self, reason: &str) -> Self {
         let reason = &reason[..reason.floor_char_boundary(Self::MAX_REASON_BYTES)];
         Self { reason: Some(reason.into()), ..self }
+    }
+
+    /// Names those of the caller's groups that bear on what they may do.
+    #[must_use]
+    pub fn with_groups(self, groups: Vec<String>) -> Self {
+        Self { groups: (!groups.is_empty()).then(|| groups.into()), ..self }
     }
 
     /// Files it under the tenant that was acted on, or under none, in place of the caller's.
@@ -235,6 +244,11 @@ impl AuditRecord {
     /// Why it ended so, beginning with a code.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
+    }
+
+    /// Those of the caller's groups that some grant or rule named at the time.
+    pub fn groups(&self) -> &[String] {
+        self.groups.as_deref().unwrap_or_default()
     }
 }
 

@@ -35,6 +35,7 @@ impl Refused {
             AuditOutcome::DENIED,
         )
         .with_tenant(self.holder.tenant())
+        .with_reason(&format!("credential: {}", self.reason))
         .with_argument("reason", &self.reason.into())
         .with_argument("count", &count.into())
     }

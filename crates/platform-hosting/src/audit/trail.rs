@@ -10,6 +10,7 @@ use std::{
 
 use futures_util::{FutureExt, future::join_all};
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::DynSink;
@@ -109,7 +110,7 @@ impl AuditTrail {
     /// answer again. Beyond 100,000 such records, the log alone has it.
     pub fn record_later(&self, record: AuditRecord) {
         if !self.0.sinks.is_empty() {
-            tracing::error!(target: "platform_audit", correlation = record.correlation(), record = %serde_json::json!(record), "audit record not stored yet");
+            tracing::error!(target: "platform_audit", correlation = record.correlation(), record = %json!(record), "audit record not stored yet");
         } else if log(&record).written_by_now() {
             return;
         }
@@ -182,25 +183,27 @@ async fn store(sink: &dyn DynSink, record: &AuditRecord) -> Result<(), BoxError>
 
 fn log(record: &AuditRecord) -> Receipt {
     logging::with_receipt(|| {
+        let groups = record.groups();
         tracing::info!(
-                    target: "platform_audit",
-                    id = record.id(),
-                    correlation = record.correlation(),
-                    issuer = record.issuer(),
-                    subject = record.subject(),
-                    action = record.action(),
-                    "target" = record.target(),
-                    outcome = record.outcome().as_str(),
-                    duration_ms = record.duration_ms(),
-                    arguments = record.arguments().map(|all| tracing::field::display(serde_json::json!(all))),
-                    tenant = record.tenant(),
-                    trace = record.trace(),
-                    grant = record.grant(),
-                    policy = record.policy(),
-                    approval = record.approval(),
-                    approver = record.approver(),
-        reason = record.reason(),
-                    "audit",
-                );
+            target: "platform_audit",
+            id = record.id(),
+            correlation = record.correlation(),
+            issuer = record.issuer(),
+            subject = record.subject(),
+            action = record.action(),
+            "target" = record.target(),
+            outcome = record.outcome().as_str(),
+            duration_ms = record.duration_ms(),
+            arguments = record.arguments().map(|all| display(json!(all))),
+            tenant = record.tenant(),
+            trace = record.trace(),
+            grant = record.grant(),
+            policy = record.policy(),
+            approval = record.approval(),
+            approver = record.approver(),
+            reason = record.reason(),
+            groups = (!groups.is_empty()).then(|| display(json!(groups))),
+            "audit",
+        );
     })
 }

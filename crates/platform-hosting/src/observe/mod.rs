@@ -5,7 +5,7 @@ mod operation;
 mod serving;
 mod trace;
 
-pub use observer::{CredentialRefusal, Ended, Observation, Observer, Observers, Watch};
+pub use observer::{CredentialRefusal, Ended, Observation, Observer, Observers, RuleStop, Watch};
 pub use operation::{Attribute, Operation, OperationKind};
 pub use serving::Serving;
 pub use trace::TraceContext;

@@ -5,6 +5,7 @@ use std::{
 };
 
 use super::{Operation, Serving, TraceContext};
+use crate::AuditOutcome;
 
 /// Is told of what the host does, to count or to trace it.
 ///
@@ -40,9 +41,9 @@ pub trait Observer: Send + Sync + 'static {
         let _ = refusal;
     }
 
-    /// The flow rule or the budget of this name has held a call, or else denied it.
-    fn stopped_by_rule(&self, rule: &str, is_held: bool) {
-        let _ = (rule, is_held);
+    /// A call was denied or held.
+    fn stopped_by_rule(&self, stop: &RuleStop<'_>) {
+        let _ = stop;
     }
 
     /// A generation begins to serve, at startup or after a reload.
@@ -99,6 +100,18 @@ impl<'a> Ended<'a> {
     }
 }
 
+/// What has denied or held a call. No text of it is a caller's.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RuleStop<'a> {
+    /// The code that begins the record's reason, such as `never` or `missing_permission`.
+    pub reason: &'a str,
+    /// The rule, grant or permission concerned. It is empty if there is none.
+    pub rule: &'a str,
+    /// That of the call.
+    pub outcome: &'a AuditOutcome,
+}
+
 /// Why a request has no caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -142,9 +155,9 @@ impl Observers {
     }
 
     /// See [`Observer::stopped_by_rule`].
-    pub fn stopped_by_rule(&self, rule: &str, is_held: bool) {
+    pub fn stopped_by_rule(&self, reason: &str, rule: &str, outcome: &AuditOutcome) {
         for observer in self.each() {
-            contained(|| observer.stopped_by_rule(rule, is_held));
+            contained(|| observer.stopped_by_rule(&RuleStop { reason, rule, outcome }));
         }
     }
 

@@ -274,10 +274,17 @@ impl Desk {
             let (held, relation) = self.look_up(person, id).await?;
             let Relation::Decider(needs) = relation else {
                 // It says nothing of the call, which may be another tenant's.
-                let attempt = AuditRecord::new(person, "approval.decide", AuditOutcome::DENIED);
-                let attempt = attempt.with_approval(held.id()).with_policy(self.policy.clone());
-                self.trail.record_now_or_later(attempt).await;
                 let is_own = relation == Relation::Caller;
+                let attempt = AuditRecord::new(person, "approval.decide", AuditOutcome::DENIED)
+                    .with_approval(held.id())
+                    .with_reason(if is_own {
+                        "own_call: somebody else must decide it"
+                    } else {
+                        "not_theirs: they may not decide this request"
+                    })
+                    .with_groups(self.gate.rules.groups_of(person))
+                    .with_policy(self.policy.clone());
+                self.trail.record_now_or_later(attempt).await;
                 return Err(if is_own { ApprovalError::OwnCall } else { ApprovalError::NotFound });
             };
             let settling = self.settle(self.holds()?, &held, person, verdict(needs));
@@ -323,7 +330,13 @@ impl Desk {
             Verdict::Approve(_) => AuditOutcome::APPROVED,
             Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,
         };
-        let record = held.record(person, outcome).with_policy(self.policy.clone());
+        let mut record = held
+            .record(person, outcome)
+            .with_groups(self.gate.rules.groups_of(person))
+            .with_policy(self.policy.clone());
+        if decided.status() == HeldStatus::Declined {
+            record = record.with_reason(&decided.why_declined().to_string());
+        }
         Ok(holds.replace(from, decided.stored(), &record).await?.then_some(decided))
     }
 }

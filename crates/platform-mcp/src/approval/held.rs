@@ -20,7 +20,7 @@ use crate::{
     ToolCall,
     catalogue::Entry,
     policy::{
-        Demand,
+        Demand, Reason,
         locked::{self, digest},
     },
 };
@@ -332,6 +332,16 @@ impl HeldCall {
     pub(super) fn decisions(&self) -> impl Iterator<Item = &Decision> {
         let earlier = self.details.remembered.iter().flat_map(|remembered| &remembered.earlier);
         earlier.chain(self.decision())
+    }
+
+    /// Not what they have written, which may quote an argument.
+    pub(crate) fn why_declined(&self) -> Reason {
+        let by = self.decided_by().unwrap_or_default().escape_debug();
+        let permissions = Vec::from_iter(self.approver_permissions()).join("` or `");
+        match permissions.as_str() {
+            "" => Reason::new("declined", format!("by {by}, who was asked to confirm")),
+            _ => Reason::new("declined", format!("by {by}; it needed `{permissions}`")),
+        }
     }
 
     /// All who have agreed, for the intent.

@@ -113,7 +113,8 @@ impl Memories {
             Some(change) => desk.clear(person, holder, change).await,
             None => {
                 // It says nothing of the holder, who may be another tenant's.
-                let attempt = AuditRecord::new(person, "caller.clear", AuditOutcome::DENIED);
+                let attempt = AuditRecord::new(person, "caller.clear", AuditOutcome::DENIED)
+                    .with_reason("not_theirs: they may not clear these marks");
                 desk.trail.record_now_or_later(attempt.with_policy(desk.policy.clone())).await;
                 Err(ApprovalError::NotFound)
             }

@@ -22,7 +22,7 @@ use crate::{
     HeldCall, ToolCall,
     approval::{Terms, Verdict, defaults, words},
     catalogue::Entry,
-    policy::{Demand, Refusal},
+    policy::{Demand, Reason, Refusal},
 };
 
 /// A repeat that loses the race for an approval is held anew, which another repeat may race for too.
@@ -37,6 +37,7 @@ fn unavailable(error: BoxError) -> Ending {
 
 fn spent() -> Ending {
     Ending::Refused(Refusal {
+        reason: Reason::new("stale_state", "its confirmation is used, expired, or another call's"),
         lacking: None,
         for_model:
             "Denied: this confirmation is not for this call, or is used or expired. The tool \
@@ -108,7 +109,7 @@ impl Pipeline {
             match held.stored().state {
                 HoldState::Approved if call.is_cancelled() => return Err(Ending::Cancelled),
                 HoldState::Approved => {}
-                _ => return Err(Ending::Declined(words::declined(&held))),
+                _ => return Err(Ending::Declined(words::declined(&held), held.why_declined())),
             }
             let intent = records.approved_intent(&held.approvers());
             let used = held.used();

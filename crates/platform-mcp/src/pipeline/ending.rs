@@ -3,12 +3,11 @@
 use std::{borrow::Cow, time::Duration};
 
 use platform_hosting::AuditOutcome;
-use platform_permissions::Decision;
 
 use super::Asking;
 use crate::{
     ToolError, ToolKind, ToolResult,
-    policy::{Refusal, Rejection},
+    policy::{Denial, Reason, Refusal, Rejection},
     rpc::RpcError,
     tool::Fault,
 };
@@ -23,7 +22,7 @@ pub(crate) enum Ending {
     RateLimitedAgain,
     Unknown,
     /// The caller does not hold the permission.
-    Denied(Decision),
+    Denied(Denial),
     /// They hold it, and may not make this call.
     Refused(Refusal),
     /// A person must agree first. With the words for the model.
@@ -41,13 +40,13 @@ pub(crate) enum Ending {
     /// The state of earlier questions is altered or expired, or is another call's.
     StateRefused,
     /// A person said no. With the words for the model.
-    Declined(String),
+    Declined(String, Reason),
     /// The caller has as many calls held as they may.
     TooManyHeld,
     /// A permission provider could not answer.
     Undecided,
     /// With the words for the model.
-    InvalidArguments(String),
+    InvalidArguments(String, Reason),
     /// The caller's other large arguments, or everybody's, were still being checked.
     ValidationBusy,
     CallerAtLimit,
@@ -79,7 +78,10 @@ impl Ending {
             Fault::Tool | Fault::Internal => {
                 Self::Failed(ToolResult::text(message).into_error().into())
             }
-            Fault::Arguments => Self::InvalidArguments(message),
+            Fault::Arguments => Self::InvalidArguments(
+                message,
+                Reason::new("invalid_arguments", "the tool itself refuses them"),
+            ),
             Fault::Denied => Self::ToolDenied(message),
             Fault::Unavailable => Self::ToolUnavailable(message),
         }
@@ -94,12 +96,12 @@ impl Ending {
             Self::Held(_) => AuditOutcome::APPROVAL_REQUIRED,
             Self::Asking(_) => AuditOutcome::INPUT_REQUIRED,
             Self::NoAccount { .. } => AuditOutcome::ACCOUNT_REQUIRED,
-            Self::Declined(_) => AuditOutcome::DECLINED,
+            Self::Declined(..) => AuditOutcome::DECLINED,
             Self::Unknown => AuditOutcome::UNKNOWN_TOOL,
             Self::Denied(_) | Self::Refused(_) | Self::ToolDenied(_) | Self::StateRefused => {
                 AuditOutcome::DENIED
             }
-            Self::InvalidArguments(_) => AuditOutcome::INVALID_ARGUMENTS,
+            Self::InvalidArguments(..) => AuditOutcome::INVALID_ARGUMENTS,
             Self::ShuttingDown
             | Self::Undecided
             | Self::ValidationBusy
@@ -115,6 +117,41 @@ impl Ending {
             | Self::ResultInvalid
             | Self::ResultUnchecked => AuditOutcome::FAILED,
         }
+    }
+
+    /// Why it was refused. `None` for a call that has run, or that waits for somebody.
+    pub(crate) fn reason(&self) -> Option<Reason> {
+        let (code, concerning) = match self {
+            Self::Denied(denial) => return Some(denial.reason()),
+            Self::Refused(refusal) => return Some(refusal.reason.clone()),
+            Self::Declined(_, reason) | Self::InvalidArguments(_, reason) => {
+                return Some(reason.clone());
+            }
+            Self::Unknown => ("unknown_tool", "nothing of this name is offered here"),
+            Self::ToolDenied(_) => ("tool_denied", "the tool itself refuses this caller"),
+            Self::StateRefused => ("stale_state", "it is altered, expired, or another call's"),
+            Self::RateLimited | Self::RateLimitedAgain => ("limit", "`calls_per_second`"),
+            Self::CallerAtLimit => ("limit", "`concurrent_calls_per_caller`"),
+            Self::ServerAtLimit => ("limit", "`concurrent_calls`"),
+            Self::TooManyHeld => ("limit", "too many of the caller's calls are held"),
+            Self::ValidationBusy => ("limit", "other large arguments are being checked"),
+            Self::ShuttingDown => ("unavailable", "the server is shutting down"),
+            Self::Undecided => ("unavailable", "a permission could not be checked"),
+            Self::TrailUnavailable => ("unavailable", "the store did not answer"),
+            Self::Held(_)
+            | Self::Asking(_)
+            | Self::Unanswered(_)
+            | Self::NoAccount { .. }
+            | Self::Cancelled
+            | Self::TimedOut(_)
+            | Self::Failed(_)
+            | Self::NotFound(_)
+            | Self::ToolUnavailable(_)
+            | Self::Panicked
+            | Self::ResultInvalid
+            | Self::ResultUnchecked => return None,
+        };
+        Some(Reason::new(code, concerning))
     }
 
     pub(crate) fn is_callers_mistake(&self) -> bool {
@@ -138,7 +175,7 @@ impl Ending {
         match self {
             Self::Unknown | Self::Denied(_) | Self::StateRefused => Some(RpcError::INVALID_PARAMS),
             _ if kind == ToolKind::Tool => None,
-            Self::InvalidArguments(_) | Self::NotFound(_) => Some(RpcError::INVALID_PARAMS),
+            Self::InvalidArguments(..) | Self::NotFound(_) => Some(RpcError::INVALID_PARAMS),
             _ => Some(RpcError::INTERNAL),
         }
     }
@@ -159,12 +196,12 @@ impl Ending {
                 "You already have {MAX_HELD} calls held for approval, so this one was not held. \
                  The tool did not run. Wait until some are used, declined or expired."
             ),
-            Self::InvalidArguments(message)
+            Self::InvalidArguments(message, _)
             | Self::NotFound(message)
             | Self::Unanswered(message)
             | Self::Held(message)
             | Self::NoAccount { words: message, .. }
-            | Self::Declined(message)
+            | Self::Declined(message, _)
             | Self::ToolDenied(message)
             | Self::ToolUnavailable(message) => message,
             Self::ShuttingDown => not_run("The server is shutting down"),
@@ -216,12 +253,10 @@ impl From<UnknownTool> for RpcError {
 impl From<Rejection> for Ending {
     fn from(rejection: Rejection) -> Self {
         match rejection {
-            Rejection::Denied(decision) => Self::Denied(decision),
-            Rejection::Refused(refusal) | Rejection::Uncharged(_, refusal) => {
-                Self::Refused(refusal)
-            }
+            Rejection::Denied(denial) => Self::Denied(denial),
+            Rejection::Refused(refusal) => Self::Refused(refusal),
             Rejection::Undecided => Self::Undecided,
-            Rejection::InvalidArguments(words) => Self::InvalidArguments(words),
+            Rejection::InvalidArguments(words, reason) => Self::InvalidArguments(words, reason),
             Rejection::ValidationBusy => Self::ValidationBusy,
         }
     }

@@ -1,9 +1,10 @@
 //! Which arguments can wait for a person.
 
+use platform_schema::explain::Problems;
 use serde_json::Value;
 
 use super::Ending;
-use crate::ToolError;
+use crate::policy::invalid;
 
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 
@@ -20,5 +21,5 @@ pub(crate) fn holdable(arguments: &Value) -> Result<String, Ending> {
     } else {
         return Ok(text);
     };
-    Err(Ending::InvalidArguments(ToolError::invalid_arguments(problem).message))
+    Err(invalid(Problems::new(problem, "they are too large to be held")).into())
 }

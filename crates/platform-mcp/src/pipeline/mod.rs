@@ -19,6 +19,7 @@ mod pass;
 mod passage;
 mod rate;
 mod records;
+mod refusals;
 mod result;
 mod rounds;
 mod run;
@@ -46,7 +47,7 @@ use crate::{
     approval::Desk,
     catalogue::{Entry, is_in},
     options::Limits,
-    policy::{Admitted, Gate, Rejection},
+    policy::{Admitted, Gate},
     tool::ProgressSink,
 };
 use approach::Approach;
@@ -156,7 +157,7 @@ impl Pipeline {
         sought.entry.take_if(|entry| !is_in(envelope.view.as_deref(), &entry.definition));
         let (mut records, mut observation) = self.begin(&caller, &sought, &envelope);
         let call = ToolCall {
-            caller,
+            caller: caller.clone(),
             correlation: records.correlation(),
             cancellation,
             progress,
@@ -180,8 +181,8 @@ impl Pipeline {
                     .await
             }
         };
-        if let Err(Ending::Refused(refusal)) = &ended {
-            tracing::debug!(correlation = %records.correlation(), "{}", refusal.for_operator);
+        if let Err(ending) = &ended {
+            self.report(ending, &caller, records.intent());
         }
         let ended = records.conclude(ended).await;
         if ended.as_ref().is_err_and(Ending::is_callers_mistake) {
@@ -203,6 +204,7 @@ impl Pipeline {
         envelope: &Envelope,
     ) -> (Records<'_>, Observation) {
         let mut intent = AuditRecord::new(caller, sought.kind.action(), AuditOutcome::STARTED)
+            .with_groups(self.gate.rules.groups_of(caller))
             .with_policy(self.policy.clone());
         if let Some(name) = sought.name {
             intent = intent.with_target(name);
@@ -311,12 +313,8 @@ impl Pipeline {
             let arguments = self.gate.validate_arguments(tool, &call.caller, arguments).await?;
             records.note_arguments(&tool.recorded, &arguments);
             let admitted = self.gate.apply_rules(tool, &call.caller, decision, arguments).await?;
-            let claimed = self.gate.claim(tool, &call.caller, admitted.arguments).await;
-            if let Err(Rejection::Uncharged(budget, _)) = &claimed {
-                records.note_rules(&[budget]);
-                self.observers.stopped_by_rule(budget, false);
-            }
-            let (arguments, claim) = claimed?;
+            let (arguments, claim) =
+                self.gate.claim(tool, &call.caller, admitted.arguments).await?;
             Ok::<_, Ending>((Admitted { arguments, ..admitted }, claim))
         };
         let (admitted, claim) = tokio::select! {

@@ -10,7 +10,7 @@ use super::{
     passage::{Approved, Passage, Passed},
     records::Records,
 };
-use crate::policy::Refusal;
+use crate::policy::{Reason, Refusal, rules::code_of};
 
 /// Each time, another call of the same caller has come between.
 const ATTEMPTS: usize = 3;
@@ -43,12 +43,14 @@ impl Pipeline {
             }
         }
         let passed = Box::pin(self.pass_with_people(&passage, &mut obstacles, records)).await;
-        match &passed {
-            Err(Ending::Refused(_)) => {
-                self.count(obstacles.iter().filter(|one| one.approval().is_none()), false)
+        if let Err(ending @ (Ending::Held(_) | Ending::Asking(_))) = &passed {
+            for obstacle in &obstacles {
+                self.observers.stopped_by_rule(
+                    code_of(obstacle),
+                    obstacle.rule(),
+                    &ending.outcome(),
+                );
             }
-            Err(Ending::Held(_) | Ending::Asking(_)) => self.count(obstacles.iter(), true),
-            _ => {}
         }
         passed
     }
@@ -67,10 +69,13 @@ impl Pipeline {
             else {
                 return Err(Ending::Declined(
                     "Declined: your user refused this call. The tool did not run.".to_owned(),
+                    Reason::new("declined", "by its caller"),
                 ));
             };
             if *continues {
+                let rule = obstacles.first().map(Obstacle::rule).unwrap_or_default();
                 return Err(Ending::Refused(Refusal {
+                    reason: Reason::naming("flow", rule),
                     lacking: None,
                     for_model: "Denied: since this call began, you have read something after which it needs approval. The answer was not passed on. Call it anew.".to_owned(),
                     for_operator: "a flow rule has come to apply between its question and the answer".to_owned(),
@@ -88,11 +93,5 @@ impl Pipeline {
             }
         }
         Err(Ending::TrailUnavailable)
-    }
-
-    fn count<'a>(&self, obstacles: impl Iterator<Item = &'a Obstacle>, is_held: bool) {
-        for obstacle in obstacles {
-            self.observers.stopped_by_rule(obstacle.rule(), is_held);
-        }
     }
 }

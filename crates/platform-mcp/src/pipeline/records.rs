@@ -85,7 +85,10 @@ impl<'a> Records<'a> {
             Err(Ending::RateLimitedAgain) => return ended,
             Err(ending) => ending.outcome(),
         };
-        let record = self.intent().followed_by(outcome).with_duration(self.began.elapsed());
+        let mut record = self.intent().followed_by(outcome).with_duration(self.began.elapsed());
+        if let Some(reason) = ended.as_ref().err().and_then(Ending::reason) {
+            record = record.with_reason(&reason.to_string());
+        }
         let trail_has_just_failed = matches!(ended, Err(Ending::TrailUnavailable));
         if !trail_has_just_failed && self.store(&record).await.is_ok() {
             return ended;

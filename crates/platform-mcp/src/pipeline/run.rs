@@ -9,7 +9,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
 use super::{Ending, Pipeline, running::CallSlot};
-use crate::{ToolCall, ToolError, ToolResult, catalogue::Entry, policy::Refusal};
+use crate::{
+    ToolCall, ToolError, ToolResult,
+    catalogue::Entry,
+    policy::{Reason, Refusal},
+};
 
 /// How long a handler has between being told of cancellation and being dropped.
 const GRACE: Duration = Duration::from_secs(1);
@@ -84,7 +88,11 @@ impl Pipeline {
                     .await
                     .map_err(|error| explanations.apply(error))?;
                 if let Some(reason) = verdict.denial() {
-                    return Ok(Err(Refusal::unexplained(format!("denied by the tool: {reason}"))));
+                    let for_record = Reason::new("tool_denied", "the tool's own check refuses it");
+                    return Ok(Err(Refusal::unexplained(
+                        format!("denied by the tool: {reason}"),
+                        for_record,
+                    )));
                 }
             }
             Ok(Ok(slot))

@@ -1,8 +1,8 @@
 //! What is counted of all calls, whichever generation serves them.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use platform_hosting::Slots;
+use platform_hosting::{LogThrottle, Slots};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{deposits::Deposits, rate::RateLimit, running::RunningCalls};
@@ -17,6 +17,8 @@ pub(crate) struct Traffic {
     pub(super) deposits: Arc<Deposits>,
     /// One for each caller, so that a flood of calls to be held queues behind itself.
     pub(super) turns_to_hold: Arc<Slots>,
+    /// Any caller can cause such a line, so they have a bounded rate.
+    pub(super) refusal_lines: Arc<LogThrottle>,
     /// Calls and handlers that shutdown waits for.
     pub(super) running: TaskTracker,
     /// Shutdown can wait no longer.
@@ -31,6 +33,7 @@ impl Traffic {
             calls: RunningCalls::default(),
             deposits: Arc::default(),
             turns_to_hold: Arc::new(Slots::new(usize::MAX, 1)),
+            refusal_lines: Arc::new(LogThrottle::new(50, Duration::from_millis(500))),
             running: TaskTracker::new(),
             overdue: CancellationToken::new(),
         }

@@ -7,7 +7,11 @@ use platform_hosting::{BoxError, Principal, diagnostics::causes};
 use platform_permissions::{Decision, PermissionRequest};
 use serde_json::Value;
 
-use super::{Gate, Undecided, gate::is_held, rejection::Rejection};
+use super::{
+    Gate, Undecided,
+    gate::is_held,
+    rejection::{Denial, Rejection},
+};
 use crate::catalogue::Entry;
 
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,7 +27,8 @@ impl Gate {
         let decision =
             self.ask(caller, tool, None).await.map_err(|Undecided| Rejection::Undecided)?;
         if !is_held(&decision) {
-            return Err(Rejection::Denied(decision));
+            let permission = tool.definition.permission().clone();
+            return Err(Rejection::Denied(Denial { permission, decision }));
         }
         if undecided { Err(Rejection::Undecided) } else { Ok(decision) }
     }

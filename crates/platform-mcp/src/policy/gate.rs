@@ -9,11 +9,12 @@ use platform_hosting::{
     sign_in::SignIns,
 };
 use platform_permissions::{Authorizer, Decision};
+use platform_schema::explain::Problems;
 use serde_json::Value;
 
 use super::{
     Demand, Refusal, Selection, View,
-    rejection::Rejection,
+    rejection::{Denial, Rejection},
     rules::{Rulebook, Ruling, Viewer},
     validate::{Unchecked, Validation, input_problems, invalid},
 };
@@ -79,7 +80,11 @@ impl Gate {
                 .await
                 .map_err(|Undecided| Rejection::Undecided)?;
             if !is_held(&decision) {
-                return Err(Rejection::Refused(Refusal::unexplained(decision.to_string())));
+                let denial = Denial { permission: tool.definition.permission().clone(), decision };
+                return Err(Rejection::Refused(Refusal::unexplained(
+                    denial.for_operator(),
+                    denial.reason(),
+                )));
             }
         }
         if !self.rules.concerns(tool, &decision) {
@@ -119,7 +124,7 @@ impl Gate {
         } else {
             return Ok((arguments, None));
         };
-        let claim = claim.map_err(|(budget, refusal)| Rejection::Uncharged(budget, refusal))?;
+        let claim = claim.map_err(Rejection::Refused)?;
         let is_needed = claim.holders().next().is_some();
         Ok((arguments, is_needed.then(|| Arc::new(claim))))
     }
@@ -221,7 +226,7 @@ impl Gate {
     ) -> Result<Value, Rejection> {
         match self.check_arguments(input_problems, tool, caller, arguments).await? {
             (arguments, None) => Ok(arguments),
-            (_, Some(problem)) => Err(invalid(&problem)),
+            (_, Some(problem)) => Err(invalid(problem)),
         }
     }
 
@@ -237,7 +242,8 @@ impl Gate {
             self.validation.check(check, tool, arguments, caller, self.timeout_of(tool)).await;
         checked.map_err(|why| match why {
             Unchecked::TooCostly => {
-                invalid("they take too long to check; send shorter or fewer values")
+                let why = "they take too long to check";
+                invalid(Problems::new(format!("{why}; send shorter or fewer values"), why))
             }
             Unchecked::Busy => Rejection::ValidationBusy,
         })

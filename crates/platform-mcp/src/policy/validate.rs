@@ -3,10 +3,14 @@
 use std::{num::NonZero, sync::Arc, time::Duration};
 
 use platform_hosting::{Principal, Slots};
-use platform_schema::{coerce::coerce, explain, foreign, meter, number};
+use platform_schema::{
+    coerce::coerce,
+    explain::{self, Problems},
+    foreign, meter, number,
+};
 use serde_json::Value;
 
-use super::rejection::Rejection;
+use super::{reason::Reason, rejection::Rejection};
 use crate::{ToolError, catalogue::Entry, tool::fits_in};
 
 /// How long a check may hold one of the runtime's threads. Most take microseconds.
@@ -73,11 +77,12 @@ impl Validation {
     }
 }
 
-pub(super) fn invalid(problem: &str) -> Rejection {
-    Rejection::InvalidArguments(ToolError::invalid_arguments(problem).message)
+pub(crate) fn invalid(problems: Problems) -> Rejection {
+    let for_model = ToolError::invalid_arguments(problems.words).message;
+    Rejection::InvalidArguments(for_model, Reason::new("invalid_arguments", problems.summary))
 }
 
-pub(super) fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<String> {
+pub(super) fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<Problems> {
     let schema = tool.definition.input_schema();
     if let Some(max_values) = tool.coercion
         && !tool.input.is_valid(arguments)
@@ -90,14 +95,15 @@ pub(super) fn input_problems(tool: &Entry, arguments: &mut Value) -> Option<Stri
     rounded_number(schema, arguments).or_else(|| explain::problems(&tool.input, schema, arguments))
 }
 
-fn rounded_number(schema: &Value, arguments: &Value) -> Option<String> {
+fn rounded_number(schema: &Value, arguments: &Value) -> Option<Problems> {
     let (name, _) = arguments.as_object()?.iter().find(|(_, value)| number::has_mark(value))?;
     // A name that the schema lacks is the caller's text.
     let slot = match schema["properties"].get(name) {
         Some(_) => format!("`{name}`"),
         None => "an argument".to_owned(),
     };
-    Some(format!(
-        "{slot} has a number with more digits than can be passed on exactly; send at most 15 digits or an integer of 64 bits, or text where the tool takes that"
-    ))
+    let why = format!("{slot} has a number with more digits than can be passed on exactly");
+    let remedy =
+        "send at most 15 digits or an integer of 64 bits, or text where the tool takes that";
+    Some(Problems::new(format!("{why}; {remedy}"), why))
 }

@@ -25,7 +25,7 @@ impl DryRun {
         let outcome = ending.outcome();
         let reason = match &ending {
             Ending::Unknown => Some("no such tool is exposed".to_owned()),
-            Ending::Denied(decision) => Some(decision.to_string()),
+            Ending::Denied(denial) => Some(denial.for_operator()),
             Ending::Refused(refusal) => Some(refusal.for_operator.clone()),
             _ => None,
         };

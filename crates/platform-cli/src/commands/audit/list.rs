@@ -146,6 +146,9 @@ fn line(record: &AuditRecord) -> String {
     if let Some(tenant) = record.tenant() {
         line += &format!("  tenant {}", tenant.escape_debug());
     }
+    if !record.groups().is_empty() {
+        line += &format!("  in {}", record.groups().join(", ").escape_debug());
+    }
     if let Some(approver) = record.approver() {
         line += &format!("  approved by {}", approver.escape_debug());
     }

@@ -12,7 +12,7 @@ use super::{
     Refusal,
     rulebook::{Rulebook, RuledFlow, Under, unmet},
 };
-use crate::catalogue::Entry;
+use crate::{catalogue::Entry, policy::reason::Reason};
 
 impl Rulebook {
     fn under(&self, tool: &Entry) -> Option<&Under> {
@@ -41,13 +41,13 @@ impl Rulebook {
         claim
     }
 
-    /// The error has the name of the budget that cannot be charged.
+    /// It fails if a budget cannot be charged for the call.
     pub(crate) fn claim(
         &self,
         tool: &Entry,
         caller: &Principal,
         arguments: &Value,
-    ) -> Result<Claim, (String, Refusal)> {
+    ) -> Result<Claim, Refusal> {
         let mut claim = self.marks_alone(tool, caller);
         let Some(under) = self.under(tool) else { return Ok(claim) };
         for &(index, may_be_harmless) in &under.flows {
@@ -63,19 +63,18 @@ impl Rulebook {
             if !budget.binds(caller) {
                 continue;
             }
-            let named = |refusal| (budget.name().to_owned(), refusal);
             let holders = match (budget.shared_by(), caller.tenant()) {
                 (Per::Caller, _) => claim.callers.clone(),
                 (Per::Tenant, Some(tenant)) => vec![Holder::Tenant(tenant.to_owned())],
                 (Per::Tenant, None) => {
-                    return Err(named(Refusal::lacking(Principal::TENANT, &place(budget))));
+                    return Err(Refusal::lacking(Principal::TENANT, &place(budget), budget.name()));
                 }
                 _ => vec![Holder::Everyone],
             };
             claim.charges.push(Charge::new(
                 budget.clone(),
                 *limit,
-                amount(budget, tool, arguments).map_err(named)?,
+                amount(budget, tool, arguments)?,
                 holders,
             ));
         }
@@ -104,6 +103,7 @@ fn amount(budget: &Written<Budget>, tool: &Entry, arguments: &Value) -> Result<Q
             budget.name()
         ),
         for_operator: format!("its `{parameter}` is absent, negative or given twice, and is summed by {}", place(budget)),
+        reason: Reason::new("budget", format!("`{}` cannot add up `{parameter}`", budget.name())).under(budget.name()),
         lacking: None,
     })
 }

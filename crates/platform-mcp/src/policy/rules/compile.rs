@@ -71,6 +71,11 @@ pub(crate) fn compile(built: &Built, prepare: &mut Prepare<'_>) -> Rulebook {
             (never.proof, never.doubted) = proof;
         }
     }
+    for callers in written.named_callers() {
+        if let Some(group) = callers.group() {
+            book.groups.entry(callers.issuer().to_owned()).or_default().insert(group.to_owned());
+        }
+    }
     Rulebook { written, ..book }
 }
 

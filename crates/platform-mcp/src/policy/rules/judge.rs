@@ -13,7 +13,7 @@ use super::{
     rulebook::{Rulebook, RuledGrant, RuledNever},
     words,
 };
-use crate::catalogue::Entry;
+use crate::{catalogue::Entry, policy::reason::Reason};
 
 /// How many grants a refusal describes.
 const MAX_ALTERNATIVES: usize = 8;
@@ -60,7 +60,8 @@ impl Rulebook {
                 unless_approved = unless_approved.or(Some(never));
             }
             if let Some(name) = tool.lacking_attribute(caller) {
-                return Ruling::Refused(Refusal::lacking(name, "the tool"));
+                let own = tool.definition.qualified_name();
+                return Ruling::Refused(Refusal::lacking(name, "the tool", own));
             }
             let Some(never) = unless_approved else {
                 return self.under_grants(tool, caller, decision, arguments);
@@ -167,7 +168,7 @@ impl Rulebook {
         if let Some(attribute) =
             never.conditions.iter().find_map(|(_, condition)| condition.lacking(caller))
         {
-            return Refusal::lacking(attribute, &rule);
+            return Refusal::lacking(attribute, &rule, name);
         }
         // A list of forbidden values may name things that this caller should not learn of.
         let matched = Vec::from_iter(never.conditions.iter().map(|(parameter, condition)| {
@@ -188,7 +189,12 @@ impl Rulebook {
             "Denied: the rule `{name}` forbids {what}.{} The tool did not run.",
             self.alternatives(caller, decision)
         );
-        Refusal { for_model, for_operator: format!("forbidden by {rule}"), lacking: None }
+        Refusal {
+            for_model,
+            for_operator: format!("forbidden by {rule}"),
+            reason: Reason::naming("never", name),
+            lacking: None,
+        }
     }
 
     fn not_admitted(
@@ -216,7 +222,10 @@ impl Rulebook {
             usable.map(|grant| (grant, unmet(grant))).min_by_key(|(_, unmet)| unmet.len())
         {
             let unmet = unmet.join(" and ");
+            let concerning =
+                format!("{unmet} is not admitted by the nearest grant, {}", nearest.label);
             return Refusal {
+                reason: Reason::new("not_admitted", concerning).under(nearest.name()),
                 for_model: format!(
                     "Denied: you may not make this call with this {unmet}.{} The tool did not run.",
                     self.alternatives(caller, decision)
@@ -229,8 +238,9 @@ impl Rulebook {
             };
         }
         match self.grants_of(decision).find_map(|grant| Some((grant.lacking(caller)?, grant))) {
-            Some((attribute, grant)) => Refusal::lacking(attribute, &place(grant)),
+            Some((attribute, grant)) => Refusal::lacking(attribute, &place(grant), &grant.name()),
             None => Refusal {
+                reason: Reason::new("not_admitted", "the host was not given its grants"),
                 for_model: "Denied: no grant admits this call. The tool did not run.".to_owned(),
                 for_operator:
                     "its grants have conditions, and were not given to the host with `grant`"

@@ -9,7 +9,7 @@ use platform_hosting::{
 use platform_permissions::{Flow, Per};
 
 use super::Refusal;
-use crate::policy::locked::duration_in_words;
+use crate::policy::{locked::duration_in_words, reason::Reason};
 
 fn time(time: SystemTime) -> humantime::Rfc3339Timestamp {
     humantime::format_rfc3339_seconds(time)
@@ -76,6 +76,13 @@ fn remedy(obstacle: &Obstacle) -> String {
     }
 }
 
+pub(crate) fn code_of(obstacle: &Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::Flow { .. } => "flow",
+        Obstacle::Budget { .. } => "budget",
+    }
+}
+
 /// For an obstacle that nobody can let a call past.
 pub(super) fn refusal(obstacle: &Obstacle, caller: &Principal) -> Refusal {
     let rule = match obstacle {
@@ -93,6 +100,7 @@ pub(super) fn refusal(obstacle: &Obstacle, caller: &Principal) -> Refusal {
             remedy(obstacle)
         ),
         for_operator: format!("stopped by {rule}"),
+        reason: Reason::naming(code_of(obstacle), obstacle.rule()),
         lacking: None,
     }
 }

@@ -1,6 +1,10 @@
 //! The rules once they are compiled.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use platform_hosting::{
     HostStartupError, Principal, Rules, Written, diagnostics::Diagnostic, diagnostics::Location,
@@ -31,6 +35,8 @@ pub(crate) struct Rulebook {
     /// Indexes of `never`, by qualified name.
     pub(super) never_by_tool: HashMap<String, Vec<usize>>,
     pub(super) remembering: Remembering,
+    /// For each issuer, the groups that a grant or a rule names.
+    pub(super) groups: HashMap<String, HashSet<String>>,
 }
 
 /// The rules that need a caller's past.
@@ -85,6 +91,12 @@ pub(super) struct RuledGrant {
     pub(super) conditions: Conditions,
 }
 
+impl RuledGrant {
+    pub(super) fn name(&self) -> String {
+        format!("grant {}", self.number)
+    }
+}
+
 pub(super) struct RuledNever {
     pub(super) rule: Written<Never>,
     pub(super) conditions: Conditions,
@@ -137,6 +149,16 @@ impl Rulebook {
     /// Whether any grant has a condition or needs approval, or there is a `never` rule.
     pub(crate) fn has_rules(&self) -> bool {
         !self.never.is_empty() || self.grants.iter().any(|grant| !grant.rule.is_outright())
+    }
+
+    /// Those of the caller's groups that a grant or a rule names, sorted. The others are nobody's business.
+    pub(crate) fn groups_of(&self, caller: &Principal) -> Vec<String> {
+        let Some(named) = self.groups.get(caller.issuer()) else { return Vec::new() };
+        let own = caller.groups().filter(|group| named.contains(*group));
+        let mut own = Vec::from_iter(own.map(str::to_owned));
+        own.sort();
+        own.dedup();
+        own
     }
 
     /// Whether there is a flow rule or a budget.
