@@ -61,17 +61,20 @@ fn whole(record: &AuditRecord) -> Markup {
         ("Policy", record.policy()),
     ];
     html! {
-            header { (outcome(record)) span { (what(record)) } span.quiet { (moment(record.time())) } }
-            dl.facts {
-                dt { "By" } dd { (caller(record)) }
-                @if record.arguments().is_some() { dt { "Arguments" } dd { (arguments(record)) } }
-                @if record.approver().is_some() { dt { "Agreed" } dd { (agreement(record)) } }
-    @if let Some(grant) = record.grant() { dt { "Under" } dd { (prose(grant)) } }
-                @if let Some(reason) = record.reason() { dt { "Reason" } dd { (shown(reason)) } }
-                @if let Some(ms) = record.duration_ms() { dt { "Took" } dd { (ms) " ms" } }
-                @for (label, value) in identifiers {
-                    @if let Some(value) = value { dt { (label) } dd { code { (shown(value)) } } }
-                }
+        header { (outcome(record)) span { (what(record)) } span.quiet { (moment(record.time())) } }
+        dl.facts {
+            dt { "By" } dd { (caller(record)) }
+            @if !record.groups().is_empty() {
+                dt { "Groups" } dd { @for group in record.groups() { span.tag { (shown(group)) } " " } }
+            }
+            @if record.arguments().is_some() { dt { "Arguments" } dd { (arguments(record)) } }
+            @if record.approver().is_some() { dt { "Agreed" } dd { (agreement(record)) } }
+            @if let Some(grant) = record.grant() { dt { "Under" } dd { (prose(grant)) } }
+            @if let Some(reason) = record.reason() { dt { "Reason" } dd { (prose(reason)) } }
+            @if let Some(ms) = record.duration_ms() { dt { "Took" } dd { (ms) " ms" } }
+            @for (label, value) in identifiers {
+                @if let Some(value) = value { dt { (label) } dd { code { (shown(value)) } } }
             }
         }
+    }
 }

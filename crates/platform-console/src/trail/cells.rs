@@ -13,10 +13,10 @@ use super::{arguments::written, chart::Family};
 use crate::{
     context::Viewer,
     response::Problem,
-    text::{name, shown},
+    text::{name, prose, shown},
 };
 
-pub(super) async fn latest(
+pub(crate) async fn latest(
     viewer: &Viewer<'_>,
     query: AuditQuery,
     count: usize,
@@ -61,7 +61,7 @@ async fn searched<T: Send + 'static, F: Future<Output = Result<T, BoxError>> + S
     })
 }
 
-pub(super) fn outcome(record: &AuditRecord) -> Markup {
+pub(crate) fn outcome(record: &AuditRecord) -> Markup {
     let tone = Family::of(record.outcome()).map_or("plain", Family::tone);
     html! { span.badge.(tone) { (shown(record.outcome().as_str())) } }
 }
@@ -89,7 +89,11 @@ pub(super) fn agreement(record: &AuditRecord) -> Markup {
     }
 }
 
-pub(super) fn what(record: &AuditRecord) -> Markup {
+pub(crate) fn reason(record: &AuditRecord) -> Markup {
+    html! { @if let Some(reason) = record.reason() { small.reason { (prose(reason)) } } }
+}
+
+pub(crate) fn what(record: &AuditRecord) -> Markup {
     html! {
         @if record.action() != "tool.call" || record.target().is_none() { span.quiet { (shown(record.action())) " " } }
         @if let Some(target) = record.target() { strong { (shown(target)) } }
@@ -99,7 +103,7 @@ pub(super) fn what(record: &AuditRecord) -> Markup {
     }
 }
 
-pub(super) fn arguments(record: &AuditRecord) -> Markup {
+pub(crate) fn arguments(record: &AuditRecord) -> Markup {
     html! {
         @for (name, value) in record.arguments().into_iter().flatten() {
             code { (shown(name)) "=" (shown(&written(value))) } " "

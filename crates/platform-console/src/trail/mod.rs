@@ -21,7 +21,8 @@ use crate::{
     text::clock,
     visit::page_with,
 };
-use cells::{agreement, arguments, caller, outcome, tally, what};
+use cells::{agreement, caller, tally};
+pub(crate) use cells::{arguments, latest, outcome, reason, what};
 use rows::Rows;
 
 /// With no From, the chart has so much, and reaches further back only to the oldest row.
@@ -110,7 +111,7 @@ fn row(viewer: &Viewer<'_>, record: &AuditRecord) -> Markup {
             td { (caller(record)) }
             td {
                 (what(record)) " " (arguments(record))
-                (agreement(record))
+                (agreement(record)) (reason(record))
             }
             td.end.quiet { @if let Some(ms) = record.duration_ms() { (ms) " ms" } }
         }
