@@ -107,7 +107,7 @@ pub(crate) enum Command {
     /// List and decide the calls that are held for a person, as `local`
     #[command(subcommand)]
     Approvals(crate::commands::approvals::Command),
-    /// Show what flow rules and budgets remember of callers, and clear their marks
+    /// Show who is signed in, suspended or marked; suspend one, or clear their marks
     #[command(subcommand)]
     Callers(crate::commands::callers::Command),
     /// Make, list and revoke API keys

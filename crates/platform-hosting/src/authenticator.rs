@@ -179,6 +179,11 @@ impl AuthenticationError {
         }
     }
 
+    /// The credential is good, and its holder is [suspended](crate::suspension).
+    pub fn suspended(holder: &Principal) -> Self {
+        Self::rejected(format!("{holder} is suspended")).held_by(holder, "suspended")
+    }
+
     /// The credential cannot be checked now. The caller gets 503.
     pub fn unavailable(cause: impl Into<BoxError>) -> Self {
         Self(Failure::Unavailable(cause.into()))

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use arc_swap::ArcSwap;
 
@@ -42,6 +42,19 @@ impl KnownCallers {
     /// Those that can be listed, such as the holders of API keys.
     pub fn list(&self) -> Vec<Principal> {
         self.authenticators().iter().filter_map(|one| one.known_callers()).flatten().collect()
+    }
+
+    /// The issuers that a caller can have, sorted. `None` if some authenticator does not name its own.
+    pub fn issuers(&self) -> Option<Vec<String>> {
+        let mut all = BTreeSet::from([Principal::LOCAL, Principal::ANONYMOUS].map(str::to_owned));
+        for authenticator in self.authenticators().iter() {
+            let named = authenticator.issuers();
+            if named.is_empty() {
+                return None;
+            }
+            all.extend(named);
+        }
+        Some(all.into_iter().collect())
     }
 
     /// False if it is certain that no caller, listed or from an issuer, has a tenant.

@@ -24,6 +24,7 @@ pub mod sign_in;
 mod slots;
 pub mod state;
 mod state_key;
+pub mod suspension;
 mod tenancy;
 mod tls;
 mod urls;

@@ -8,7 +8,7 @@ use platform_permissions::Authorizer;
 use crate::{
     AuditSearch, AuditTrail, KnownCallers, StateKey, audit::Refusals, hold::DeclaredStore,
     memory::Memory, module::ProcessRegistries, observe::Observers, options::HostSettings,
-    own_url::BoundAddress, sign_in::SignIns, state::State, web::SideRoute,
+    own_url::BoundAddress, sign_in::SignIns, state::State, suspension::Suspensions, web::SideRoute,
 };
 
 pub(crate) struct Services {
@@ -20,6 +20,7 @@ pub(crate) struct Services {
     pub(crate) hold_store: Option<DeclaredStore>,
     pub(crate) state: Option<State>,
     pub(crate) memory: Option<Memory>,
+    pub(crate) suspensions: Suspensions,
     pub(crate) observers: Observers,
     pub(crate) side_routes: Vec<Arc<SideRoute>>,
     pub(crate) state_key: StateKey,
@@ -44,6 +45,7 @@ impl Services {
             .state_store
             .map(|store| State::new(store, settings.state_key.clone(), trail.clone()));
         let memory = declared.ledger.zip(declared.hold_store.as_ref());
+        let suspensions = Suspensions::new(state.clone());
         Self {
             state,
             memory: memory.map(|(ledger, store)| Memory::new(ledger, trail.clone(), store.sink)),
@@ -52,7 +54,9 @@ impl Services {
                 Default::default(),
                 observers.clone(),
                 refusals.clone(),
+                suspensions.clone(),
             ),
+            suspensions,
             trail,
             has_sink,
             has_durable_sink,

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
+use uuid::Uuid;
 
 use crate::{AuditTrail, BoxError, StateKey, guarded::guarded};
 
@@ -24,6 +25,14 @@ pub struct Entry {
     pub version: String,
     /// Its content.
     pub text: String,
+}
+
+impl Entry {
+    /// One with no owner, which does not expire, under a new version.
+    pub fn new(kind: impl Into<String>, id: impl Into<String>, text: impl Into<String>) -> Self {
+        let version = Uuid::now_v7().simple().to_string();
+        Self { kind: kind.into(), id: id.into(), version, text: text.into(), ..Self::default() }
+    }
 }
 
 /// Keeps [`Entry`]s for all replicas together. A write is durable once it has returned.
@@ -56,7 +65,7 @@ pub trait StateStore: Send + Sync + 'static {
     fn remove(&self, kind: &str, id: &str) -> impl Future<Output = Result<bool, BoxError>> + Send;
 
     /// Called before a generation that keeps entries begins to serve, once every module has started.
-    /// An error stops the startup or the reload.
+    /// An error stops the startup or the reload. Suspensions are read and written without it.
     fn open(&self) -> impl Future<Output = Result<(), BoxError>> + Send {
         async { Ok(()) }
     }

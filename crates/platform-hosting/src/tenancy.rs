@@ -1,5 +1,8 @@
+use serde::{Deserialize, Serialize};
+
 /// Whose records or held calls are wanted. Having no tenant is one more tenant.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Tenancy {
     /// Everybody's.

@@ -28,7 +28,7 @@ mod module;
 
 pub use approval::{
     ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, Memories, Need, Remembrance,
-    RemembrancePage,
+    RemembrancePage, SuspendError, Suspending,
 };
 pub use catalogue::{ToolCatalogue, ToolView, UnexposedTool};
 pub use handle::McpHandle;

@@ -20,10 +20,12 @@ mod sign_in;
 mod server;
 
 mod module;
+mod people;
 
 pub use account::{
     Account, AccountError, Answer, Connected, Endpoints, OAuthSettings, OperatorSignIn,
 };
 pub use module::OAuthModule;
+pub use people::SignedInPerson;
 pub use sign_in::SignedInClient;
 pub use vault::{Resealed, reseal};

@@ -93,7 +93,7 @@ impl Module for OAuthModule {
         let issuer = start.shared::<Issuers>().and_then(|issuers| issuers.get(&settings.issuer));
         let issuer = issuer.ok_or("`oauth.issuer` is no entry of `[[identity.issuers]]`")?;
         let state = start.state().ok_or("there is no store")?.clone();
-        let server = Arc::new(Server::new(settings, issuer, state));
+        let server = Arc::new(Server::new(settings, issuer, state, start.suspensions().clone()));
         self.server.fill(server.clone());
         if self.serves_http {
             serve_routes(server, start);

@@ -46,8 +46,7 @@ impl From<ApprovalError> for Failure {
                     format!("that part is already decided; it still needs {}", still_needed(&held))
                 }
                 (HeldStatus::Void, _) => {
-                    "the request's decision is void; the caller can repeat the call to ask again"
-                        .to_owned()
+                    "the request is void; the caller can repeat the call to ask again".to_owned()
                 }
                 _ => "the request has expired; the caller can repeat the call to ask again"
                     .to_owned(),

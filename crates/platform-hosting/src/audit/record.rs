@@ -191,6 +191,11 @@ impl AuditRecord {
         &self.action
     }
 
+    /// Whether it is of a client's call of a tool, a resource or a prompt.
+    pub fn is_call(&self) -> bool {
+        matches!(self.action(), "tool.call" | "resource.read" | "prompt.get")
+    }
+
     /// What it was done to. For a call, the tool's name if that is a valid one.
     pub fn target(&self) -> Option<&str> {
         self.target.as_deref()

@@ -87,6 +87,7 @@ impl Checked {
             policy.scopes.clone(),
             services.observers.clone(),
             services.refusals.clone(),
+            services.suspensions.clone(),
         );
         if is_first {
             services.put_in_force(&policy.authorizer, &sign_ins, &policy.callers);

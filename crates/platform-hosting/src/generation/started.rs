@@ -78,6 +78,9 @@ impl Checked {
         {
             failure = memory.open(longest).await.err().map(|error| causes(&*error));
         }
+        if failure.is_none() {
+            failure = self.inheritance.services.suspensions.open().await.err();
+        }
         if let Some(why) = failure {
             abandon(members).await;
             return Err(HostStartupError::start_failed(Diagnostic::new(why)).into());
@@ -122,6 +125,7 @@ impl Checked {
             memory: services.memory.as_ref().filter(|_| self.needs.memory.is_some()),
             accounts_page: self.link_to(self.registries.accounts_page.as_ref()),
             observers: &services.observers,
+            suspensions: &services.suspensions,
             shared: &self.shared,
             serves_tls: self.settings.has_tls,
             routes: Vec::new(),
@@ -176,6 +180,7 @@ impl Checked {
             policy.scopes,
             services.observers.clone(),
             services.refusals.clone(),
+            services.suspensions.clone(),
         );
         let released = CancellationToken::new();
         let router = Router::new(

@@ -34,6 +34,13 @@ impl Holder {
         }
     }
 
+    /// The caller that it is, with no groups or scopes.
+    pub fn caller(&self) -> Option<Principal> {
+        let Self::Caller { issuer, subject, tenant } = self else { return None };
+        let tenant = tenant.as_deref().unwrap_or_default();
+        Some(Principal::new(issuer, subject).with_attribute(Principal::TENANT, tenant))
+    }
+
     /// A digest in hex, under which its sheet is stored.
     pub fn id(&self) -> String {
         hex::encode(Sha256::digest(serde_json::to_vec(self).expect("it is plain JSON")))

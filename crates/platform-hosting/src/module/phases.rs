@@ -13,6 +13,7 @@ use crate::{
     memory::Memory,
     observe::Observers,
     state::State,
+    suspension::Suspensions,
     web::{Body, Route, Site},
 };
 
@@ -26,6 +27,7 @@ pub struct Start<'a> {
     pub(crate) memory: Option<&'a Memory>,
     pub(crate) accounts_page: Option<PageLink>,
     pub(crate) observers: &'a Observers,
+    pub(crate) suspensions: &'a Suspensions,
     pub(crate) shared: &'a Extensions,
     pub(crate) serves_tls: bool,
     /// Those that the module adds.
@@ -76,6 +78,11 @@ impl Start<'_> {
     /// The [page](crate::Declare::accounts_page) on which people connect accounts, if one is declared.
     pub fn accounts_page(&self) -> Option<&PageLink> {
         self.accounts_page.as_ref()
+    }
+
+    /// Who is suspended. The host itself keeps them from protected routes, and from signing in.
+    pub fn suspensions(&self) -> &Suspensions {
+        self.suspensions
     }
 
     /// Tells every declared observer.

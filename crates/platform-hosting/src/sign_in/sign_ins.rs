@@ -10,6 +10,7 @@ use crate::{
     authenticator::Failure,
     guarded::guarded,
     observe::{CredentialRefusal, Observers},
+    suspension::Suspensions,
 };
 
 /// The declared ways to sign in, as one. One that hangs or panics fails. Cheap to clone.
@@ -24,6 +25,7 @@ struct Declared {
     scopes: BTreeSet<String>,
     observers: Observers,
     refusals: Refusals,
+    suspensions: Suspensions,
 }
 
 impl SignIns {
@@ -32,8 +34,15 @@ impl SignIns {
         scopes: BTreeSet<String>,
         observers: Observers,
         refusals: Refusals,
+        suspensions: Suspensions,
     ) -> Self {
-        Self(Arc::new(ArcSwap::from_pointee(Declared { ways, scopes, observers, refusals })))
+        Self(Arc::new(ArcSwap::from_pointee(Declared {
+            ways,
+            scopes,
+            observers,
+            refusals,
+            suspensions,
+        })))
     }
 
     pub(crate) fn change_to(&self, other: &Self) {
@@ -90,8 +99,28 @@ impl SignIns {
             .await
     }
 
-    /// Asks the one that gave the ticket. Nobody is `local` or `anonymous` through it.
+    /// Asks the one that gave the ticket. Nobody is `local` or `anonymous` through it, and it stands for
+    /// nobody while its holder is suspended.
     pub async fn resume(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError> {
+        let Some(person) = self.holder_of(ticket).await? else { return Ok(None) };
+        Ok(if self.is_suspended(&person).await? { None } else { Some(person) })
+    }
+
+    async fn is_suspended(&self, person: &Principal) -> Result<bool, AuthenticationError> {
+        let list = self.now().suspensions.current().await;
+        Ok(list.map_err(AuthenticationError::unavailable)?.refuses(person))
+    }
+
+    async fn unless_suspended(&self, ticket: Ticket) -> Result<Ticket, AuthenticationError> {
+        match self.holder_of(ticket.text()).await? {
+            Some(person) if self.is_suspended(&person).await? => {
+                Err(AuthenticationError::suspended(&person))
+            }
+            _ => Ok(ticket),
+        }
+    }
+
+    async fn holder_of(&self, ticket: &str) -> Result<Option<Principal>, AuthenticationError> {
         let Some((way, text)) = self.giver_of(ticket) else { return Ok(None) };
         let person = safely(way.resume(text)).await?;
         let person = person.map(|person| person.with_attachment(SignedInWith(ticket.to_owned())));
@@ -130,6 +159,10 @@ impl SignIns {
         &self,
         ended: Result<Ticket, AuthenticationError>,
     ) -> Result<Ticket, AuthenticationError> {
+        let ended = match ended {
+            Ok(ticket) => self.unless_suspended(ticket).await,
+            refused => refused,
+        };
         match &ended {
             Ok(_) => {}
             Err(AuthenticationError(Failure::Unavailable(_))) => {

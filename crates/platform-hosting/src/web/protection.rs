@@ -16,6 +16,7 @@ use crate::{
     diagnostics::causes,
     guarded::guarded,
     observe::{CredentialRefusal, Observers},
+    suspension::Suspensions,
 };
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -32,6 +33,7 @@ pub(crate) struct Protection {
     outages: LogThrottle,
     observers: Observers,
     refusals: Refusals,
+    suspensions: Suspensions,
 }
 
 impl Protection {
@@ -40,8 +42,10 @@ impl Protection {
         scopes: BTreeSet<String>,
         observers: Observers,
         refusals: Refusals,
+        suspensions: Suspensions,
     ) -> Self {
         Self {
+            suspensions,
             authenticators,
             scopes,
             refusals,
@@ -53,6 +57,21 @@ impl Protection {
 
     /// Who is calling, or the answer that turns them away.
     pub(super) async fn identify(
+        &self,
+        request: &AuthenticationRequest<'_>,
+    ) -> Result<Principal, Box<Response<Body>>> {
+        let caller = self.authenticate(request).await?;
+        // While the store is away a caller may still list. Their calls are refused further on.
+        if self.suspensions.best_known().await.refuses(&caller) {
+            let refused = Refused::of(&caller, "suspended");
+            Box::pin(self.report_refusal(&format!("{caller} is suspended"), Some(&refused))).await;
+            let remedy = "You are suspended from this server. Only its operators can change that.";
+            return Err(Box::new(refusal(StatusCode::FORBIDDEN, "suspended", remedy)));
+        }
+        Ok(caller)
+    }
+
+    async fn authenticate(
         &self,
         request: &AuthenticationRequest<'_>,
     ) -> Result<Principal, Box<Response<Body>>> {

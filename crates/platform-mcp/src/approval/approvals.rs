@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use platform_hosting::{Principal, Tenancy};
 
-use super::{ApprovalError, Desk, HeldCall, HeldPage, Memories};
+use super::{ApprovalError, Desk, HeldCall, HeldPage, Memories, Suspending};
 
 /// The calls that are held for a person's approval, from [`McpHandle::approvals`](crate::McpHandle::approvals).
 /// It answers by the rules in force, so it may be kept across reloads. Cheap to clone.
@@ -27,6 +27,11 @@ impl Approvals {
     /// What flow rules and budgets remember, under the same rules.
     pub fn memories(&self) -> Memories {
         Memories(self.0.clone())
+    }
+
+    /// The way to suspend callers, likewise.
+    pub fn suspending(&self) -> Suspending {
+        Suspending(self.0.clone())
     }
 
     /// Whether any rule holds calls.
@@ -62,6 +67,15 @@ impl Approvals {
         count: usize,
     ) -> Result<HeldPage, ApprovalError> {
         self.desk().waiting_for(person, after, count).await
+    }
+
+    /// Likewise, this person's own calls, whoever may decide them.
+    pub async fn waiting_of(
+        &self,
+        person: &Principal,
+        count: usize,
+    ) -> Result<HeldPage, ApprovalError> {
+        self.desk().waiting_of(person, count).await
     }
 
     /// One request, for its caller or for somebody who may decide it. What became of it is kept for a

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::SystemTime};
 
 use platform_hosting::{
-    AuthenticationError, Principal, SecretMarkers, ValueShape, sign_in::SignIns,
+    AuthenticationError, Principal, SecretMarkers, ValueShape, memory::Holder, sign_in::SignIns,
 };
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ pub(super) struct Decision {
     /// The places of the needs that it meets, if the call has several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) needs: Vec<usize>,
+    /// The issuer, the subject and the tenant of its maker, whose ticket may no longer say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) maker: Option<Holder>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,7 +61,13 @@ impl Decision {
             decider: Some(decider),
             proof: None,
             needs: Vec::new(),
+            maker: Some(Holder::of(person)),
         }
+    }
+
+    /// Who made it, with no groups or scopes.
+    pub(super) fn maker(&self) -> Option<Principal> {
+        self.maker.as_ref()?.caller()
     }
 
     /// Whoever made it, as they are now. `None` if their key is gone.

@@ -54,7 +54,8 @@ pub enum HeldStatus {
     Declined,
     /// It was not decided, or not repeated, in time.
     Expired,
-    /// Its decision could not be proved, or its approver had lost the right to decide. Nothing ran.
+    /// Its decision could not be proved, its approver had lost the right to decide, or they or its caller
+    /// were suspended. Nothing ran.
     Void,
 }
 
@@ -194,6 +195,12 @@ impl HeldCall {
 
     pub(crate) fn stored(&self) -> &Hold {
         &self.stored
+    }
+
+    /// With no groups or scopes.
+    pub(super) fn caller(&self) -> Principal {
+        let tenant = self.tenant().unwrap_or_default();
+        Principal::new(self.issuer(), self.subject()).with_attribute(Principal::TENANT, tenant)
     }
 
     /// Whether a repeat of the call still finds it.

@@ -96,15 +96,17 @@ impl Pipeline {
                 }
             };
             records.note_approval(held.id());
-            if held.stored().state == HoldState::Waiting {
-                return Err(self.waiting(holds, &held, dialogue));
-            }
-            if !self.approvals.still_counts(&held, &wanted).await.map_err(|_| Ending::Undecided)? {
+            let void =
+                self.approvals.why_void(&held, &wanted).await.map_err(|_| Ending::Undecided)?;
+            if let Some(why) = void {
                 self.approvals
-                    .void(held, &call.caller)
+                    .void(held, &call.caller, why)
                     .await
                     .map_err(|_| Ending::TrailUnavailable)?;
                 continue;
+            }
+            if held.stored().state == HoldState::Waiting {
+                return Err(self.waiting(holds, &held, dialogue));
             }
             match held.stored().state {
                 HoldState::Approved if call.is_cancelled() => return Err(Ending::Cancelled),

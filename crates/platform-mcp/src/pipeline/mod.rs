@@ -4,6 +4,7 @@
 //! Only looking up knows whether it is a tool, a resource or a prompt that is called.
 
 mod account;
+mod admission;
 mod approach;
 mod approve;
 mod deposits;
@@ -46,7 +47,6 @@ use crate::{
     ToolCall, ToolResult,
     approval::Desk,
     catalogue::{Entry, is_in},
-    options::Limits,
     policy::{Admitted, Gate},
     tool::ProgressSink,
 };
@@ -58,10 +58,9 @@ pub use error::CallError;
 use finishing::Finishing;
 pub(crate) use held_arguments::holdable;
 use passage::{Passage, Passed};
-use rate::Admission;
 use records::Records;
 pub(crate) use result::held_to_schema;
-use running::{CallSlot, Full};
+use running::CallSlot;
 use target::Sought;
 pub(crate) use target::Target;
 pub(crate) use traffic::Traffic;
@@ -174,7 +173,7 @@ impl Pipeline {
                 Box::pin(self.find_tools(view, &call.caller, &arguments)).await
             }
             Approach::Malformed(problem) => {
-                self.admit(&call.caller).and(Err(approach::invalid(problem)))
+                self.admit(&call.caller).await.and(Err(approach::invalid(problem)))
             }
             Approach::Plain | Approach::Unwrapped => {
                 self.call_tool(sought.entry, call, arguments, undecided, dialogue, &mut records)
@@ -232,7 +231,7 @@ impl Pipeline {
         mut dialogue: Dialogue,
         records: &mut Records<'_>,
     ) -> Result<ToolResult, Ending> {
-        self.admit(&call.caller)?;
+        self.admit(&call.caller).await?;
         let tool = tool.ok_or(Ending::Unknown)?;
         let name = tool.definition.qualified_name();
         // At the highest level, so that whichever lines are logged name their call.
@@ -325,27 +324,6 @@ impl Pipeline {
         let slot = self.take_slot(&call.caller)?;
         let slot = self.ask_the_tool(tool, call, &admitted.arguments, slot).await?;
         Ok((admitted, claim, slot))
-    }
-
-    fn admit(&self, caller: &Principal) -> Result<(), Ending> {
-        if self.traffic.running.is_closed() {
-            return Err(Ending::ShuttingDown);
-        }
-        match self.traffic.call_rate.as_ref().map(|rate| rate.admit(caller)) {
-            None | Some(Admission::Admitted) => Ok(()),
-            Some(Admission::Refused) => Err(Ending::RateLimited),
-            Some(Admission::RefusedAgain) => Err(Ending::RateLimitedAgain),
-        }
-    }
-
-    fn take_slot(&self, caller: &Principal) -> Result<CallSlot, Ending> {
-        let Limits { concurrent_calls, concurrent_calls_per_caller, .. } = self.gate.limits;
-        self.traffic.calls.try_add(caller, concurrent_calls, concurrent_calls_per_caller).map_err(
-            |full| match full {
-                Full::ForThisCaller => Ending::CallerAtLimit,
-                Full::ForEveryone => Ending::ServerAtLimit,
-            },
-        )
     }
 
     /// Refuses new calls and waits for running ones, cancelling them once `overdue` completes.

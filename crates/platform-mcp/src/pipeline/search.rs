@@ -13,7 +13,7 @@ impl Pipeline {
         caller: &Principal,
         arguments: &Value,
     ) -> Result<ToolResult, Ending> {
-        self.admit(caller)?;
+        self.admit(caller).await?;
         let Query { words, limit } = Query::read(arguments).map_err(|problem| invalid(&problem))?;
         let _slot = self.take_slot(caller)?;
         let tools =

@@ -79,6 +79,11 @@ impl Review {
         self.known_callers.list()
     }
 
+    /// The issuers that a caller can have. `None` if some authenticator does not name its own.
+    pub fn issuers(&self) -> Option<Vec<String>> {
+        self.known_callers.issuers()
+    }
+
     /// A typical one of `callers`, who has each attribute that anything needs, as the text `{caller.NAME}`.
     pub fn stand_in(&self, callers: &Callers) -> Principal {
         self.with_attributes(one_of(callers, "{caller.subject}"))

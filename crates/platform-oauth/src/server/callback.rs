@@ -46,10 +46,9 @@ impl Server {
                         "temporarily_unavailable",
                         "the provider or the store did not answer as it should; the server's log says how",
                     ),
-                    false => (
-                        "access_denied",
-                        "the provider did not sign the person in; the server's log says why",
-                    ),
+                    false => {
+                        ("access_denied", "the person was not signed in; the server's log says why")
+                    }
                 };
                 self.refuse(redirect, own_state, code, description)
             }
@@ -80,6 +79,6 @@ impl Server {
             rotation: None,
         };
         let begun = self.begin_sign_in(vouched, holder, self.settings.sign_in_lifetime).await;
-        Ok(format!("{}_{secret}", begun.map_err(AuthenticationError::unavailable)?))
+        Ok(format!("{}_{secret}", begun?))
     }
 }

@@ -68,8 +68,8 @@ impl sign_in::SignIn for ConsoleSignIn {
         let server = self.server.get()?;
         server.provider.check_answer(flow.answered_by.as_deref()).await?;
         let vouched = server.provider.redeem(code, &flow.verifier).await?;
-        let id = server.begin_sign_in(vouched, Holder::Console, LIFETIME).await;
-        Ok(Ticket::new(id.map_err(AuthenticationError::unavailable)?))
+        let id = server.begin_sign_in(vouched, Holder::Console, LIFETIME).await?;
+        Ok(Ticket::new(id))
     }
 
     async fn resume(&self, id: &str) -> Result<Option<Principal>, AuthenticationError> {

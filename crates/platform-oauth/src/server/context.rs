@@ -8,7 +8,8 @@ use std::{
 use parking_lot::Mutex;
 
 use platform_hosting::{
-    AuditOutcome, AuthenticationError, BoxError, LogThrottle, StateKey, state::State,
+    AuditOutcome, AuditRecord, AuthenticationError, BoxError, LogThrottle, StateKey, state::State,
+    suspension::Suspensions,
 };
 use platform_outbound::Issuer;
 use tokio::sync::Semaphore;
@@ -34,6 +35,7 @@ pub(crate) struct Server {
     pub(super) documents: Documents,
     /// When this replica last ended a sign-in.
     pub(super) last_ending: Mutex<Instant>,
+    suspensions: Suspensions,
     realm: String,
     strangers: Arc<Semaphore>,
     /// For the lines that anybody can cause.
@@ -56,13 +58,19 @@ impl Started {
 }
 
 impl Server {
-    pub(crate) fn new(settings: Settings, issuer: Arc<dyn Issuer>, state: State) -> Self {
+    pub(crate) fn new(
+        settings: Settings,
+        issuer: Arc<dyn Issuer>,
+        state: State,
+        suspensions: Suspensions,
+    ) -> Self {
         let provider = Provider::new(issuer, settings.registration.clone());
         Self {
             realm: digest(&[&settings.url, &settings.issuer, provider.url()]),
             settings,
             provider,
             vault: Vault(state),
+            suspensions,
             documents: Documents::new(),
             last_ending: Mutex::new(Instant::now()),
             strangers: Arc::new(Semaphore::new(STRANGERS_AT_ONCE)),
@@ -85,9 +93,9 @@ impl Server {
         }
     }
 
-    /// The sign-in of this id, unless the configuration no longer allows it.
+    /// The sign-in of this id, unless the configuration no longer allows it, or a suspension has ended it.
     pub(super) async fn sign_in(&self, id: &str) -> Result<Option<Row<SignIn>>, BoxError> {
-        Ok(self.vault.get::<SignIn>(id).await?.filter(|row| self.still_allows(&row.value)))
+        self.still_standing(self.vault.get::<SignIn>(id).await?).await
     }
 
     /// The same, for an id that nothing has vouched for yet.
@@ -99,7 +107,16 @@ impl Server {
             let _place = place;
             vault.get::<SignIn>(&id).await
         });
-        Ok(reading.await??.filter(|row| self.still_allows(&row.value)))
+        self.still_standing(reading.await??).await
+    }
+
+    async fn still_standing(
+        &self,
+        row: Option<Row<SignIn>>,
+    ) -> Result<Option<Row<SignIn>>, BoxError> {
+        let Some(row) = row.filter(|row| self.still_allows(&row.value)) else { return Ok(None) };
+        let suspensions = self.suspensions.current().await?;
+        Ok(if row.value.is_ended_by(&suspensions) { None } else { Some(row) })
     }
 
     pub(super) async fn end(&self, row: &Row<SignIn>, why: Ended) -> Result<(), BoxError> {
@@ -120,6 +137,24 @@ impl Server {
 
     /// Records and stores a sign-in that the provider has just vouched for, and gives its id.
     pub(super) async fn begin_sign_in(
+        &self,
+        vouched: (Person, Session),
+        holder: Holder,
+        lifetime: Duration,
+    ) -> Result<String, AuthenticationError> {
+        let person = vouched.0.principal();
+        let suspensions = self.suspensions.current().await;
+        if suspensions.map_err(AuthenticationError::unavailable)?.refuses(&person) {
+            let refused = AuditRecord::new(&person, "oauth.sign_in", AuditOutcome::DENIED);
+            self.vault.record(refused.with_reason("suspended: until `callers resume`")).await;
+            return Err(AuthenticationError::suspended(&person));
+        }
+        self.store_sign_in(vouched, holder, lifetime)
+            .await
+            .map_err(AuthenticationError::unavailable)
+    }
+
+    async fn store_sign_in(
         &self,
         (person, session): (Person, Session),
         holder: Holder,

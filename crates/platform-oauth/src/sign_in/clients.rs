@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use platform_hosting::{BoxError, Principal, state::State};
+use platform_hosting::{BoxError, Principal, state::State, suspension::SuspensionList};
 
 use super::{Ended, SignIn};
 use crate::{
@@ -31,8 +31,13 @@ pub struct SignedInClient {
 
 impl SignedInClient {
     /// Those of this person, the newest first.
-    pub async fn all_of(state: &State, person: &Principal) -> Result<Vec<Self>, BoxError> {
-        let rows = Vault(state.clone()).owned_by(&owner_of(person)).await?;
+    pub async fn all_of(
+        state: &State,
+        person: &Principal,
+        suspensions: &SuspensionList,
+    ) -> Result<Vec<Self>, BoxError> {
+        let mut rows = Vault(state.clone()).owned_by::<SignIn>(&owner_of(person)).await?;
+        rows.retain(|row| !row.value.is_ended_by(suspensions));
         let mut clients = Vec::from_iter(rows.iter().filter_map(Self::of));
         clients.sort_by_key(|client| std::cmp::Reverse(client.since));
         Ok(clients)
@@ -48,7 +53,7 @@ impl SignedInClient {
         }
     }
 
-    fn of(row: &Row<SignIn>) -> Option<Self> {
+    pub(crate) fn of(row: &Row<SignIn>) -> Option<Self> {
         let sign_in = &row.value;
         let consent = sign_in.consent().filter(|_| sign_in.rotation().is_some())?;
         Some(Self {

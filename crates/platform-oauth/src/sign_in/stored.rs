@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use platform_hosting::{AuditOutcome, AuditRecord, BoxError};
+use platform_hosting::{AuditOutcome, AuditRecord, BoxError, suspension::SuspensionList};
 use serde::{Deserialize, Serialize};
 
 use super::Rotation;
@@ -89,6 +89,10 @@ impl SignIn {
             Holder::Client { consent, .. } => Some(consent),
             Holder::Console | Holder::LeftConsole => None,
         }
+    }
+
+    pub(crate) fn is_ended_by(&self, suspensions: &SuspensionList) -> bool {
+        !suspensions.is_empty() && suspensions.has_ended(&self.person.principal(), self.since)
     }
 
     pub(crate) fn rotation(&self) -> Option<&Rotation> {

@@ -89,6 +89,19 @@ impl Vault {
         Ok(rows)
     }
 
+    /// Everybody's.
+    pub(crate) async fn all<T: Kept>(&self) -> Result<Vec<Row<T>>, BoxError> {
+        let (mut rows, mut after) = (Vec::new(), String::new());
+        loop {
+            let page = self.0.list(T::KIND.name(), None, &after, MAX_OWNED).await?;
+            let Some(last) = page.last() else { return Ok(rows) };
+            after.clone_from(&last.id);
+            for entry in page {
+                rows.extend(self.read(entry)?);
+            }
+        }
+    }
+
     /// In the place of any that has its id.
     pub(crate) async fn put<T: Kept>(&self, row: &mut Row<T>) -> Result<(), BoxError> {
         let entry = self.entry(row)?;
