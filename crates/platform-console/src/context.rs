@@ -8,6 +8,7 @@ use platform_hosting::{
     permissions::{Authorizer, Permission, PermissionRequest},
     sign_in::{CodeFlow, SignIns},
     state::State,
+    suspension::{SuspensionList, Suspensions},
 };
 use platform_mcp::{Approvals, Review};
 
@@ -36,6 +37,7 @@ pub(crate) struct Console {
     #[cfg(feature = "oauth")]
     pub(crate) accounts: Vec<Arc<platform_oauth::Account>>,
     pub(crate) callers: KnownCallers,
+    pub(crate) suspensions: Suspensions,
     pub(crate) link: OneTimeLink,
     pub(crate) sessions: Sessions,
     pub(crate) sign_ins: SignIns,
@@ -78,7 +80,15 @@ impl Console {
         if cfg!(feature = "oauth") && self.state.is_some() {
             tabs.push(Tab::Accounts);
         }
+        tabs.push(Tab::Own);
         Ok(tabs)
+    }
+
+    pub(crate) async fn suspensions(&self) -> Result<Arc<SuspensionList>, Problem> {
+        self.suspensions
+            .current()
+            .await
+            .map_err(|_| Problem::unavailable("The store did not answer"))
     }
 }
 

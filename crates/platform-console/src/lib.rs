@@ -10,6 +10,7 @@ mod layout;
 mod link;
 mod module;
 mod names;
+mod own;
 mod response;
 mod routes;
 mod searches;

@@ -8,7 +8,7 @@ use platform_hosting::{
     diagnostics::Diagnostic,
     sign_in::{CodeFlow, SignIns},
 };
-use platform_mcp::{McpHandle, Memories};
+use platform_mcp::{McpHandle, Memories, Suspending};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -107,6 +107,7 @@ impl Module for ConsoleModule {
             Memories::CLEAR,
             "Clear what flow rules remember of other callers, in the console",
         );
+        declare.permission(Suspending::PERMISSION, "Suspend and resume callers, in the console");
         declare.permission(Tenancy::ALL_TENANTS, "See and decide for every tenant, in the console");
         declare.hold_page(&format!("{PATH}/approvals/"));
         #[cfg(feature = "oauth")]
@@ -168,6 +169,7 @@ impl Module for ConsoleModule {
             search: self.searches.clone(),
             clients: clients(&section, &sign_ins),
             state: start.state().cloned(),
+            suspensions: start.suspensions().clone(),
             callers,
             link: link.clone(),
             sessions: Sessions::new(

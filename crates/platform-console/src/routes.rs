@@ -8,6 +8,7 @@ use crate::{
     context::{Console, Viewer},
     layout,
     names::{ACCESS, TRAIL},
+    own,
     response::{self, Answer, Problem, Response},
     sign_in,
     tab::Tab,
@@ -98,7 +99,7 @@ impl Viewer<'_> {
     async fn route(&self, path: &str, form: Option<Body>) -> Answer {
         match (&Vec::from_iter(path.split('/'))[..], form) {
             ([""], None) => {
-                let first = self.tabs.first().unwrap_or(&Tab::Approvals);
+                let first = self.tabs.first().unwrap_or(&Tab::Own);
                 response::redirect(&self.visit.link(first.page()))
             }
             (["approvals"], None) => approvals::list(self).await,
@@ -111,6 +112,11 @@ impl Viewer<'_> {
                 self.need(Tab::Access, ACCESS)?;
                 access::page(self).await
             }
+            (["access"], Some(form)) => {
+                self.need(Tab::Access, ACCESS)?;
+                access::suspend_or_resume(self, form).await
+            }
+            (["me"], None) => own::page(self).await,
             (["trail"], None) => {
                 self.need(Tab::Trail, TRAIL)?;
                 trail::page(self).await

@@ -1,6 +1,6 @@
 //! The three ways in: an issuer, a key that is marked for the console, and the one-time link.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use maud::html;
@@ -37,9 +37,16 @@ struct Underway {
 
 /// What the cookie holds.
 struct SignedIn {
-    /// Random. It is what signing out ends.
+    /// When it began, in milliseconds, a dot, and random text. It is what signing out ends.
     id: String,
     ticket: String,
+}
+
+impl SignedIn {
+    fn began(&self) -> SystemTime {
+        let millis = self.id.split_once('.').and_then(|(millis, _)| millis.parse().ok());
+        SystemTime::UNIX_EPOCH + Duration::from_millis(millis.unwrap_or_default())
+    }
 }
 
 fn signed_in(console: &Console, visit: &Visit) -> Option<SignedIn> {
@@ -49,28 +56,30 @@ fn signed_in(console: &Console, visit: &Visit) -> Option<SignedIn> {
 }
 
 pub(crate) async fn person(console: &Console, visit: &Visit) -> Result<Option<Principal>, Problem> {
-    let Some(SignedIn { id, ticket }) = signed_in(console, visit) else { return Ok(None) };
-    let has_ended = console.sign_outs.has(&id).await.map_err(|error| {
+    let Some(signed_in) = signed_in(console, visit) else { return Ok(None) };
+    let has_ended = console.sign_outs.has(&signed_in.id).await.map_err(|error| {
         tracing::warn!(%error, "cannot tell whether a sign-in to the console has ended");
         Problem::unavailable("Your sign-in cannot be checked")
     })?;
     if has_ended {
         return Ok(None);
     }
-    if ticket == LOCAL {
+    if signed_in.ticket == LOCAL {
         return Ok(console.sessions.is_local.then(Principal::local));
     }
-    console.sign_ins.resume(&ticket).await.map_err(|error| {
+    let person = console.sign_ins.resume(&signed_in.ticket).await.map_err(|error| {
         tracing::warn!(%error, "cannot resume a sign-in to the console");
         Problem::unavailable("Your sign-in cannot be checked")
-    })
+    })?;
+    let suspensions = console.suspensions().await?;
+    Ok(person.filter(|person| !suspensions.has_ended(person, signed_in.began())))
 }
 
 /// The page to go on to. Only one of the console's own will do.
 fn next(fields: &Fields) -> &str {
     let is_own = |page: &&str| {
         let name = page.split(['/', '?']).next().unwrap_or_default();
-        ["approvals", "access", "trail", "accounts"].contains(&name)
+        ["approvals", "access", "trail", "accounts", "callers", "me"].contains(&name)
             && page.len() <= MAX_NEXT_BYTES
             && page.bytes().all(|byte| byte.is_ascii_graphic())
     };
@@ -79,7 +88,8 @@ fn next(fields: &Fields) -> &str {
 
 async fn admit(console: &Console, visit: &Visit, ticket: &Ticket, next: &str) -> Answer {
     let mut response = response::redirect(&visit.link(next))?;
-    let signed_in = format!("{} {}", random_text(), ticket.text());
+    let began = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+    let signed_in = format!("{began}.{} {}", random_text(), ticket.text());
     console.sessions.write(SESSION, visit, &signed_in, ticket.expires(), &mut response)?;
     if console.sessions.read(LEFT, visit).is_some() {
         console.sessions.clear(LEFT, visit, &mut response);
@@ -174,7 +184,7 @@ pub(crate) async fn with_key(console: &Console, visit: &Visit, body: Body) -> An
             console,
             visit,
             next,
-            "That key is unknown, has expired, or is not marked `console = true`.",
+            "That key is unknown, has expired, or is not marked `console = true`. Or its holder is suspended.",
         ),
     }
 }

@@ -5,6 +5,7 @@ pub(crate) enum Tab {
     Access,
     Trail,
     Accounts,
+    Own,
 }
 
 impl Tab {
@@ -15,6 +16,7 @@ impl Tab {
             Self::Access => "access",
             Self::Trail => "trail",
             Self::Accounts => "accounts",
+            Self::Own => "me",
         }
     }
 
@@ -25,6 +27,7 @@ impl Tab {
             Self::Access => "Access",
             Self::Trail => "Trail",
             Self::Accounts => "Accounts",
+            Self::Own => "You",
         }
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Asked {
     pub(super) groups: Vec<String>,
     pub(super) scopes: Vec<String>,
     pub(super) attributes: Vec<(String, String)>,
+    /// Its groups and attributes began as those last seen of this very person.
+    pub(super) is_filled_in: bool,
 }
 
 pub(super) fn issuers<'a>(access: &Access<'a>) -> BTreeSet<&'a str> {
@@ -37,13 +39,20 @@ impl Asked {
             Some((name.trim().to_owned(), value.trim().to_owned()))
         };
         let attributes: Option<_> = query.all("attribute").map(attribute).collect();
+        let name = Principal::new(issuer, subject.unwrap_or_default());
         Ok(Self {
+            is_filled_in: query.get("seen") == Some(&name.to_string()),
             issuer: issuer.to_owned(),
             subject: subject.map(str::to_owned),
             groups: names(access, "group", Callers::group),
             scopes: names(access, "scope", Callers::scope),
             attributes: attributes.ok_or("Write Attribute like `tenant=acme`.")?,
         })
+    }
+
+    /// `None` if it is about a group, or everybody.
+    pub(super) fn name(&self) -> Option<Principal> {
+        Some(Principal::new(&self.issuer, self.subject.as_ref()?))
     }
 
     /// The known callers that it names: by their subject, or else by their groups. They are sorted, and no two are alike.

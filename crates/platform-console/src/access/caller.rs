@@ -11,7 +11,8 @@ use platform_mcp::ToolDefinition;
 
 use super::{
     asked::{self, Asked},
-    rules,
+    last_seen::{self, Seen},
+    rules, suspended,
     view::{Access, Numbered, conditions, demand},
 };
 use crate::{
@@ -30,6 +31,19 @@ pub(super) fn form(access: &Access<'_>, asked: Option<&Asked>) -> Markup {
     let issuer = asked.map(|asked| &*asked.issuer).or(query.get("issuer"));
     let mut issuers = asked::issuers(access);
     issuers.extend(issuer);
+    let typed = |name| Vec::from_iter(query.all(name).map(str::to_owned));
+    let (groups, attributes) = match asked {
+        Some(asked) => (
+            asked.groups.clone(),
+            asked.attributes.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+        ),
+        None => (typed("group"), typed("attribute")),
+    };
+    let lists = [
+        ("Group", "group", groups, "add one"),
+        ("Scope", "scope", typed("scope"), "add one"),
+        ("Attribute", "attribute", attributes, "name=value"),
+    ];
     html! {
         form.card.filters action=(access.viewer.link("access")) aria-label="Look up one caller" {
             label { "Issuer"
@@ -38,9 +52,12 @@ pub(super) fn form(access: &Access<'_>, asked: Option<&Asked>) -> Markup {
                 }
             }
             (field("Subject", "subject", asked.map_or(query.get("subject"), |asked| asked.subject.as_deref()), "anybody"))
-            @for (label, name, example) in [("Group", "group", "add one"), ("Scope", "scope", "add one"), ("Attribute", "attribute", "name=value")] {
-                @for value in query.all(name) { (field(label, name, Some(value), "")) }
+            @for (label, name, values, example) in &lists {
+                @for value in values { (field(label, name, Some(value), "")) }
                 (field(label, name, None, example))
+            }
+            @if let Some(name) = asked.filter(|asked| asked.is_filled_in).and_then(Asked::name) {
+                input type="hidden" name="seen" value=(name);
             }
             button.primary { "Look up" }
         }
@@ -48,18 +65,27 @@ pub(super) fn form(access: &Access<'_>, asked: Option<&Asked>) -> Markup {
 }
 
 pub(super) async fn one(access: &Access<'_>, issuer: &str) -> Result<Markup, Problem> {
-    let asked = Asked::read(access, issuer);
+    let mut asked = Asked::read(access, issuer);
+    let (mut seen, mut standing) = (Seen::NotSought, Markup::default());
+    if let Ok(asked) = &mut asked {
+        seen = last_seen::fill_in(access, asked).await;
+        let is_nobody = asked.issuer == Principal::API_KEY && asked.keys(access).is_empty();
+        if let Some(subject) = &asked.subject {
+            standing = suspended::standing(access, &asked.issuer, subject, is_nobody).await?;
+        }
+    }
     let answer = match &asked {
         Ok(asked) if asked.issuer == Principal::API_KEY && asked.subject.is_some() => {
             of_keys(access, asked).await?
         }
-        Ok(asked) => of_stand_in(access, asked).await?,
+        Ok(asked) => of_stand_in(access, asked, &seen).await?,
         Err(mistake) => html! { p.notice.bad role="alert" { (prose(mistake)) } },
     };
     Ok(html! {
         (layout::back(access.viewer, "access?view=callers", "All callers"))
         header.heading { h1 { "What this caller may do" } }
         (form(access, asked.as_ref().ok()))
+        (standing)
         (answer)
     })
 }
@@ -99,7 +125,7 @@ async fn of_keys(access: &Access<'_>, asked: &Asked) -> Result<Markup, Problem> 
     })
 }
 
-async fn of_stand_in(access: &Access<'_>, asked: &Asked) -> Result<Markup, Problem> {
+async fn of_stand_in(access: &Access<'_>, asked: &Asked, seen: &Seen) -> Result<Markup, Problem> {
     let caller = asked.stand_in(access);
     let is_given = |name: &str| asked.attributes.iter().any(|(given, _)| given == name);
     let assumed =
@@ -117,9 +143,9 @@ async fn of_stand_in(access: &Access<'_>, asked: &Asked) -> Result<Markup, Probl
     Ok(html! {
         @if !is_built_in {
             p.notice {
-                "This takes them to have only the groups and scopes above. A real caller has those of their credential."
+                (seen.in_words())
                 @if !assumed.is_empty() {
-                    " It also takes them to have some " (prose(&format!("`{}`", assumed.join("`, `")))) ". Give a value above, or leave one empty, as in " code { (assumed[0]) "=" } "."
+                    " This takes them to have some " (prose(&format!("`{}`", assumed.join("`, `")))) ". Give a value above, or leave one empty, as in " code { (assumed[0]) "=" } "."
                 }
             }
         }

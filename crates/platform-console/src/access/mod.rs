@@ -3,8 +3,10 @@
 mod asked;
 mod caller;
 mod callers;
+mod last_seen;
 mod remembering;
 mod rules;
+mod suspended;
 mod tools;
 mod view;
 mod views;
@@ -14,10 +16,12 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use crate::{context::Viewer, layout, response::Answer, tab::Tab, text::prose, visit::page_with};
+pub(crate) use suspended::suspend_or_resume;
 use view::Access;
+pub(crate) use view::{conditions, demand};
 
 pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
-    let access = Access::new(viewer);
+    let access = Access::new(viewer, viewer.console.suspensions().await?);
     let query = &viewer.visit.query;
     let content = match (query.get("tool"), query.get("issuer"), query.get("view")) {
         (Some(tool), ..) => tools::one(&access, tool)?,
@@ -27,6 +31,7 @@ pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
         (_, _, Some("flows")) => access.overview("flows", remembering::flows(&access)),
         (_, _, Some("budgets")) => access.overview("budgets", remembering::budgets(&access)),
         (_, _, Some("views")) => access.overview("views", views::all(&access)),
+        (_, _, Some("suspended")) => access.overview("suspended", suspended::all(&access)),
         _ => access.overview("tools", tools::all(&access)?),
     };
     let content = html! {
@@ -48,9 +53,10 @@ impl<'a> Access<'a> {
             ("flows", "Flows", self.review.rules().flows().count()),
             ("budgets", "Budgets", self.review.rules().budgets().count()),
             ("views", "Views", self.review.views().count()),
+            ("suspended", "Suspended", self.suspended().len()),
         ];
         html! {
-            (layout::heading(html! { "Access" }, "Who may call what, as this server is configured. Nothing can be changed here."))
+            (layout::heading(html! { "Access" }, "Who may call what, as this server is configured. No page changes the configuration."))
             nav.views aria-label="Lists" {
                 @for (view, label, count) in views {
                     a href=(self.viewer.link(&page_with("access", "view", view))) aria-current=[(view == current).then_some("page")] {

@@ -1,11 +1,15 @@
 //! What the lists of the Access page share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use maud::{Markup, html};
 use platform_hosting::{
     Principal, Tenancy,
     permissions::{Approval, Callers, Grant, Permission},
+    suspension::SuspensionList,
 };
 use platform_mcp::{Review, conditions_in_words};
 
@@ -30,6 +34,7 @@ pub(super) struct Access<'a> {
     by_permission: BTreeMap<&'a Permission, Vec<Numbered<'a>>>,
     pub(super) known: Vec<Principal>,
     pub(super) is_confined: bool,
+    pub(super) suspensions: Arc<SuspensionList>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +44,7 @@ pub(super) struct Numbered<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub(super) fn new(viewer: &'a Viewer<'a>) -> Self {
+    pub(super) fn new(viewer: &'a Viewer<'a>, suspensions: Arc<SuspensionList>) -> Self {
         let review = &viewer.console.review;
         let mut known = review.known_callers();
         known.retain(|caller| viewer.tenancy.includes(caller.tenant()));
@@ -55,6 +60,7 @@ impl<'a> Access<'a> {
             by_permission: BTreeMap::new(),
             known,
             is_confined,
+            suspensions,
         };
         for (number, grant) in (1..).zip(review.rules().grants()) {
             if access.may_name(grant.callers()) {
@@ -88,14 +94,15 @@ impl<'a> Access<'a> {
     }
 
     pub(super) fn search_box(&self, view: &str, label: &str) -> Markup {
+        let query = &self.viewer.visit.query;
         html! {
-                    form.search role="search" action=(self.viewer.link("access")) {
-                        input type="hidden" name="view" value=(view);
-                        @if let Some(name) = self.viewer.visit.query.get("in") { input type="hidden" name="in" value=(name); }
-        input type="search" name="q" value=[self.viewer.visit.query.get("q")] aria-label=(label) placeholder=(label);
-                        button { "Search" }
-                    }
-                }
+            form.search role="search" action=(self.viewer.link("access")) {
+                input type="hidden" name="view" value=(view);
+                @if let Some(name) = query.get("in") { input type="hidden" name="in" value=(name); }
+                input type="search" name="q" value=[query.get("q")] aria-label=(label) placeholder=(label);
+                button { "Search" }
+            }
+        }
     }
 
     /// The page of `all` that is asked for, and links to the others.
@@ -145,11 +152,11 @@ impl<'a> Access<'a> {
     }
 }
 
-pub(super) fn conditions(grant: &Grant) -> Markup {
+pub(crate) fn conditions(grant: &Grant) -> Markup {
     html! { span.quiet[grant.conditions().is_empty()] { (prose(&conditions_in_words(grant.conditions()))) } }
 }
 
-pub(super) fn demand(grant: &Grant) -> Markup {
+pub(crate) fn demand(grant: &Grant) -> Markup {
     match grant.approval().map(Approval::permission) {
         None => html! { span.badge.good { "runs at once" } },
         Some(None) => html! { span.badge.held { "caller confirms" } },

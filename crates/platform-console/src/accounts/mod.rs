@@ -74,7 +74,9 @@ pub(crate) async fn route(viewer: &Viewer<'_>, below: &[&str], form: Option<Body
 
 async fn page(viewer: &Viewer<'_>, state: &State, notice: Option<Notice<'_>>) -> Answer {
     let connected = Connected::all_of(state, &viewer.person).await.map_err(store_is_away)?;
-    let clients = SignedInClient::all_of(state, &viewer.person).await.map_err(store_is_away)?;
+    let suspensions = viewer.console.suspensions().await?;
+    let clients =
+        SignedInClient::all_of(state, &viewer.person, &suspensions).await.map_err(store_is_away)?;
     Ok(view::page(viewer, &connected, &clients, notice))
 }
 

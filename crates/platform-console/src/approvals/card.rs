@@ -164,7 +164,7 @@ fn verdict(held: &HeldCall) -> Markup {
         ),
         (HeldStatus::Void, _) => (
             "plain",
-            html! { "Its decision was void: it could not be proved, or its approver may no longer decide. Nothing ran." },
+            html! { "It is void: its caller was suspended, its approver may no longer decide, or the decision could not be proved. Nothing ran." },
         ),
         (_, Some(_)) if held.needs().all(|need| need.met_by().is_some()) => {
             ("plain", html! { "Approved by " (by) ", and not used in time. Nothing ran under it." })

@@ -1,0 +1,116 @@
+//! What a person's clients are listed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use maud::{Markup, html};
+use platform_hosting::{KeyLimit, Principal, permissions::Grant};
+use platform_mcp::ToolDefinition;
+
+use crate::{
+    access::{conditions, demand},
+    context::Viewer,
+    layout,
+    response::Problem,
+    text::{counted, shown},
+};
+
+/// Of one subject, each with rights of its own.
+const MAX_KEYS: usize = 20;
+/// With more tools than this, each permission's are folded away.
+const UNFOLDED_TOOLS: usize = 30;
+
+/// Each way in which they can call, with its list.
+pub(super) struct Callable(Vec<(Principal, Vec<ToolDefinition>)>);
+
+/// Whom the gate takes this person's clients for. The key that opens the console is none of theirs.
+fn callers_of(viewer: &Viewer<'_>) -> Vec<Principal> {
+    let person = &viewer.person;
+    match person.issuer() {
+        Principal::LOCAL => vec![Principal::anonymous(), Principal::local()],
+        Principal::API_KEY => {
+            let mut keys = Vec::new();
+            for key in viewer.console.review.known_callers() {
+                if key.id() == person.id() && KeyLimit::of(&key).is_none() && !keys.contains(&key) {
+                    keys.push(key);
+                }
+            }
+            keys.truncate(MAX_KEYS);
+            keys
+        }
+        _ => vec![person.clone()],
+    }
+}
+
+impl Callable {
+    pub(super) async fn of(viewer: &Viewer<'_>) -> Result<Self, Problem> {
+        let mut lists = Vec::new();
+        for caller in callers_of(viewer) {
+            let listed = viewer.console.review.list(&caller).await;
+            lists.push((
+                caller,
+                listed.map_err(|_| Problem::unavailable("Permissions cannot be checked"))?,
+            ));
+        }
+        Ok(Self(lists))
+    }
+
+    /// Whether any of their lists has this qualified name.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.iter().flat_map(|(_, tools)| tools).any(|tool| tool.qualified_name() == name)
+    }
+
+    pub(super) fn show(&self, viewer: &Viewer<'_>) -> Markup {
+        html! {
+            @if self.0.is_empty() {
+                (layout::empty("You have no key for a client", "The key that you signed in with opens only the console. An operator can make another."))
+            }
+            @for (caller, tools) in &self.0 { section.key { (list(viewer, caller, tools)) } }
+        }
+    }
+}
+
+fn list(viewer: &Viewer<'_>, caller: &Principal, tools: &[ToolDefinition]) -> Markup {
+    let mut by_permission = BTreeMap::<_, Vec<_>>::new();
+    for tool in tools {
+        by_permission.entry(tool.permission()).or_default().push(tool);
+    }
+    let rules = viewer.console.review.rules();
+    let own =
+        Vec::from_iter(rules.grants().map(|grant| &**grant).filter(|grant| grant.covers(caller)));
+    let named = |group: &&str| own.iter().any(|grant| grant.callers().group() == Some(group));
+    let groups = BTreeSet::from_iter(caller.groups().filter(named));
+    let how = match caller.issuer() {
+        Principal::ANONYMOUS => "Over HTTP, a client sees ",
+        Principal::LOCAL => "On standard input, a client sees ",
+        Principal::API_KEY => "With one of your keys, a client sees ",
+        _ => "Signed in as you, and with the same scopes, a client sees ",
+    };
+    html! {
+        p {
+            (how) strong { (counted(tools.len(), "tool")) }
+            @if !groups.is_empty() { ", since you are in " @for group in groups { span.tag { (shown(group)) } " " } }
+        }
+        @for (permission, under) in &by_permission {
+            @let grants = own.iter().filter(|grant| grant.permissions().any(|given| given == *permission));
+            (holding(&Vec::from_iter(grants.copied()), under, tools.len() <= UNFOLDED_TOOLS))
+        }
+    }
+}
+
+/// The tools of one permission, and on which terms.
+fn holding(grants: &[&Grant], tools: &[&ToolDefinition], is_open: bool) -> Markup {
+    html! {
+        section.card.holding {
+            details open[is_open] {
+                summary { (counted(tools.len(), "tool")) }
+                dl.facts {
+                    @for tool in tools {
+                        dt { code { (tool.qualified_name()) } }
+                        dd { (shown(tool.description().lines().next().unwrap_or_default())) }
+                    }
+                }
+            }
+            @for grant in grants { p { "With " (conditions(grant)) " " (demand(grant)) } }
+        }
+    }
+}
