@@ -27,7 +27,7 @@ mod handle;
 mod module;
 
 pub use approval::{
-    ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, Memories, Need, Remembrance,
+    ApprovalError, Approvals, HeldCall, HeldPage, HeldStatus, Memories, Need, Preview, Remembrance,
     RemembrancePage, SuspendError, Suspending,
 };
 pub use catalogue::{ToolCatalogue, ToolView, UnexposedTool};

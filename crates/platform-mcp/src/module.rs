@@ -168,8 +168,14 @@ impl McpModule {
     fn ask_for_needs(&mut self, all: &[Needs], gate: &Gate, prepare: &mut Prepare<'_>) {
         for Needs { tool, backends, settings } in all {
             let name = tool.qualified_name();
-            let is_left_out =
-                self.backed.as_ref().is_some_and(|only| only.iter().all(|one| one != name));
+            let runs_it = |called: &String| {
+                called == name
+                    || gate
+                        .catalogue
+                        .named(called)
+                        .is_some_and(|one| one.preview.as_deref() == Some(name))
+            };
+            let is_left_out = self.backed.as_ref().is_some_and(|only| !only.iter().any(runs_it));
             let Some(entry) = gate.catalogue.named(name).filter(|_| !is_left_out) else { continue };
             for backend in backends {
                 self.backends.add(backend, tool.name());

@@ -1,6 +1,6 @@
 use humantime::format_rfc3339_seconds;
 use platform_hosting::Principal;
-use platform_mcp::{ApprovalError, Approvals, HeldCall, HeldStatus, visible_json};
+use platform_mcp::{ApprovalError, Approvals, HeldCall, HeldStatus, Preview, visible_json};
 use serde_json::{Value, json};
 
 use crate::{
@@ -219,6 +219,9 @@ fn as_json(held: &HeldCall) -> Value {
     for (path, value) in held.defaults() {
         line["defaults"][path] = value.clone();
     }
+    if let Some(preview) = held.preview() {
+        line["preview"] = json!(preview);
+    }
     line
 }
 
@@ -234,6 +237,17 @@ fn as_text(held: &HeldCall) -> String {
     }
     for (path, value) in held.defaults() {
         text += &format!("\n  and    {path} = {}, by default", visible_json(value));
+    }
+    match held.preview() {
+        Some(Preview::Shown { tool, text: result, is_cut }) => {
+            let shown = visible_json(&result.parse().unwrap_or(Value::from(result.as_str())));
+            text +=
+                &format!("\n  on     {shown}{}, as {tool} gave it", if *is_cut { "…" } else { "" });
+        }
+        Some(Preview::Missing(why)) => {
+            text += &format!("\n  on     no preview: {}", why.escape_debug())
+        }
+        _ => {}
     }
     text += &format!("\n  needs  {needs}, by {}", format_rfc3339_seconds(held.expires()));
     text += &format!("\n  under  {}\n", held.rule());

@@ -1,7 +1,7 @@
 //! One held call. Its buttons come after all that must be read.
 
 use maud::{Markup, html};
-use platform_mcp::{HeldCall, HeldStatus};
+use platform_mcp::{HeldCall, HeldStatus, Preview};
 use serde_json::Value;
 
 use crate::{
@@ -33,6 +33,7 @@ pub(super) fn card(viewer: &Viewer<'_>, held: &HeldCall, may_decide: bool) -> Ma
             p.description { @for line in held.description().lines() { (shown(line)) " " } }
             (arguments(held))
             (defaults(held))
+            (preview(held))
             dl.facts {
                 @for (attribute, value) in held.attributes() {
                     dt { "Runs with" } dd { code { "caller." (shown(attribute)) } " = " span.text { (shown(value)) } }
@@ -87,6 +88,34 @@ fn defaults(held: &HeldCall) -> Markup {
                     div { dt { code { (shown(parameter)) } small { (kind(value)) ", by default" } } dd { (written(value)) } }
                 }
             }
+        }
+    }
+}
+
+fn preview(held: &HeldCall) -> Markup {
+    html! {
+        @match held.preview() {
+            Some(Preview::Shown { tool, text, is_cut }) => section.preview aria-label="Preview" {
+                p.quiet { "What it would act on, as " code { (shown(tool)) } " gave it when this was asked. Others may have written it." }
+                (result(text))
+                @if *is_cut { p.quiet { "Only its first 16 KiB are here." } }
+            },
+            Some(Preview::Missing(why)) => p.notice.held { "There is no preview: " (shown(why)) },
+            _ => {},
+        }
+    }
+}
+
+/// An object is shown as arguments are.
+fn result(text: &str) -> Markup {
+    let members = match text.parse() {
+        Ok(Value::Object(members)) if !members.is_empty() => Vec::from_iter(members),
+        Ok(list @ Value::Array(_)) => vec![("result".to_owned(), list)],
+        _ => vec![("result".to_owned(), text.into())],
+    };
+    html! {
+        dl.arguments tabindex="0" {
+            @for (name, value) in &members { div { dt { code { (shown(name)) } } dd { (written(value)) } } }
         }
     }
 }

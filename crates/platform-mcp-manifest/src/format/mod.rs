@@ -104,6 +104,9 @@ pub(crate) struct ToolEntry {
     /// The parameters that name the object, and whose values the audit trail keeps.
     #[serde(default)]
     pub(crate) record: Vec<String>,
+    /// A read-only tool that shows what this one would act on. When a call is held, it is called with the
+    /// arguments that the two share, and the approver sees its result.
+    pub(crate) preview: Option<String>,
     /// What the model gets of the reply.
     #[serde(default)]
     pub(crate) reply: ReplyEntry,

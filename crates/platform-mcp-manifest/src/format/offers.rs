@@ -171,6 +171,7 @@ impl From<ResourceEntry> for ToolEntry {
             narrow: entry.narrow,
             rename: entry.rename,
             record: entry.record,
+            preview: None,
             reply: entry.reply,
         }
     }

@@ -104,6 +104,9 @@ pub(super) fn plan(
         .permission(entry.permission)
         .record(entry.record)
         .written_at(at.clone());
+    if let Some(preview) = entry.preview {
+        builder = builder.preview(preview);
+    }
     // A slip that is already reported is not found again in the schema.
     let is_by_hand = entry.input_schema.is_some() && reader.problems.is_empty();
     builder = with_parameters(builder, schema, is_by_hand, &parameters);

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::{
     decision::Decision,
     needs::{Need, Remembered},
+    preview::Preview,
 };
 use crate::{
     ToolCall,
@@ -26,8 +27,9 @@ use crate::{
 };
 
 /// Of [`Details`]. The first has no `version`, and none of the members that have a default. Only one
-/// that has `remembered` is of the third.
-const VERSION: u32 = 3;
+/// that has `remembered` is of the third. In the fourth, the column of the arguments has an array: the preview,
+/// and then their JSON as a text.
+const VERSION: u32 = 4;
 
 /// A call that waits, or has waited, for a person to agree. `Debug` shows no argument.
 ///
@@ -38,6 +40,7 @@ pub struct HeldCall {
     stored: Hold,
     details: Details,
     arguments: Option<Value>,
+    preview: Option<Preview>,
 }
 
 /// What has become of a held call.
@@ -171,9 +174,16 @@ impl HeldCall {
         }
         stored.tenant.clone_from(&details.tenant);
         stored.arguments = Some(text);
-        let mut held = Self { stored, details, arguments: Some(arguments.clone()) };
+        let mut held = Self { stored, details, arguments: Some(arguments.clone()), preview: None };
         held.store_details();
         held
+    }
+
+    /// It is stored with the arguments, so that whatever erases those erases it.
+    pub(crate) fn add_preview(&mut self, preview: Preview) {
+        self.stored.arguments = Some(json!([preview, self.stored.arguments]).to_string());
+        self.preview = Some(preview);
+        self.store_details();
     }
 
     /// Reads one as its store has it.
@@ -189,8 +199,12 @@ impl HeldCall {
             )
             .into());
         }
-        let arguments = stored.arguments.as_deref().map(str::parse).transpose().map_err(damaged)?;
-        Ok(Self { stored, details, arguments })
+        let (preview, text) = match &stored.arguments {
+            Some(both) if details.version == 4 => serde_json::from_str(both).map_err(damaged)?,
+            text => (None, text.clone()),
+        };
+        let arguments = text.as_deref().map(str::parse).transpose().map_err(damaged)?;
+        Ok(Self { stored, details, arguments, preview })
     }
 
     pub(crate) fn stored(&self) -> &Hold {
@@ -379,7 +393,11 @@ impl HeldCall {
     }
 
     fn store_details(&mut self) {
-        self.details.version = if self.details.remembered.is_some() { VERSION } else { 2 };
+        self.details.version = match (&self.preview, &self.details.remembered) {
+            (Some(_), _) => 4,
+            (None, Some(_)) => 3,
+            (None, None) => 2,
+        };
         self.stored.details = json!(self.details).to_string();
     }
 
@@ -426,6 +444,7 @@ impl HeldCall {
         self.stored.fingerprint = None;
         self.stored.arguments = None;
         self.arguments = None;
+        self.preview = None;
         self.details.defaults.clear();
         self.store_details();
     }
@@ -490,6 +509,11 @@ impl HeldCall {
     pub fn defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
         let all = self.details.defaults.iter().filter(|_| self.arguments().is_some());
         all.map(|(path, value)| (path.as_str(), value))
+    }
+
+    /// `None` if its tool has none, and once the arguments are erased.
+    pub fn preview(&self) -> Option<&Preview> {
+        self.preview.as_ref().filter(|_| self.is_live())
     }
 
     /// What held it, in words.

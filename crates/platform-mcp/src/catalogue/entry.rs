@@ -28,6 +28,8 @@ pub(crate) struct Entry {
     pub(crate) records_intent: bool,
     /// The parameters whose values its records hold.
     pub(crate) recorded: Vec<String>,
+    /// The tool whose result is shown with a held call of this one.
+    pub(crate) preview: Option<String>,
     /// Those that a caller must have.
     pub(crate) attributes: Vec<String>,
     /// For each parameter that stands for another, the name of that one.

@@ -18,6 +18,7 @@ mod listing;
 mod memory;
 mod pass;
 mod passage;
+mod preview;
 mod rate;
 mod records;
 mod refusals;
@@ -307,6 +308,21 @@ impl Pipeline {
         undecided: bool,
         records: &mut Records<'_>,
     ) -> Result<(Admitted, Option<Arc<Claim>>, CallSlot), Ending> {
+        let (admitted, claim) = self.examine(tool, call, arguments, undecided, records).await?;
+        let slot = self.take_slot(&call.caller)?;
+        let slot = self.ask_the_tool(tool, call, &admitted.arguments, slot).await?;
+        Ok((admitted, claim, slot))
+    }
+
+    /// As far as no code of the tool's runs.
+    async fn examine(
+        &self,
+        tool: &Arc<Entry>,
+        call: &ToolCall,
+        arguments: Value,
+        undecided: bool,
+        records: &mut Records<'_>,
+    ) -> Result<(Admitted, Option<Arc<Claim>>), Ending> {
         let decision = self.gate.authorise(&call.caller, tool, undecided).await?;
         let examining = async {
             let arguments = self.gate.validate_arguments(tool, &call.caller, arguments).await?;
@@ -316,14 +332,11 @@ impl Pipeline {
                 self.gate.claim(tool, &call.caller, admitted.arguments).await?;
             Ok::<_, Ending>((Admitted { arguments, ..admitted }, claim))
         };
-        let (admitted, claim) = tokio::select! {
+        tokio::select! {
             biased;
-            examined = examining => examined?,
-            () = self.given_up(call) => return Err(Ending::Cancelled),
-        };
-        let slot = self.take_slot(&call.caller)?;
-        let slot = self.ask_the_tool(tool, call, &admitted.arguments, slot).await?;
-        Ok((admitted, claim, slot))
+            examined = examining => examined,
+            () = self.given_up(call) => Err(Ending::Cancelled),
+        }
     }
 
     /// Refuses new calls and waits for running ones, cancelling them once `overdue` completes.

@@ -30,6 +30,9 @@ pub(crate) fn tool(tool: &Entry) -> Value {
     if !tool.recorded.is_empty() {
         entry["record"] = json!(BTreeSet::from_iter(&tool.recorded));
     }
+    if let Some(preview) = &tool.preview {
+        entry["preview"] = preview.as_str().into();
+    }
     for (key, labels) in [("reads", tool.definition.reads()), ("writes", tool.definition.writes())]
     {
         if let Some(labels) = labels {

@@ -46,6 +46,7 @@ pub struct ToolBuilder {
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_record_intent: bool,
     pub(crate) recorded: Vec<String>,
+    pub(crate) preview: Option<String>,
     pub(crate) reads: Option<Vec<String>>,
     pub(crate) writes: Option<Vec<String>>,
     pub(crate) location: Location,
@@ -85,6 +86,7 @@ impl ToolBuilder {
             timeout: None,
             always_record_intent: false,
             recorded: Vec::new(),
+            preview: None,
             reads: None,
             writes: None,
             attributes: BTreeSet::new(),
@@ -151,6 +153,13 @@ impl ToolBuilder {
     pub fn record(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.recorded.extend(parameters.into_iter().map(Into::into));
         self
+    }
+
+    /// Names a read-only tool that shows what this one would act on. When a call is held, that one is
+    /// called as the same caller, with the arguments that they share, and whoever decides sees its result.
+    /// The model never does.
+    pub fn preview(self, tool: impl Into<String>) -> Self {
+        Self { preview: Some(tool.into()), ..self }
     }
 
     /// The declared labels of what its result may hold. Once there is a [flow rule](platform_permissions::Flow),
@@ -295,7 +304,7 @@ impl ToolBuilder {
     }
 
     /// Where faults should point, for a tool that is written in a file. They look there for the
-    /// keys `name`, `permission`, `record`, `input_schema` and `output_schema`.
+    /// keys `name`, `permission`, `record`, `preview`, `input_schema` and `output_schema`.
     pub fn written_at(self, location: Location) -> Self {
         Self { location, ..self }
     }

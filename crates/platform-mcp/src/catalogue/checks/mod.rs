@@ -2,6 +2,7 @@
 
 mod accounts;
 mod labels;
+mod previews;
 mod questions;
 mod resources;
 pub(crate) mod tool;
@@ -45,6 +46,7 @@ pub(crate) async fn build(
     let mut registered = Registered::new();
     let mut entries = Vec::new();
     let mut resources = Vec::new();
+    let mut previewed = Vec::new();
     let mut unexposed = Vec::new();
     let mut needs = Vec::new();
     let mut accounts = accounts::Accounts::default();
@@ -69,6 +71,9 @@ pub(crate) async fn build(
             if kind == ToolKind::Resource {
                 resources.push((entry.clone(), at.child("uri")));
             }
+            if entry.preview.is_some() {
+                previewed.push((entry.clone(), at.child("preview")));
+            }
             entries.push(entry);
         }
     }
@@ -83,6 +88,9 @@ pub(crate) async fn build(
         unexposed,
         needs,
     };
+    for (entry, at) in &previewed {
+        previews::check(entry, at, &built, prepare);
+    }
     if let Some(options) = options {
         for &kind in ToolKind::ALL {
             check_exposed(kind, options, &built, prepare);

@@ -103,6 +103,7 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         timeout: draft.timeout,
         records_intent,
         recorded: draft.recorded,
+        preview: draft.preview,
         attributes: draft.attributes.into_iter().collect(),
         twins: draft.twins,
         names_caller_to: draft.names_caller_to,

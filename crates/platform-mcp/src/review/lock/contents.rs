@@ -21,7 +21,8 @@ pub(super) fn first_format(catalogue: &ToolCatalogue) -> Value {
 }
 
 /// Also who may call them, what they do, and what is recorded of that. It is of version 2, of
-/// version 3 if it has a label, a flow rule or a budget, and of version 4 if it has a view.
+/// version 3 if it has a label, a flow rule or a budget, of version 4 if it has a view, and of version 5
+/// if a tool has a preview.
 pub(super) fn whole(review: &Review) -> impl Serialize {
     #[derive(Serialize)]
     struct Lock<'a> {
@@ -57,6 +58,9 @@ pub(super) fn whole(review: &Review) -> impl Serialize {
     if !review.views.is_empty() {
         rules["version"] = 4.into();
         rules["views"] = review.views().map(|one| (one.name(), view(one))).collect();
+    }
+    if review.catalogue().entries().any(|tool| tool.preview.is_some()) {
+        rules["version"] = 5.into();
     }
     Lock { rules, tools: Tools(review.catalogue()) }
 }

@@ -22,7 +22,7 @@ use crate::{McpOptions, Review};
 pub use changes::LockChange;
 pub use hidden::hidden_in_lock;
 
-const LATEST: u64 = 4;
+const LATEST: u64 = 5;
 const MAX_MIB: u64 = 64;
 const REMEDY: &str = "review the change, then run the `lock` command to accept it";
 
