@@ -12,6 +12,7 @@ use crate::{
     database::Database,
     row::{self, NewRow, Row},
     sealing::{Chain, Seal, StoredSeal},
+    state_table,
 };
 
 pub(crate) struct Appender {
@@ -44,17 +45,29 @@ impl Appender {
             Some(chain) => seal(chain, records),
             None => [unsealed(records), String::new()],
         };
-        let (sql, parameter) = match last {
-            Some((last, parameter)) => (format!("{}; {last}; COMMIT", self.statement), parameter),
-            None => (format!("{}; COMMIT", self.statement), ""),
-        };
-        self.database.rows(&sql, &[&rows, &seals, parameter]).await.map(drop)
+        let (mut sql, notices) = self.statement_for(records);
+        let (last, parameter) = last.unzip();
+        for statement in last.into_iter().chain(["COMMIT"]) {
+            sql = format!("{sql}; {statement}");
+        }
+        let parameters = [&rows, &seals, parameter.unwrap_or_default(), &notices];
+        self.database.rows(&sql, &parameters).await.map(drop)
+    }
+
+    /// With the value of `$4`, which is what these records bring along.
+    fn statement_for(&self, records: &[&NewRow]) -> (String, String) {
+        let notices = records.iter().flat_map(|record| &record.notices);
+        match state_table::adding(notices, self.database.dialect(), "$4") {
+            Some((adding, rows)) => (format!("{}; {adding}", self.statement), rows),
+            None => (self.statement.clone(), String::new()),
+        }
     }
 
     /// Stores records in one commit. One that is already there is skipped, so a retry is safe.
     pub(crate) async fn append(&mut self, records: &[&NewRow]) -> Result<(), StoreError> {
-        let Some(chain) = &mut self.chain else {
-            return self.database.write(&self.statement, &[&unsealed(records)]).await;
+        let Some(chain) = self.chain.clone() else {
+            let (sql, notices) = self.statement_for(records);
+            return self.database.write(&sql, &[&unsealed(records), "", "", &notices]).await;
         };
 
         // A seal must list exactly the records that its commit adds. So a duplicate fails the commit,
@@ -65,9 +78,10 @@ impl Appender {
         loop {
             let mut longer = chain.clone();
             let [rows, seals] = seal(&mut longer, &records);
-            match self.database.write(&self.statement, &[&rows, &seals]).await {
+            let (sql, notices) = self.statement_for(&records);
+            match self.database.write(&sql, &[&rows, &seals, "", &notices]).await {
                 Ok(()) => {
-                    *chain = longer;
+                    self.chain = Some(longer);
                     return Ok(());
                 }
                 Err(error) if error.cause == Cause::Duplicate => {

@@ -95,7 +95,11 @@ impl StateStore for Faulty {
         fail()
     }
 
-    async fn remove(&self, _: &str, _: &str) -> Result<bool, BoxError> {
+    async fn add(&self, _: &Entry) -> Result<bool, BoxError> {
+        fail()
+    }
+
+    async fn remove(&self, _: &str, _: &[&str]) -> Result<bool, BoxError> {
         fail()
     }
 }

@@ -8,7 +8,9 @@ use platform_store::{
     sql::{Column, written},
 };
 
-use crate::{appender::Appender, database::Database, filter::Conditions, row::NewRow, stretch};
+use crate::{
+    appender::Appender, database::Database, filter::Conditions, row::NewRow, state_table, stretch,
+};
 
 const COLUMNS: [Column; 8] = [
     Column::Text("id"),
@@ -111,6 +113,9 @@ pub(crate) async fn hold(
     if live.is_none() && open_of(database, &hold.caller_key).await? < limit as u64 {
         database.rows(&format!("{ERASE} WHERE fingerprint = $1"), &[fingerprint]).await?;
         insert(database, hold).await?;
+        if let Some((sql, rows)) = state_table::adding(&hold.entries, database.dialect(), "$1") {
+            database.rows(&sql, &[&rows]).await?;
+        }
         live = Some(hold.clone());
     }
     database.commit().await?;

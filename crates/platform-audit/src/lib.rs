@@ -22,6 +22,7 @@ mod row;
 mod sealing;
 mod search;
 mod state;
+mod state_table;
 mod store;
 mod stretch;
 mod tally;

@@ -1,6 +1,6 @@
 //! A record as it is stored, which is also what is sealed.
 
-use platform_hosting::AuditRecord;
+use platform_hosting::{AuditRecord, state};
 use platform_store::{
     StoreError,
     sql::{self, Column},
@@ -139,6 +139,8 @@ impl Row {
 /// A record that is ready to be stored. Its caller makes it, so that the one writer has less to do.
 pub(crate) struct NewRow {
     pub(crate) entry: Entry,
+    /// What is stored with it in `audit_state`.
+    pub(crate) notices: Vec<state::Entry>,
     /// JSON arrays of the columns before the place of its seal, and of those after it.
     before: String,
     after: String,
@@ -173,7 +175,12 @@ impl NewRow {
         let json =
             |part: &[Option<String>]| serde_json::to_string(part).expect("text is plain JSON");
         let (before, after) = (json(&fields[..CHAIN]), json(&fields[SEAL + 1..]));
-        Self { entry: Row(fields.into()).entry(), before, after }
+        Self {
+            entry: Row(fields.into()).entry(),
+            notices: record.entries().to_vec(),
+            before,
+            after,
+        }
     }
 
     /// Adds it to a list of rows for [`Dialect::insert`](sql::Dialect::insert). `place` is the JSON

@@ -1,4 +1,4 @@
-//! The store of sign-ins and accounts: the table `audit_state`.
+//! The store of sign-ins, accounts, suspensions and notices: the table `audit_state`.
 
 use std::{
     sync::Arc,
@@ -11,25 +11,21 @@ use platform_hosting::{
 };
 use platform_store::{
     Address, Cause, Parameters, StoreError, Transaction,
-    sql::{Column, written},
+    sql::{self, Dialect, written},
 };
 use tokio::{
     sync::{oneshot, watch},
     time::{sleep, timeout},
 };
 
-use crate::line::Line;
+use crate::{
+    line::Line,
+    state_table::{COLUMNS, parse, values},
+};
 
-const COLUMNS: [Column; 6] = [
-    Column::Text("kind"),
-    Column::Text("id"),
-    Column::Text("owner"),
-    Column::Text("expires"),
-    Column::Text("version"),
-    Column::Text("content"),
-];
-/// What `expires` holds for an entry that does not.
-const NEVER: &str = "never";
+const INSERT: &str =
+    "INSERT INTO audit_state VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, id) DO UPDATE";
+const SET: &str = "SET owner = $3, expires = $4, version = $5, content = $6";
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 const LONGEST_SWEEP: Duration = Duration::from_secs(10);
 const LONGEST_CLOSE: Duration = Duration::from_secs(4);
@@ -50,20 +46,6 @@ fn now() -> String {
     written(SystemTime::now())
 }
 
-fn parse(row: &str) -> Option<Entry> {
-    let [kind, id, owner, expires, version, text]: [String; 6] = serde_json::from_str(row).ok()?;
-    let mut entry = Entry::default();
-    if expires != NEVER {
-        entry.expires = Some(humantime::parse_rfc3339(&expires).ok()?);
-    }
-    entry.kind = kind;
-    entry.id = id;
-    entry.owner = owner;
-    entry.version = version;
-    entry.text = text;
-    Some(entry)
-}
-
 impl Entries {
     pub(crate) fn new(address: &Address) -> Self {
         Self {
@@ -81,7 +63,7 @@ impl Entries {
                 let late = |_| StoreError::new("the store did not answer in time");
                 let swept = timeout(LONGEST_SWEEP, self.sweep()).await.map_err(late).flatten();
                 if let Err(error) = swept {
-                    tracing::warn!(%error, "sign-ins that have ended were not dropped yet");
+                    tracing::warn!(%error, "sign-ins and notices that have ended were not dropped yet");
                 }
                 sleep(SWEEP_EVERY).await;
             }
@@ -115,9 +97,14 @@ impl Entries {
     }
 
     /// Whether the statement found a row to change.
-    async fn change(&self, statement: &str, parameters: Parameters<'_>) -> Result<bool, BoxError> {
+    async fn change(
+        &self,
+        statement: impl FnOnce(Dialect) -> String,
+        parameters: Parameters<'_>,
+    ) -> Result<bool, BoxError> {
         let mut lent = self.changing.lend().await?;
         let database = lent.database();
+        let statement = statement(database.dialect());
         database.begin(Transaction::Change).await?;
         let changed = database.rows(&format!("{statement} RETURNING id"), parameters).await?;
         database.commit().await?;
@@ -137,7 +124,10 @@ impl StateStore for Entries {
             && error.cause != Cause::Contention
         {
             let remedy = "run `platform audit migrate` as the owner of the tables";
-            return Err(format!("sign-ins and accounts cannot be kept: {error}; {remedy}").into());
+            return Err(format!(
+                "sign-ins, accounts and notices cannot be kept: {error}; {remedy}"
+            )
+            .into());
         }
         lent.give_back();
         self.is_in_use.send_replace(true);
@@ -167,23 +157,29 @@ impl StateStore for Entries {
     }
 
     async fn put(&self, entry: &Entry, replaces: Option<&str>) -> Result<bool, BoxError> {
-        const SET: &str = "SET owner = $3, expires = $4, version = $5, content = $6";
-        let expires = entry.expires.map_or(NEVER.to_owned(), written);
-        let mut parameters =
-            vec![&*entry.kind, &entry.id, &entry.owner, &expires, &entry.version, &entry.text];
+        let values = values(entry);
+        let mut parameters = Vec::from_iter(values.iter().map(String::as_str));
         parameters.extend(replaces);
         let statement = match replaces {
             Some(_) => {
                 format!("UPDATE audit_state {SET} WHERE kind = $1 AND id = $2 AND version = $7")
             }
-            None => format!(
-                "INSERT INTO audit_state VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, id) DO UPDATE {SET}"
-            ),
+            None => format!("{INSERT} {SET}"),
         };
-        self.change(&statement, &parameters).await
+        self.change(|_| statement, &parameters).await
     }
 
-    async fn remove(&self, kind: &str, id: &str) -> Result<bool, BoxError> {
-        self.change("DELETE FROM audit_state WHERE kind = $1 AND id = $2", &[kind, id]).await
+    async fn add(&self, entry: &Entry) -> Result<bool, BoxError> {
+        let (values, now) = (values(entry), now());
+        let parameters = Vec::from_iter(values.iter().chain([&now]).map(String::as_str));
+        self.change(|_| format!("{INSERT} {SET} WHERE audit_state.expires <= $7"), &parameters)
+            .await
+    }
+
+    async fn remove(&self, kind: &str, ids: &[&str]) -> Result<bool, BoxError> {
+        let statement = |dialect: Dialect| {
+            format!("DELETE FROM audit_state WHERE kind = $1 AND {}", dialect.is_among("id", "$2"))
+        };
+        self.change(statement, &[kind, &sql::list(ids.iter().copied())]).await
     }
 }

@@ -110,6 +110,7 @@ impl Module for ConsoleModule {
         declare.permission(Suspending::PERMISSION, "Suspend and resume callers, in the console");
         declare.permission(Tenancy::ALL_TENANTS, "See and decide for every tenant, in the console");
         declare.hold_page(&format!("{PATH}/approvals/"));
+        declare.record_page(&format!("{PATH}/trail?correlation="));
         #[cfg(feature = "oauth")]
         declare.accounts_page(&format!("{PATH}/accounts"));
         if let Some(section) = &section

@@ -3,6 +3,7 @@
 mod audit;
 mod authenticator;
 mod declared;
+mod entry;
 mod generation;
 mod grants;
 mod guarded;
@@ -12,6 +13,7 @@ mod known_callers;
 mod logging;
 pub mod memory;
 mod module;
+pub mod notice;
 pub mod observe;
 mod options;
 mod own_url;

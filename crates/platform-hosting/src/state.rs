@@ -1,39 +1,13 @@
 //! Small entries that every replica must see, such as sign-ins and accounts.
 
-use std::{sync::Arc, time::SystemTime};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use uuid::Uuid;
 
+pub use crate::entry::Entry;
 use crate::{AuditTrail, BoxError, StateKey, guarded::guarded};
 
 const STORE: &str = "the store";
-
-/// One row. The store reads nothing into its texts.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Entry {
-    /// What it is, such as `account`.
-    pub kind: String,
-    /// Unique among those of its kind.
-    pub id: String,
-    /// What it can be listed by.
-    pub owner: String,
-    /// From then on the store acts as if it were not there, and soon it is not.
-    pub expires: Option<SystemTime>,
-    /// Each write gives it one that it has never had.
-    pub version: String,
-    /// Its content.
-    pub text: String,
-}
-
-impl Entry {
-    /// One with no owner, which does not expire, under a new version.
-    pub fn new(kind: impl Into<String>, id: impl Into<String>, text: impl Into<String>) -> Self {
-        let version = Uuid::now_v7().simple().to_string();
-        Self { kind: kind.into(), id: id.into(), version, text: text.into(), ..Self::default() }
-    }
-}
 
 /// Keeps [`Entry`]s for all replicas together. A write is durable once it has returned.
 pub trait StateStore: Send + Sync + 'static {
@@ -61,8 +35,15 @@ pub trait StateStore: Send + Sync + 'static {
         replaces: Option<&str>,
     ) -> impl Future<Output = Result<bool, BoxError>> + Send;
 
-    /// Says whether it was there. Of any that race, only one is told so.
-    fn remove(&self, kind: &str, id: &str) -> impl Future<Output = Result<bool, BoxError>> + Send;
+    /// Stores it unless its id is taken, and says whether it did. Of any that race, only one may.
+    fn add(&self, entry: &Entry) -> impl Future<Output = Result<bool, BoxError>> + Send;
+
+    /// Says whether any was there. Of any that race for one, only one is told so.
+    fn remove(
+        &self,
+        kind: &str,
+        ids: &[&str],
+    ) -> impl Future<Output = Result<bool, BoxError>> + Send;
 
     /// Called before a generation that keeps entries begins to serve, once every module has started.
     /// An error stops the startup or the reload. Suspensions are read and written without it.
@@ -122,9 +103,14 @@ impl State {
         guarded(STORE, self.0.store.put(entry, replaces)).await?
     }
 
+    /// See [`StateStore::add`], likewise.
+    pub async fn add(&self, entry: &Entry) -> Result<bool, BoxError> {
+        guarded(STORE, self.0.store.add(entry)).await?
+    }
+
     /// See [`StateStore::remove`].
-    pub async fn remove(&self, kind: &str, id: &str) -> Result<bool, BoxError> {
-        guarded(STORE, self.0.store.remove(kind, id)).await?
+    pub async fn remove(&self, kind: &str, ids: &[&str]) -> Result<bool, BoxError> {
+        guarded(STORE, self.0.store.remove(kind, ids)).await?
     }
 }
 
@@ -145,7 +131,8 @@ pub(crate) trait DynStateStore: Send + Sync {
         count: usize,
     ) -> Result<Vec<Entry>, BoxError>;
     async fn put(&self, entry: &Entry, replaces: Option<&str>) -> Result<bool, BoxError>;
-    async fn remove(&self, kind: &str, id: &str) -> Result<bool, BoxError>;
+    async fn add(&self, entry: &Entry) -> Result<bool, BoxError>;
+    async fn remove(&self, kind: &str, ids: &[&str]) -> Result<bool, BoxError>;
     async fn open(&self) -> Result<(), BoxError>;
 }
 
@@ -169,8 +156,12 @@ impl<S: StateStore> DynStateStore for S {
         StateStore::put(self, entry, replaces).await
     }
 
-    async fn remove(&self, kind: &str, id: &str) -> Result<bool, BoxError> {
-        StateStore::remove(self, kind, id).await
+    async fn add(&self, entry: &Entry) -> Result<bool, BoxError> {
+        StateStore::add(self, entry).await
+    }
+
+    async fn remove(&self, kind: &str, ids: &[&str]) -> Result<bool, BoxError> {
+        StateStore::remove(self, kind, ids).await
     }
 
     async fn open(&self) -> Result<(), BoxError> {

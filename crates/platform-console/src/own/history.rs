@@ -80,9 +80,9 @@ impl History {
         let Some(refused) = &self.refused else {
             return html! { p.quiet { "The trail cannot be read here now." } };
         };
-        let (known, unknown): (Vec<_>, Vec<_>) = refused
-            .iter()
-            .partition(|record| !record.is_call() || callable.has(&qualified(record)));
+        let (known, unknown): (Vec<_>, Vec<_>) = refused.iter().partition(|record| {
+            !record.is_call() || record.qualified_target().is_some_and(|name| callable.has(&name))
+        });
         html! {
             @if refused.is_empty() { p.quiet { "Nothing." } }
             @if !known.is_empty() {
@@ -121,15 +121,6 @@ async fn own_records(
             && (record.is_call() || record.action() == "authenticate")
     });
     Some(records)
-}
-
-fn qualified(record: &AuditRecord) -> String {
-    let name = record.target().unwrap_or_default();
-    match record.action() {
-        "resource.read" => format!("resource:{name}"),
-        "prompt.get" => format!("prompt:{name}"),
-        _ => name.to_owned(),
-    }
 }
 
 fn status(held: &HeldCall) -> Markup {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::{AuditOutcome, id};
-use crate::Principal;
+use crate::{Principal, entry::Entry};
 
 /// Who did what to which, and how it ended. It holds no result, and only the arguments that were
 /// chosen to name the object.
@@ -44,6 +44,8 @@ pub struct AuditRecord {
     reason: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     groups: Option<Arc<[String]>>,
+    #[serde(skip)]
+    entries: Option<Arc<[Entry]>>,
 }
 
 impl AuditRecord {
@@ -74,6 +76,7 @@ impl AuditRecord {
             approver: None,
             reason: None,
             groups: None,
+            entries: None,
         }
     }
 
@@ -81,7 +84,7 @@ impl AuditRecord {
     #[must_use]
     pub fn followed_by(&self, outcome: AuditOutcome) -> Self {
         let (id, time) = id::now();
-        Self { id, time, outcome, ..self.clone() }
+        Self { id, time, outcome, entries: None, ..self.clone() }
     }
 
     /// Names what was acted on.
@@ -155,6 +158,18 @@ impl AuditRecord {
         Self { groups: (!groups.is_empty()).then(|| groups.into()), ..self }
     }
 
+    /// Adds what a sink that also [keeps state](crate::state::StateStore) is to store in the same transaction.
+    /// They are no part of the record.
+    #[must_use]
+    pub fn with_entries(self, entries: Vec<Entry>) -> Self {
+        Self { entries: (!entries.is_empty()).then(|| entries.into()), ..self }
+    }
+
+    /// See [`with_entries`](Self::with_entries).
+    pub fn entries(&self) -> &[Entry] {
+        self.entries.as_deref().unwrap_or_default()
+    }
+
     /// Files it under the tenant that was acted on, or under none, in place of the caller's.
     #[must_use]
     pub fn with_tenant(self, tenant: Option<&str>) -> Self {
@@ -199,6 +214,16 @@ impl AuditRecord {
     /// What it was done to. For a call, the tool's name if that is a valid one.
     pub fn target(&self) -> Option<&str> {
         self.target.as_deref()
+    }
+
+    /// The same, with `resource:` or `prompt:` before the name of one of those.
+    pub fn qualified_target(&self) -> Option<String> {
+        let prefix = match self.action() {
+            "resource.read" => "resource:",
+            "prompt.get" => "prompt:",
+            _ => "",
+        };
+        Some(format!("{prefix}{}", self.target()?))
     }
 
     /// How it ended.

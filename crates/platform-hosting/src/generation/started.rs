@@ -13,6 +13,7 @@ use crate::{
     diagnostics::{Diagnostic, causes},
     hold::Holds,
     module::{DynModule, Started},
+    notice::Subscribers,
     observe::Serving,
     own_url::OwnUrl,
     sign_in::SignIns,
@@ -34,6 +35,7 @@ pub(crate) struct Generation {
     pub(crate) authorizer: Authorizer,
     pub(crate) sign_ins: SignIns,
     pub(crate) callers: KnownCallers,
+    pub(crate) subscribers: Subscribers,
 }
 
 impl Checked {
@@ -68,7 +70,7 @@ impl Checked {
             failure = holds.open().await.err().map(|error| causes(&*error));
         }
         if failure.is_none()
-            && let Some(state) = self.state()
+            && let Some(state) = self.state().or(self.notices())
         {
             failure = state.open().await.err().map(|error| causes(&*error));
         }
@@ -99,6 +101,18 @@ impl Checked {
         self.inheritance.services.state.as_ref().filter(|_| self.needs.state)
     }
 
+    fn notices(&self) -> Option<&State> {
+        self.inheritance.services.state.as_ref().filter(|_| self.needs.notices)
+    }
+
+    fn subscribers(&self) -> Subscribers {
+        Subscribers {
+            all: self.registries.subscribers.clone().into(),
+            hold_page: self.link_to(self.registries.hold_page.as_ref()),
+            record_page: self.link_to(self.registries.record_page.as_ref()),
+        }
+    }
+
     fn link_to(&self, page: Option<&String>) -> Option<PageLink> {
         let host = OwnUrl::of(&self.settings, &self.inheritance.services.address);
         Some(PageLink { host, page: page?.clone() })
@@ -116,7 +130,10 @@ impl Checked {
             Member::OfGeneration(_) => self.policy.authorizer.clone(),
         };
         let Some(module) = member.module() else { return Ok(()) };
+        let subscribers = self.subscribers();
         let mut start = Start {
+            notices: self.notices(),
+            subscribers: &subscribers,
             authorizer: &authorizer,
             audit: &services.trail,
             search: services.search.as_ref(),
@@ -158,6 +175,7 @@ impl Checked {
         holds: Option<Holds>,
         started: Started,
     ) -> Generation {
+        let subscribers = self.subscribers();
         let Self {
             config,
             mut settings,
@@ -207,6 +225,7 @@ impl Checked {
             findings,
             started,
             sign_ins,
+            subscribers,
         }
     }
 }

@@ -34,6 +34,9 @@ pub struct Hold {
     pub approved_at: Option<SystemTime>,
     /// The `details` that the hold which it replaces must still have. It is not stored.
     pub follows: Option<String>,
+    /// What [`HoldStore::hold`] is to add to the [state](crate::state::StateStore) in the same transaction, if
+    /// it stores this hold. They are no part of it.
+    pub entries: Vec<crate::entry::Entry>,
 }
 
 impl Hold {
@@ -50,6 +53,7 @@ impl Hold {
             details: String::new(),
             approved_at: None,
             follows: None,
+            entries: Vec::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     diagnostics::{Decoder, Diagnostic, Location},
     hold::{DeclaredStore, HoldStore},
     memory::Ledger,
+    notice::Subscriber,
     observe::Observer,
     options::HostSettings,
     sign_in::{DynSignIn, SignIn},
@@ -281,7 +282,21 @@ impl Declare<'_> {
         });
     }
 
-    /// Adds the store of sign-ins and accounts. There is one at most.
+    /// Says where a person reads the records of one action: likewise, followed by their correlation.
+    pub fn record_page(&mut self, path_or_url: &str) {
+        let page = path_or_url.to_owned();
+        self.contribute(move |declare| {
+            declare.registries.record_page.get_or_insert_with(|| page.clone());
+        });
+    }
+
+    /// Adds something that is told of events. Its module must also say that it [will notify](crate::Prepare::will_notify).
+    pub fn subscriber(&mut self, subscriber: impl Subscriber) {
+        let subscriber = Arc::new(subscriber);
+        self.contribute(move |declare| declare.registries.subscribers.push(subscriber.clone()));
+    }
+
+    /// Adds the store of sign-ins, accounts, suspensions and notices. There is one at most.
     pub fn state_store(&mut self, store: impl StateStore) {
         let Some(process) = self.of_process("a store of state") else { return };
         if process.state_store.replace(Arc::new(store)).is_some() {

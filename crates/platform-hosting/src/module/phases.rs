@@ -11,6 +11,7 @@ use crate::{
     AuditSearch, AuditTrail, PageLink, Principal,
     hold::Holds,
     memory::Memory,
+    notice::Subscribers,
     observe::Observers,
     state::State,
     suspension::Suspensions,
@@ -24,6 +25,8 @@ pub struct Start<'a> {
     pub(crate) search: Option<&'a AuditSearch>,
     pub(crate) holds: Option<&'a Holds>,
     pub(crate) state: Option<&'a State>,
+    pub(crate) notices: Option<&'a State>,
+    pub(crate) subscribers: &'a Subscribers,
     pub(crate) memory: Option<&'a Memory>,
     pub(crate) accounts_page: Option<PageLink>,
     pub(crate) observers: &'a Observers,
@@ -73,6 +76,16 @@ impl Start<'_> {
     /// The store of sign-ins and accounts, if some module [will keep state](crate::Prepare::will_keep_state). Likewise.
     pub fn state(&self) -> Option<&State> {
         self.state
+    }
+
+    /// The store of what subscribers make of events, if some module [will notify](crate::Prepare::will_notify). Likewise.
+    pub fn notices(&self) -> Option<&State> {
+        self.notices
+    }
+
+    /// Those of this generation.
+    pub fn subscribers(&self) -> &Subscribers {
+        self.subscribers
     }
 
     /// The [page](crate::Declare::accounts_page) on which people connect accounts, if one is declared.

@@ -22,6 +22,7 @@ use crate::{KnownCallers, Rules, StateKey, declared::declared_permission, sign_i
 pub(crate) struct Needs {
     pub(crate) holds: bool,
     pub(crate) state: bool,
+    pub(crate) notices: bool,
     /// The longest window of a rule that remembers.
     pub(crate) memory: Option<Duration>,
     /// How long running work may take to end by itself.
@@ -33,6 +34,7 @@ impl Needs {
         Self {
             holds: self.holds || other.holds,
             state: self.state || other.state,
+            notices: self.notices || other.notices,
             memory: self.memory.max(other.memory),
             drain: self.drain.max(other.drain),
         }
@@ -173,6 +175,14 @@ impl Prepare<'_> {
                 "set `state_key = \"${file:state.key}\"`, and make that file with `openssl rand -hex 32`",
             );
         }
+    }
+
+    /// Says that a [subscriber](crate::Declare::subscriber) keeps [notices](crate::Start::notices). False if there is
+    /// nowhere to keep them.
+    #[must_use]
+    pub fn will_notify(&mut self) -> bool {
+        self.needs.notices = true;
+        self.has_state_store
     }
 
     fn need_state_key(&mut self) {

@@ -13,6 +13,7 @@ use crate::{
     HostStartupError, StartupFailure,
     diagnostics::Diagnostic,
     generation::{Checked, Member, Wiring},
+    notice::EventKind,
 };
 
 /// How often the files are read, if one changes meanwhile each time.
@@ -111,6 +112,7 @@ impl Process {
             }
         };
         self.services.observers.reloaded(ended.is_ok());
+        let record = in_force.subscribers.attach(EventKind::ConfigReload, record);
         // A store that is away must not keep a grant from being revoked.
         self.services.trail.record_now_or_later(record).await;
         ended

@@ -18,6 +18,7 @@ use crate::{
     generation::{self, Generation, Inheritance, Member},
     logging,
     module::Started,
+    notice::Subscribers,
     observe::Serving,
     services::Services,
     web::CurrentRouter,
@@ -45,13 +46,23 @@ pub(super) struct InForce {
     pub(super) members: Vec<Member>,
     pub(super) inheritance: Inheritance,
     pub(super) policy: Option<Arc<str>>,
+    pub(super) subscribers: Subscribers,
     released: CancellationToken,
 }
 
 impl Process {
     pub(crate) fn new(first: Generation) -> Self {
-        let Generation { config, router, released, members, inheritance, started, serving, .. } =
-            first;
+        let Generation {
+            config,
+            router,
+            released,
+            members,
+            inheritance,
+            started,
+            serving,
+            subscribers,
+            ..
+        } = first;
         let process = Self {
             router: Arc::new(ArcSwap::new(router)),
             services: inheritance.services.clone(),
@@ -61,6 +72,7 @@ impl Process {
                 members,
                 inheritance,
                 policy: serving.policy.clone(),
+                subscribers,
                 released,
             }
             .into(),
@@ -81,6 +93,7 @@ impl Process {
         in_force.config = next.config;
         in_force.inheritance = next.inheritance;
         in_force.policy = next.serving.policy;
+        in_force.subscribers = next.subscribers;
         let released = std::mem::replace(&mut in_force.released, next.released);
         let places =
             in_force.members.iter_mut().filter(|member| matches!(member, Member::OfGeneration(_)));

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use platform_hosting::{
     AuditOutcome, AuditRecord, BoxError, Principal, Tenancy,
     hold::{HoldQuery, HoldState, Holds},
+    notice::EventKind,
 };
 
 use super::{
@@ -264,6 +265,8 @@ impl Desk {
         if decided.status() == HeldStatus::Declined {
             record = record.with_reason(&decided.why_declined().to_string());
         }
+        let notices = self.notices(EventKind::ApprovalDecided, &decided, &record);
+        let record = record.with_entries(notices);
         Ok(holds.replace(from, decided.stored(), &record).await?.then_some(decided))
     }
 }

@@ -7,6 +7,7 @@ use platform_hosting::{
     diagnostics::causes,
     hold::{HoldState, Holds},
     memory::{Applied, Change, Receipt},
+    notice::EventKind,
 };
 use serde_json::Value;
 
@@ -90,7 +91,7 @@ impl Pipeline {
         for _ in 0..ATTEMPTS {
             let held = match (carried, &dialogue.state) {
                 (Some(id), _) => next_round(holds, &wanted, id).await?,
-                (None, None) => hold(holds, &wanted).await?,
+                (None, None) => self.hold(holds, &wanted, records).await?,
                 (None, Some(state)) => {
                     self.resume(holds, &wanted, state, dialogue, &call.caller).await?
                 }
@@ -134,6 +135,20 @@ impl Pipeline {
             }
         }
         Err(Ending::TrailUnavailable)
+    }
+
+    /// The live request for this call. If that is a new one, those who may decide it are to be told.
+    async fn hold(
+        &self,
+        holds: &Holds,
+        wanted: &HeldCall,
+        records: &Records<'_>,
+    ) -> Result<HeldCall, Ending> {
+        let mut stored = wanted.stored().clone();
+        stored.entries =
+            self.approvals.notices(EventKind::ApprovalRequested, wanted, records.intent());
+        let live = holds.hold(&stored, MAX_HELD).await.map_err(unavailable)?;
+        HeldCall::read(live.ok_or(Ending::TooManyHeld)?).map_err(unavailable)
     }
 
     /// Stores what [`use_approval`](Self::use_approval) gave. It has no arguments, so it takes none of
@@ -186,11 +201,6 @@ impl Pipeline {
             unasked,
         }))
     }
-}
-
-async fn hold(holds: &Holds, wanted: &HeldCall) -> Result<HeldCall, Ending> {
-    let live = holds.hold(wanted.stored(), MAX_HELD).await.map_err(unavailable)?;
-    HeldCall::read(live.ok_or(Ending::TooManyHeld)?).map_err(unavailable)
 }
 
 async fn next_round(holds: &Holds, wanted: &HeldCall, id: &str) -> Result<HeldCall, Ending> {

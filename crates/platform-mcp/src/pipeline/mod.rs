@@ -219,7 +219,7 @@ impl Pipeline {
         if let Some(trace) = observation.trace().or(envelope.parent.as_ref()) {
             intent = intent.with_trace(hex::encode(trace.trace_id()));
         }
-        (Records::new(&self.audit, intent), observation)
+        (Records::new(&self.audit, &self.approvals.subscribers, intent), observation)
     }
 
     /// Rare stages are boxed, so that other calls do not pay for the size of their futures.

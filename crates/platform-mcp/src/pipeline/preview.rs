@@ -55,7 +55,7 @@ impl Pipeline {
             .with_target(name)
             .with_groups(self.gate.rules.groups_of(&call.caller))
             .with_policy(self.policy.clone());
-        let mut records = Records::new(&self.audit, intent);
+        let mut records = Records::new(&self.audit, &self.approvals.subscribers, intent);
         let own = ToolCall {
             correlation: records.correlation(),
             cancellation: call.cancellation.child_token(),

@@ -2,13 +2,18 @@
 
 use std::{sync::Arc, time::Instant};
 
-use platform_hosting::{AuditOutcome, AuditRecord, AuditTrail, diagnostics::causes};
+use platform_hosting::{
+    AuditOutcome, AuditRecord, AuditTrail,
+    diagnostics::causes,
+    notice::{EventKind, Subscribers},
+};
 use serde_json::Value;
 
 use super::Ending;
 
 pub(super) struct Records<'a> {
     trail: &'a AuditTrail,
+    subscribers: &'a Subscribers,
     /// Its id is the correlation, whether or not it is stored. Only [`amend`](Self::amend) takes it.
     intent: Option<AuditRecord>,
     intent_is_stored: bool,
@@ -16,8 +21,18 @@ pub(super) struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    pub(super) fn new(trail: &'a AuditTrail, intent: AuditRecord) -> Self {
-        Self { trail, intent: Some(intent), intent_is_stored: false, began: Instant::now() }
+    pub(super) fn new(
+        trail: &'a AuditTrail,
+        subscribers: &'a Subscribers,
+        intent: AuditRecord,
+    ) -> Self {
+        Self {
+            trail,
+            subscribers,
+            intent: Some(intent),
+            intent_is_stored: false,
+            began: Instant::now(),
+        }
     }
 
     pub(super) fn correlation(&self) -> Arc<str> {
@@ -88,6 +103,9 @@ impl<'a> Records<'a> {
         let mut record = self.intent().followed_by(outcome).with_duration(self.began.elapsed());
         if let Some(reason) = ended.as_ref().err().and_then(Ending::reason) {
             record = record.with_reason(&reason.to_string());
+        }
+        if *record.outcome() == AuditOutcome::DENIED && record.is_call() {
+            record = self.subscribers.attach(EventKind::CallDenied, record);
         }
         let trail_has_just_failed = matches!(ended, Err(Ending::TrailUnavailable));
         if !trail_has_just_failed && self.store(&record).await.is_ok() {

@@ -136,7 +136,7 @@ impl Vault {
 
     /// Says whether it was there.
     pub(crate) async fn remove<T: Kept>(&self, id: &str) -> Result<bool, BoxError> {
-        self.0.remove(T::KIND.name(), id).await
+        self.0.remove(T::KIND.name(), &[id]).await
     }
 
     /// For what is about to happen, and must not without its record.
