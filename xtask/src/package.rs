@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::{Run, built_outside, cargo_outside, command, root, target_dir};
 
-const PUBLISHED: [&str; 17] = [
+const PUBLISHED: [&str; 18] = [
     "platform-check-graph",
     "platform-permissions",
     "platform-config",
@@ -27,6 +27,7 @@ const PUBLISHED: [&str; 17] = [
     "platform-mcp-manifest",
     "platform-identity",
     "platform-audit",
+    "platform-notify",
     "platform-telemetry",
     "platform-console",
     "platform-cli",

@@ -143,6 +143,8 @@ impl Cli {
         }
         #[cfg(feature = "audit")]
         let host = host.module(platform_audit::AuditModule::new());
+        #[cfg(feature = "notify")]
+        let host = host.module(platform_notify::NotifyModule::new());
         #[cfg(feature = "oauth")]
         let host = host.module(platform_oauth::OAuthModule::new());
         #[cfg(feature = "identity")]

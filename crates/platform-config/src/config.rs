@@ -302,7 +302,10 @@ fn holds_a_secret(key: &str, value: &Value, markers: &SecretMarkers) -> bool {
         Value::String(text) if is_only_a_variable(text) && !text.contains(":-") => false,
         Value::String(text) => {
             let is_login = text.contains("://") && text.contains(['@', '?']);
+            // Whoever knows such a URL of a chat can post there.
+            let is_webhook = text.contains("://hooks.") || text.contains(".webhook.");
             is_login
+                || is_webhook
                 || key.contains("_key") && !key.ends_with("_file")
                 || markers.is_secret(key, ValueShape::Text)
         }

@@ -32,7 +32,8 @@ impl Filling<'_> {
     ) -> Option<Section<T>> {
         let decoder = Decoder::<T>::closed();
         let is_written = written.is_some();
-        let value = self.filled(&written.unwrap_or(json!({})), &decoder, &location);
+        let empty = if decoder.schema()["type"] == "array" { json!([]) } else { json!({}) };
+        let value = self.filled(&written.unwrap_or(empty), &decoder, &location);
         let mut problems = Vec::new();
         let options = decoder.decode(value, &location, &mut problems);
         let faults_before = self.findings.fault_count();
