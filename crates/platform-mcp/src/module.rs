@@ -172,8 +172,8 @@ impl McpModule {
                 called == name
                     || gate
                         .catalogue
-                        .named(called)
-                        .is_some_and(|one| one.preview.as_deref() == Some(name))
+                        .preview_of(called)
+                        .is_some_and(|one| one.definition.qualified_name() == name)
             };
             let is_left_out = self.backed.as_ref().is_some_and(|only| !only.iter().any(runs_it));
             let Some(entry) = gate.catalogue.named(name).filter(|_| !is_left_out) else { continue };

@@ -239,10 +239,13 @@ fn as_text(held: &HeldCall) -> String {
         text += &format!("\n  and    {path} = {}, by default", visible_json(value));
     }
     match held.preview() {
-        Some(Preview::Shown { tool, text: result, is_cut }) => {
+        Some(Preview::Shown { tool, arguments, text: result, is_cut }) => {
+            let given = visible_json(&arguments.clone().into());
             let shown = visible_json(&result.parse().unwrap_or(Value::from(result.as_str())));
-            text +=
-                &format!("\n  on     {shown}{}, as {tool} gave it", if *is_cut { "…" } else { "" });
+            text += &format!(
+                "\n  on     {shown}{}, as {tool} gave it for {given}",
+                if *is_cut { "…" } else { "" }
+            );
         }
         Some(Preview::Missing(why)) => {
             text += &format!("\n  on     no preview: {}", why.escape_debug())

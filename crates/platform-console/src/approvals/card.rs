@@ -95,8 +95,13 @@ fn defaults(held: &HeldCall) -> Markup {
 fn preview(held: &HeldCall) -> Markup {
     html! {
         @match held.preview() {
-            Some(Preview::Shown { tool, text, is_cut }) => section.preview aria-label="Preview" {
-                p.quiet { "What it would act on, as " code { (shown(tool)) } " gave it when this was asked. Others may have written it." }
+            Some(Preview::Shown { tool, arguments, text, is_cut }) => section.preview aria-label="Preview" {
+                p.quiet {
+                    "What " code { (shown(tool)) } " gave when this was asked"
+                    @if !arguments.is_empty() { ", for " }
+                    @for (name, value) in arguments { code { (shown(name)) "=" (json_line(&value.to_string())) } " " }
+                    br; "Others may have written it."
+                }
                 (result(text))
                 @if *is_cut { p.quiet { "Only its first 16 KiB are here." } }
             },

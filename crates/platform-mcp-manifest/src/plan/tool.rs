@@ -104,6 +104,9 @@ pub(super) fn plan(
         .permission(entry.permission)
         .record(entry.record)
         .written_at(at.clone());
+    for (name, value) in &entry.fixed {
+        builder = builder.fills(name, value);
+    }
     if let Some(preview) = entry.preview {
         builder = builder.preview(preview);
     }

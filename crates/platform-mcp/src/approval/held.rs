@@ -179,11 +179,13 @@ impl HeldCall {
         held
     }
 
-    /// It is stored with the arguments, so that whatever erases those erases it.
-    pub(crate) fn add_preview(&mut self, preview: Preview) {
-        self.stored.arguments = Some(json!([preview, self.stored.arguments]).to_string());
-        self.preview = Some(preview);
-        self.store_details();
+    /// A preview is stored with the arguments, so that whatever erases those erases it.
+    pub(crate) fn stored_with(&self, preview: Preview) -> Hold {
+        let mut held = self.clone();
+        held.stored.arguments = Some(json!([preview, self.stored.arguments]).to_string());
+        held.preview = Some(preview);
+        held.store_details();
+        held.stored
     }
 
     /// Reads one as its store has it.

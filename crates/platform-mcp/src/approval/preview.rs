@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// What a held call would act on, as the tool under its `preview` gave it when the call was held.
 ///
@@ -11,6 +12,8 @@ pub enum Preview {
     Shown {
         /// Its name.
         tool: String,
+        /// What it was called with, and the defaults that it ran with.
+        arguments: Map<String, Value>,
         /// Its shaped result, or the start of that.
         text: String,
         /// Whether the result went on beyond 16 KiB.

@@ -30,6 +30,8 @@ pub(crate) struct Entry {
     pub(crate) recorded: Vec<String>,
     /// The tool whose result is shown with a held call of this one.
     pub(crate) preview: Option<String>,
+    /// The parameters that it fills itself, each with a digest of its value.
+    pub(crate) fixed: BTreeMap<String, [u8; 32]>,
     /// Those that a caller must have.
     pub(crate) attributes: Vec<String>,
     /// For each parameter that stands for another, the name of that one.

@@ -101,6 +101,11 @@ impl ToolCatalogue {
         self.0.by_name.get(name).map(|index| &self.0.tools[*index].entry)
     }
 
+    /// The tool that shows what a held call of this qualified name would act on.
+    pub(crate) fn preview_of(&self, qualified: &str) -> Option<&Arc<Entry>> {
+        self.entry(self.named(qualified)?.preview.as_ref()?)
+    }
+
     /// Of any kind, by its qualified name.
     pub(crate) fn named(&self, qualified: &str) -> Option<&Arc<Entry>> {
         self.entry(qualified).or_else(|| self.0.others.get(qualified))

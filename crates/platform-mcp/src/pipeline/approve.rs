@@ -91,7 +91,7 @@ impl Pipeline {
         for _ in 0..ATTEMPTS {
             let held = match (carried, &dialogue.state) {
                 (Some(id), _) => next_round(holds, &wanted, id).await?,
-                (None, None) => self.hold(holds, &wanted, records).await?,
+                (None, None) => self.hold(holds, &wanted, call, records).await?,
                 (None, Some(state)) => {
                     self.resume(holds, &wanted, state, dialogue, &call.caller).await?
                 }
@@ -142,9 +142,17 @@ impl Pipeline {
         &self,
         holds: &Holds,
         wanted: &HeldCall,
+        call: &ToolCall,
         records: &Records<'_>,
     ) -> Result<HeldCall, Ending> {
         let mut stored = wanted.stored().clone();
+        if let Some(tool) = self.gate.catalogue.preview_of(wanted.tool()) {
+            // With a limit of none, it only looks.
+            if let Some(live) = holds.hold(&stored, 0).await.map_err(unavailable)? {
+                return HeldCall::read(live).map_err(unavailable);
+            }
+            stored = wanted.stored_with(Box::pin(self.preview(tool, call, wanted)).await?);
+        }
         stored.entries =
             self.approvals.notices(EventKind::ApprovalRequested, wanted, records.intent());
         let live = holds.hold(&stored, MAX_HELD).await.map_err(unavailable)?;

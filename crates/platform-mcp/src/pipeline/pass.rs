@@ -81,10 +81,7 @@ impl Pipeline {
                     for_operator: "a flow rule has come to apply between its question and the answer".to_owned(),
                 }));
             }
-            let mut wanted = self.request_for(tool, call, &admitted.arguments, &demand)?;
-            if carried.is_none() && dialogue.state.is_none() {
-                Box::pin(self.add_preview(tool, call, &mut wanted)).await?;
-            }
+            let wanted = self.request_for(tool, call, &admitted.arguments, &demand)?;
             let approved = Vec::from_iter(demand.rules.into_keys());
             let change =
                 claim.clone().map(|claim| Change::Call { claim, approved: approved.clone() });

@@ -7,12 +7,13 @@ use platform_hosting::{
     memory::{Applied, Change, Receipt},
 };
 use platform_schema::SchemaTypes;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tracing::Span;
 
-use super::{Ending, Pipeline, records::Records};
+use super::{Ending, Pipeline, records::Records, run::failed};
 use crate::{
     HeldCall, Preview, ToolCall, ToolResult,
+    approval::defaults,
     catalogue::Entry,
     policy::{Reason, Refusal, rules::code_of},
 };
@@ -23,33 +24,13 @@ const MAX_BYTES: usize = 16 << 10;
 const MAX_FAILURE_CHARS: usize = 500;
 
 impl Pipeline {
-    /// Gives `wanted` the preview of its tool, unless it repeats a request that has one.
-    pub(super) async fn add_preview(
+    /// Calls `preview` for the request that `call` is about to be held as.
+    pub(super) async fn preview(
         &self,
-        tool: &Entry,
+        preview: &Arc<Entry>,
         call: &ToolCall,
-        wanted: &mut HeldCall,
-    ) -> Result<(), Ending> {
-        let Some(preview) = tool.preview.as_ref().and_then(|name| self.gate.catalogue.entry(name))
-        else {
-            return Ok(());
-        };
-        let holds = self.approvals.holds().map_err(|_| Ending::TrailUnavailable)?;
-        // With a limit of none, it only looks.
-        if let Some(live) =
-            holds.hold(wanted.stored(), 0).await.map_err(|_| Ending::TrailUnavailable)?
-        {
-            let held = HeldCall::read(live).map_err(|_| Ending::TrailUnavailable)?;
-            if self
-                .approvals
-                .why_void(&held, wanted)
-                .await
-                .map_err(|_| Ending::Undecided)?
-                .is_none()
-            {
-                return Ok(());
-            }
-        }
+        wanted: &HeldCall,
+    ) -> Result<Preview, Ending> {
         let name = preview.definition.qualified_name();
         let intent = AuditRecord::new(&call.caller, "tool.preview", AuditOutcome::STARTED)
             .with_target(name)
@@ -62,12 +43,12 @@ impl Pipeline {
             progress: None,
             interview: None,
             relay: None,
-            state: self.state.clone(),
+            state: preview.account.as_ref().and(self.state.clone()),
             ..call.clone()
         };
-        let ended = self
-            .preview_in_time(preview, &own, shared_arguments(preview, wanted), &mut records)
-            .await;
+        let mut arguments = shared_arguments(preview, wanted);
+        let ended =
+            self.preview_in_time(preview, &own, arguments.clone().into(), &mut records).await;
         // Not on its intent: one that names a request says that its approval is used.
         records.note_approval(wanted.id());
         let ended = records.conclude(ended).await;
@@ -75,8 +56,9 @@ impl Pipeline {
         if call.is_cancelled() {
             return Err(Ending::Cancelled);
         }
-        wanted.add_preview(as_shown(name, ended));
-        Ok(())
+        let own_defaults = defaults::of(preview, &call.caller, &arguments.clone().into());
+        arguments.extend(own_defaults.unwrap_or_default());
+        Ok(as_shown(name, arguments, ended))
     }
 
     async fn preview_in_time(
@@ -112,7 +94,10 @@ impl Pipeline {
             .calls
             .try_add(&call.caller, usize::MAX, None)
             .map_err(|_| Ending::ServerAtLimit)?;
-        let slot = self.ask_the_tool(tool, call, &admitted.arguments, slot).await?;
+        let slot = self
+            .run_checks(tool, call, &admitted.arguments, slot)
+            .await?
+            .map_err(|error| failed(tool, call, error))?;
         records.note_allowance(self.gate.rules.allowance(&admitted.decision, admitted.grant));
         let mut receipt = Receipt::default();
         if let Some(mut claim) = claim {
@@ -141,7 +126,7 @@ fn refused(reason: Reason) -> Ending {
 }
 
 /// With the held tool's defaults, since the preview's own might name another object.
-fn shared_arguments(preview: &Entry, held: &HeldCall) -> Value {
+fn shared_arguments(preview: &Entry, held: &HeldCall) -> Map<String, Value> {
     let types = SchemaTypes::new(preview.definition.input_schema());
     let parameters = types.property_names(&[]);
     let given = held.arguments().and_then(Value::as_object).into_iter().flatten();
@@ -151,16 +136,36 @@ fn shared_arguments(preview: &Entry, held: &HeldCall) -> Value {
             shared.insert(name.to_owned(), value.clone());
         }
     }
-    shared.into()
+    shared
 }
 
-fn as_shown(tool: &str, ended: Result<ToolResult, Ending>) -> Preview {
+/// A picture or a file is only named.
+fn text_of(result: &ToolResult) -> String {
+    let mut parts = Vec::new();
+    for content in result.content() {
+        let block = json!(content);
+        parts.push(match content.as_text().or(block["resource"]["text"].as_str()) {
+            Some(text) => text.to_owned(),
+            None => format!("[{} is not shown]", block["type"].as_str().unwrap_or_default()),
+        });
+    }
+    match result.structured_content() {
+        Some(structured) if parts.is_empty() => structured.to_string(),
+        _ => parts.join("\n"),
+    }
+}
+
+fn as_shown(
+    tool: &str,
+    arguments: Map<String, Value>,
+    ended: Result<ToolResult, Ending>,
+) -> Preview {
     let ending = match ended {
         Ok(result) => {
-            let mut text = result.to_text();
+            let mut text = text_of(&result);
             let is_cut = text.len() > MAX_BYTES;
             text.truncate(text.floor_char_boundary(MAX_BYTES));
-            return Preview::Shown { tool: tool.to_owned(), text, is_cut };
+            return Preview::Shown { tool: tool.to_owned(), arguments, text, is_cut };
         }
         // Its caller can open the request too, and the tool is hidden from them.
         Err(Ending::Denied(_)) => {

@@ -63,8 +63,7 @@ impl Pipeline {
         }
     }
 
-    /// Runs the tool's own checks, which are trusted no more than its handler. They hold the call's
-    /// slot, and give it back.
+    /// Runs the tool's own checks for a call whose caller is told how they end.
     pub(super) async fn ask_the_tool(
         &self,
         tool: &Entry,
@@ -75,6 +74,22 @@ impl Pipeline {
         if tool.authorize.is_empty() {
             return Ok(slot);
         }
+        let checked = self.run_checks(tool, call, arguments, slot).await?;
+        if checked.is_err() {
+            Box::pin(self.mark(tool, &call.caller)).await?;
+        }
+        checked.map_err(|error| failed(tool, call, error))
+    }
+
+    /// They are trusted no more than its handler. They hold the call's slot, and give it back. The inner
+    /// error has words of their own.
+    pub(super) async fn run_checks(
+        &self,
+        tool: &Entry,
+        call: &ToolCall,
+        arguments: &Value,
+        slot: CallSlot,
+    ) -> Result<Result<CallSlot, ToolError>, Ending> {
         let (checks, mut own_call, arguments) =
             (tool.authorize.clone(), call.clone(), arguments.clone());
         // Its marks are not stored yet.
@@ -107,10 +122,10 @@ impl Pipeline {
             tracing::error!("the tool's `authorize` panicked, or took too long");
             return Err(Ending::Undecided);
         };
-        if returned.is_err() {
-            Box::pin(self.mark(tool, &call.caller)).await?;
+        match returned {
+            Ok(verdict) => verdict.map(Ok).map_err(Ending::Refused),
+            Err(error) => Ok(Err(error)),
         }
-        returned.map_err(|error| failed(tool, call, error))?.map_err(Ending::Refused)
     }
 
     /// Tells the handler to stop, and drops it if it does not. The answer waits for neither.

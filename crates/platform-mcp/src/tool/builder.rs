@@ -10,6 +10,7 @@ use platform_schema::{derive, explain};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{
     Account, Authorize, Backend, Completer, DynAccount, DynBackend, Explanations, Handler,
@@ -47,6 +48,8 @@ pub struct ToolBuilder {
     pub(crate) always_record_intent: bool,
     pub(crate) recorded: Vec<String>,
     pub(crate) preview: Option<String>,
+    /// Each with a digest of its value, which may be a secret.
+    pub(crate) fixed: BTreeMap<String, [u8; 32]>,
     pub(crate) reads: Option<Vec<String>>,
     pub(crate) writes: Option<Vec<String>>,
     pub(crate) location: Location,
@@ -87,6 +90,7 @@ impl ToolBuilder {
             always_record_intent: false,
             recorded: Vec::new(),
             preview: None,
+            fixed: BTreeMap::new(),
             reads: None,
             writes: None,
             attributes: BTreeSet::new(),
@@ -160,6 +164,13 @@ impl ToolBuilder {
     /// The model never does.
     pub fn preview(self, tool: impl Into<String>) -> Self {
         Self { preview: Some(tool.into()), ..self }
+    }
+
+    /// Says that the tool itself fills a parameter that its schema lacks. Startup then checks that a tool and
+    /// its [preview](Self::preview) fill it alike.
+    pub fn fills(mut self, parameter: impl Into<String>, value: &Value) -> Self {
+        self.fixed.insert(parameter.into(), Sha256::digest(value.to_string()).into());
+        self
     }
 
     /// The declared labels of what its result may hold. Once there is a [flow rule](platform_permissions::Flow),

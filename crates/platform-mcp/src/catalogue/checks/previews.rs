@@ -5,6 +5,7 @@ use platform_hosting::{
     diagnostics::{Diagnostic, Location},
 };
 use platform_schema::SchemaTypes;
+use serde_json::Value;
 
 use crate::{
     ToolKind,
@@ -51,14 +52,33 @@ fn problem(tool: &Entry, name: &str, built: &Built) -> Option<Diagnostic> {
             "name a tool that changes nothing, and mark it with `annotations: { read_only: true }`";
         return Some(because("which is not read-only").help(help));
     }
+    let why = other_object(tool, preview)?;
+    let help = "give a parameter one name in both tools, with `rename`, or one value in both, with `fixed`";
+    Some(because(&why).help(help))
+}
+
+/// Why the preview could not be called, or could show something else than the tool acts on.
+fn other_object(tool: &Entry, preview: &Entry) -> Option<String> {
     let types = SchemaTypes::new(tool.definition.input_schema());
     let parameters = types.property_names(&[]);
-    let required = preview.definition.input_schema()["required"].as_array()?;
-    let lacking =
-        required.iter().filter_map(|name| name.as_str()).find(|name| !parameters.contains(name))?;
-    let help = "give the parameter one name in both tools, with `rename`, or fill it with `fixed`";
-    Some(
-        because(&format!("which requires `{lacking}`, and there is no such argument to give it"))
-            .help(help),
-    )
+    let schema = preview.definition.input_schema();
+    let mut required =
+        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if let Some(name) = required.find(|name| !parameters.contains(name)) {
+        return Some(format!("which requires `{name}`, and there is no such argument to give it"));
+    }
+    let own_types = SchemaTypes::new(schema);
+    if let Some(name) =
+        own_types.property_names(&[]).into_iter().find(|name| tool.fixed.contains_key(*name))
+    {
+        return Some(format!(
+            "which would not be given the fixed `{name}`, and so may show another object"
+        ));
+    }
+    let is_otherwise = |(name, value): &(&String, &[u8; 32])| {
+        parameters.contains(&name.as_str())
+            || tool.fixed.get(*name).is_some_and(|own| own != *value)
+    };
+    let (name, _) = preview.fixed.iter().find(is_otherwise)?;
+    Some(format!("which has a `{name}` of its own, and so may show another object"))
 }

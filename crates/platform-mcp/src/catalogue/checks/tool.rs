@@ -104,6 +104,7 @@ pub(super) fn check(tool: Tool, prepare: &mut Prepare<'_>) -> Option<Entry> {
         records_intent,
         recorded: draft.recorded,
         preview: draft.preview,
+        fixed: draft.fixed,
         attributes: draft.attributes.into_iter().collect(),
         twins: draft.twins,
         names_caller_to: draft.names_caller_to,
