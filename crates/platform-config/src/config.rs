@@ -276,6 +276,11 @@ impl Config {
         Filling { variables: &self.variables, dir: &self.dir, findings }.section(written, location)
     }
 
+    /// A section as it stands in the file, with no variable expanded.
+    pub fn written_section(&self, name: &str) -> Option<&Value> {
+        self.sections.get(name)
+    }
+
     /// All that is written in a section, with its variables expanded, so it may hold secrets.
     /// It is null if there is no such section.
     pub fn values_of(&self, name: &str) -> Value {

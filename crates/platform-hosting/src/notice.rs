@@ -2,20 +2,19 @@
 //! transaction as the event, so that no crash comes between the two.
 
 use std::{
+    borrow::Cow,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::SystemTime,
 };
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{AuditRecord, PageLink, Principal, state::Entry};
 
 /// What has happened.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum EventKind {
     /// A call is held, and waits for somebody other than its caller.
@@ -30,6 +29,19 @@ pub enum EventKind {
     /// A reload has succeeded, or was refused.
     #[serde(rename = "config.reload")]
     ConfigReload,
+}
+
+/// A plain list, so that a misspelt name is answered with the right ones.
+impl JsonSchema for EventKind {
+    fn schema_name() -> Cow<'static, str> {
+        "EventKind".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let all =
+            [Self::ApprovalRequested, Self::ApprovalDecided, Self::CallDenied, Self::ConfigReload];
+        json_schema!({ "type": "string", "enum": all })
+    }
 }
 
 /// One thing that has happened. It holds no argument but those of its record.
@@ -58,14 +70,14 @@ pub struct Request {
     pub approvers: Vec<String>,
     /// By when it must be decided or, once approved, repeated.
     pub expires: SystemTime,
-    /// Whether it needs a further decision.
-    pub is_waiting: bool,
+    /// Whom it still needs, in words. It is empty once it no longer waits.
+    pub needs: Vec<String>,
 }
 
 impl Request {
-    /// One that is waiting.
+    /// One that needs nobody.
     pub fn new(id: String, caller: Principal, approvers: Vec<String>, expires: SystemTime) -> Self {
-        Self { id, caller, approvers, expires, is_waiting: true }
+        Self { id, caller, approvers, expires, needs: Vec::new() }
     }
 }
 

@@ -11,7 +11,7 @@ use platform_hosting::{
     BoxError,
     observe::{Observers, Operation, OperationKind},
 };
-use platform_outbound::{Client, Response};
+use platform_outbound::{Client, Response, SendError};
 use tokio::time::timeout;
 
 use crate::{format::Format, signature::Secret};
@@ -31,7 +31,7 @@ pub(crate) struct Endpoint {
 
 pub(crate) struct Failure {
     pub(crate) why: String,
-    /// The receiver has judged this very message, and found it wanting.
+    /// What this very message holds may be the cause.
     pub(crate) is_refusal: bool,
     pub(crate) retry_after: Option<Duration>,
 }
@@ -46,25 +46,29 @@ impl Endpoint {
     ) -> Result<(), Failure> {
         let observation = observers
             .begin(&Operation::new(OperationKind::HttpRequest, "POST").with_target(&self.name));
-        let (status, why) = match timeout(TIMEOUT, self.exchange(id, body)).await {
+        let (status, why, is_refusal) = match timeout(TIMEOUT, self.exchange(id, body)).await {
             Ok(Ok((status, _))) if status.is_success() => {
                 observation.end(status.as_str(), None);
                 return Ok(());
             }
             Ok(Ok((status, retry_after))) => {
                 observation.end(status.as_str(), Some(status.as_str()));
-                let is_refusal = matches!(status.as_u16(), 400 | 403 | 406 | 413 | 422);
+                let is_refusal = matches!(status.as_u16(), 400 | 403 | 406 | 413 | 422 | 500);
                 return Err(Failure {
                     why: format!("it answered {status}"),
                     is_refusal,
                     retry_after,
                 });
             }
-            Ok(Err(error)) => ("unreachable", error.to_string()),
-            Err(_) => ("timed_out", "it did not answer in time".to_owned()),
+            Ok(Err(error)) => (
+                "unreachable",
+                error.to_string(),
+                error.downcast_ref().is_some_and(SendError::may_have_arrived),
+            ),
+            Err(_) => ("timed_out", "it did not answer in time".to_owned(), false),
         };
         observation.end(status, Some(status));
-        Err(Failure { why, is_refusal: false, retry_after: None })
+        Err(Failure { why, is_refusal, retry_after: None })
     }
 
     async fn exchange(

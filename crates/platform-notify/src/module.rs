@@ -54,8 +54,17 @@ impl Module for NotifyModule {
         let Some(section) = section.filter(|section| !section.is_empty()) else { return };
         for (index, options) in section.iter().enumerate() {
             let endpoint = options.endpoint(&section, index, declare).map(Arc::new);
+            let written = declare
+                .written(SECTION)
+                .and_then(|all| all[index]["url"].as_str())
+                .unwrap_or_default();
             for kind in options.events() {
-                self.queues.push(Arc::new(Queue::new(kind, options.approvers(), &self.queues)));
+                self.queues.push(Arc::new(Queue::new(
+                    written,
+                    kind,
+                    options.approvers(),
+                    &self.queues,
+                )));
                 self.endpoints.push(endpoint.clone());
             }
         }

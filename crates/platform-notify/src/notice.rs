@@ -27,6 +27,9 @@ pub(crate) struct Data {
     pub(crate) tool: Option<String>,
     /// Only the recorded ones.
     pub(crate) arguments: Map<String, Value>,
+    /// The receiver would not take the message with them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) arguments_withheld: bool,
     pub(crate) reason: Option<String>,
     pub(crate) request: Option<Request>,
     pub(crate) correlation: String,
@@ -45,7 +48,8 @@ pub(crate) struct Request {
     pub(crate) id: String,
     pub(crate) approvers: Vec<String>,
     pub(crate) expires: String,
-    pub(crate) waiting: bool,
+    /// Whom it still needs.
+    pub(crate) needs: Vec<String>,
     pub(crate) decided_by: Option<String>,
 }
 
@@ -65,7 +69,7 @@ impl Notice {
             id: request.id.clone(),
             approvers: request.approvers.clone(),
             expires: written(request.expires),
-            waiting: request.is_waiting,
+            needs: request.needs.clone(),
             decided_by: is_decision.then(|| format!("{}:{}", record.issuer(), record.subject())),
         });
         let outcome = match event.kind {
@@ -81,6 +85,7 @@ impl Notice {
             },
             tool: record.qualified_target(),
             arguments: record.arguments().cloned().unwrap_or_default(),
+            arguments_withheld: false,
             reason: record.reason().map(str::to_owned),
             request,
             correlation: record.correlation().to_owned(),
@@ -92,6 +97,16 @@ impl Notice {
 
     pub(crate) fn counting(count: u64) -> Self {
         Self { version: VERSION, timestamp: written(SystemTime::now()), count, data: None }
+    }
+
+    /// Says whether it had any.
+    pub(crate) fn withhold_arguments(&mut self) -> bool {
+        let Some(data) = self.data.as_mut().filter(|data| !data.arguments.is_empty()) else {
+            return false;
+        };
+        data.arguments.clear();
+        data.arguments_withheld = true;
+        true
     }
 
     /// One that is damaged, or of a later format, is still counted.

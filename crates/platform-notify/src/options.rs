@@ -20,7 +20,7 @@ use crate::{endpoint::Endpoint, format::Format, signature::Secret};
 pub(crate) struct NotifyOptions {
     /// The webhook's URL, such as "${file:hook.url}". It must be HTTPS, or on loopback.
     url: String,
-    /// What the receiver reads. The default is "json".
+    /// "slack" for an incoming webhook, "teams" for a workflow, or "json", the default, for a program of your own.
     format: Option<Format>,
     /// For "json": signs each message as Standard Webhooks does. It is "whsec_" and the base64 of 24 to 64 bytes.
     secret: Option<String>,
@@ -64,11 +64,9 @@ impl NotifyOptions {
         declare: &mut Declare<'_>,
     ) -> Option<Endpoint> {
         let at = section.location().child(index);
-        for key in ["url", "secret"] {
-            at.child(key).conceal();
-            if !declare.serves_http() {
-                declare.variables_on_demand(at.child(key));
-            }
+        if !declare.serves_http() {
+            declare.variables_on_demand(at.child("url"));
+            declare.variables_on_demand(at.child("secret"));
         }
         let url = self.url(&at);
         let secret = self.secret(&at);

@@ -36,18 +36,24 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    /// It is known by what it takes, and not by its URL. So its notices go on to a URL that is corrected
-    /// or renewed, and a process that lacks the URL can store them.
-    pub(crate) fn new(kind: EventKind, approvers: &[String], earlier: &[Arc<Self>]) -> Self {
+    /// It is known by its URL as that is `written`. With `${file:…}` there, its notices go on to a URL that is
+    /// corrected or renewed, and a process that cannot read the file can store them.
+    pub(crate) fn new(
+        written: &str,
+        kind: EventKind,
+        approvers: &[String],
+        earlier: &[Arc<Self>],
+    ) -> Self {
         let is_of_requests =
             matches!(kind, EventKind::ApprovalRequested | EventKind::ApprovalDecided);
         let approvers =
             if is_of_requests { approvers.iter().cloned().collect() } else { BTreeSet::new() };
-        let alike = earlier
-            .iter()
-            .filter(|other| other.kind == kind && other.approvers == approvers)
-            .count();
-        let key = hex::encode(&Sha256::digest(json!([kind, approvers, alike]).to_string())[..16]);
+        // Several entries may have one URL.
+        let mut keys = (0..).map(|number: usize| {
+            hex::encode(&Sha256::digest(json!([written, kind, number]).to_string())[..16])
+        });
+        let key =
+            keys.find(|key| earlier.iter().all(|other| other.key != *key)).expect("one is free");
         let denials = LogThrottle::new(50, Duration::from_secs(1));
         Self { key, kind, approvers, denials, uncounted: AtomicU64::new(0) }
     }

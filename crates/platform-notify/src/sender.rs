@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    endpoint::Endpoint,
+    endpoint::{Endpoint, Failure},
     notice::Notice,
     queue::Queue,
     turn::{Pace, Turn},
@@ -22,7 +22,7 @@ use crate::{
 /// A command such as `call` is over by then, and leaves its notices to a server.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 /// A firewall may refuse a message for what a caller wrote in it. That must not hold up all that follow.
-const REFUSALS_WITH_ARGUMENTS: u32 = 2;
+const FAILURES_WITH_ARGUMENTS: u32 = 2;
 
 pub(crate) struct Sender {
     pub(crate) queue: Arc<Queue>,
@@ -67,19 +67,20 @@ impl Sender {
             return Ok(pace.clone());
         }
         let count: u64 = notices.iter().map(|notice| notice.count).sum();
-        let is_folded = count > pace.allowance(SystemTime::now()).into();
-        if !is_folded {
-            notices.truncate(1);
-        }
-        if pace.refusals >= REFUSALS_WITH_ARGUMENTS {
-            for data in notices.iter_mut().filter_map(|notice| notice.data.as_mut()) {
-                data.arguments.clear();
-            }
-        }
+        let tried = pace
+            .failed_up_to
+            .as_ref()
+            .and_then(|last| waiting.iter().position(|entry| entry.id == *last));
+        let is_flood = count > pace.allowance(SystemTime::now()).into();
+        notices.truncate(match tried {
+            Some(last) => last + 1,
+            None if is_flood => endpoint.format.to_fold(self.queue.kind, &notices),
+            None => 1,
+        });
+        let is_folded = notices.len() > 1 || notices[0].count > 1;
         let ids = Vec::from_iter(waiting.iter().take(notices.len()).map(|entry| entry.id.as_str()));
         let id = format!("msg_{}", hex::encode(&Sha256::digest(ids.join(" "))[..16]));
-        let body = endpoint.format.body(self.queue.kind, &notices).to_string();
-        match endpoint.send(&id, body, &self.observers).await {
+        match self.send(endpoint, &id, &mut notices, pace).await {
             Ok(()) => {
                 self.queue.remove(&self.state, &ids).await?;
                 if pace.failures > 0 {
@@ -95,8 +96,34 @@ impl Sender {
                     waiting = count,
                     "a notification has not arrived, and is tried again"
                 );
-                Ok(pace.after_failure(&failure, SystemTime::now()))
+                Ok(pace.after_failure(&failure, ids[ids.len() - 1], SystemTime::now()))
             }
+        }
+    }
+
+    /// The whole message is always tried first, so a receiver that is mended gets that.
+    async fn send(
+        &self,
+        endpoint: &Endpoint,
+        id: &str,
+        notices: &mut [Notice],
+        pace: &Pace,
+    ) -> Result<(), Failure> {
+        let body = |notices: &[Notice]| endpoint.format.body(self.queue.kind, notices).to_string();
+        let Err(failure) = endpoint.send(id, body(notices), &self.observers).await else {
+            return Ok(());
+        };
+        if !failure.is_refusal || pace.failures < FAILURES_WITH_ARGUMENTS {
+            return Err(failure);
+        }
+        let mut has_changed = false;
+        for notice in notices.iter_mut() {
+            has_changed |= notice.withhold_arguments();
+        }
+        if has_changed {
+            endpoint.send(id, body(notices), &self.observers).await
+        } else {
+            Err(failure)
         }
     }
 }

@@ -15,8 +15,8 @@ use crate::{
 };
 
 const KIND: &str = "notice_turn";
-/// After this, a turn whose replica has died is free again.
-const LEASE: Duration = TIMEOUT.saturating_mul(2);
+/// After this, a turn whose replica has died is free again. It has room for two attempts.
+const LEASE: Duration = Duration::from_secs(2 * TIMEOUT.as_secs() + 5);
 /// So many messages may follow each other, and then one in each interval.
 const BURST: u32 = 10;
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -34,8 +34,8 @@ pub(crate) struct Pace {
     rested_at: SystemTime,
     /// Since the last success.
     pub(crate) failures: u32,
-    /// Those of them in which the message itself was refused.
-    pub(crate) refusals: u32,
+    /// The id of the last notice in the message that has failed, so that the same message is tried again.
+    pub(crate) failed_up_to: Option<String>,
 }
 
 impl Pace {
@@ -44,7 +44,7 @@ impl Pace {
             not_before: SystemTime::UNIX_EPOCH,
             rested_at: SystemTime::UNIX_EPOCH,
             failures: 0,
-            refusals: 0,
+            failed_up_to: None,
         }
     }
 
@@ -62,14 +62,14 @@ impl Pace {
         Self { not_before: now + BETWEEN_MESSAGES, rested_at, ..Self::rested() }
     }
 
-    pub(crate) fn after_failure(&self, failure: &Failure, now: SystemTime) -> Self {
+    pub(crate) fn after_failure(&self, failure: &Failure, up_to: &str, now: SystemTime) -> Self {
         let backoff = Duration::from_secs(2u64.saturating_pow(self.failures)).min(LONGEST_BACKOFF);
         let asked = failure.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
         Self {
             not_before: now + backoff.max(asked),
             rested_at: self.rested_at,
             failures: self.failures.saturating_add(1),
-            refusals: self.refusals.saturating_add(failure.is_refusal.into()),
+            failed_up_to: Some(up_to.to_owned()),
         }
     }
 
@@ -144,7 +144,7 @@ mod tests {
         };
         let mut pace = Pace::rested();
         let waits = [0, 0, 0, 30, 0, 0, 0, 0, u64::MAX].map(|asked| {
-            pace = pace.after_failure(&failure(asked), NOW);
+            pace = pace.after_failure(&failure(asked), "", NOW);
             pace.not_before.duration_since(NOW).unwrap().as_secs()
         });
         assert_eq!(waits, [1, 2, 4, 30, 16, 32, 60, 60, 900]);

@@ -141,6 +141,11 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
                 let is_one_word = !error.instance().is_array() && !error.instance().is_object();
                 let remedy = if wanted.starts_with("text") && is_one_word {
                     "put it in quotes".into()
+                } else if error.instance().is_object()
+                    && rule["items"]["type"] == "object"
+                    && at.file().ends_with(".toml")
+                {
+                    format!("begin each entry with `[[{}]]`", at.path())
                 } else {
                     format!("write {wanted}")
                 };

@@ -6,8 +6,8 @@ use super::source::{Location, Source, steps};
 use crate::{SecretMarkers, ValueShape};
 
 /// Values under these keys are credentials as often as not, whatever they are called.
-const CONFIDENTIAL: [&str; 7] =
-    ["headers", "query", "env", "fixed", "store", "sha256", "state_key"];
+const CONFIDENTIAL: [&str; 8] =
+    ["headers", "query", "env", "fixed", "store", "sha256", "state_key", "notify"];
 /// How much of a very long line is kept on each side of the fault.
 const MARGIN: usize = 200;
 

@@ -119,6 +119,11 @@ impl Declare<'_> {
         self.config.checked_section(name, self.findings)
     }
 
+    /// A section as it stands in the file, with no variable expanded.
+    pub fn written(&self, section: &str) -> Option<&serde_json::Value> {
+        self.config.written_section(section)
+    }
+
     pub(crate) fn claim(&mut self, section: &str, schema: SchemaOf) {
         let name = section.to_owned();
         self.contribute(move |declare| {

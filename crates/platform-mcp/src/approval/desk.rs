@@ -57,7 +57,13 @@ impl Desk {
             Vec::from_iter(approvers),
             held.expires(),
         );
-        request.is_waiting = held.status() == HeldStatus::Waiting;
+        if held.status() == HeldStatus::Waiting {
+            request.needs = held
+                .needs()
+                .filter(|need| need.met_by().is_none())
+                .map(|need| need.who())
+                .collect();
+        }
         self.subscribers.entries(kind, record, Some(&request))
     }
 

@@ -27,7 +27,7 @@ impl Pipeline {
             return Err(Ending::Refused(Refusal {
                 for_model: "Denied: you are suspended from this server. The tool did not run. Tell your user.".to_owned(),
                 for_operator: "the caller is suspended".to_owned(),
-                reason: Reason::new("suspended", "until `callers resume`"),
+                reason: Reason::new(Reason::SUSPENDED, "until `callers resume`"),
                 lacking: None,
             }));
         }

@@ -10,6 +10,7 @@ use platform_hosting::{
 use serde_json::Value;
 
 use super::Ending;
+use crate::policy::Reason;
 
 pub(super) struct Records<'a> {
     trail: &'a AuditTrail,
@@ -103,9 +104,13 @@ impl<'a> Records<'a> {
         let mut record = self.intent().followed_by(outcome).with_duration(self.began.elapsed());
         if let Some(reason) = ended.as_ref().err().and_then(Ending::reason) {
             record = record.with_reason(&reason.to_string());
-        }
-        if *record.outcome() == AuditOutcome::DENIED && record.is_call() {
-            record = self.subscribers.attach(EventKind::CallDenied, record);
+            // A suspended caller is refused before anybody knows whether their tool is one.
+            if *record.outcome() == AuditOutcome::DENIED
+                && record.is_call()
+                && reason.code != Reason::SUSPENDED
+            {
+                record = self.subscribers.attach(EventKind::CallDenied, record);
+            }
         }
         let trail_has_just_failed = matches!(ended, Err(Ending::TrailUnavailable));
         if !trail_has_just_failed && self.store(&record).await.is_ok() {

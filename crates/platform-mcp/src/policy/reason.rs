@@ -12,6 +12,8 @@ pub(crate) struct Reason {
 }
 
 impl Reason {
+    pub(crate) const SUSPENDED: &str = "suspended";
+
     pub(crate) fn new(code: &'static str, concerning: impl Into<Box<str>>) -> Self {
         Self { code, rule: Box::default(), concerning: concerning.into() }
     }

@@ -16,16 +16,22 @@ use crate::notice::Notice;
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Format {
-    /// For a program of your own, as Standard Webhooks describes it.
     #[default]
     Json,
-    /// For an incoming webhook of Slack.
     Slack,
-    /// For a Teams workflow that starts when a webhook request is received.
     Teams,
 }
 
 impl Format {
+    /// How many of these to fold into one message. A program gets each event whole, unless it is a denial.
+    pub(crate) fn to_fold(self, kind: EventKind, notices: &[Notice]) -> usize {
+        if self == Self::Json && kind != EventKind::CallDenied {
+            json::room_for(kind, notices)
+        } else {
+            notices.len()
+        }
+    }
+
     /// Several notices, which are of one kind, are folded into one message.
     pub(crate) fn body(self, kind: EventKind, notices: &[Notice]) -> Value {
         match self {

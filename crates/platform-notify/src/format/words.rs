@@ -1,6 +1,8 @@
 //! What a person reads in a chat. Each text is one line, in which nothing is invisible.
 
-use platform_hosting::notice::EventKind;
+use std::time::SystemTime;
+
+use platform_hosting::{AuditRecord, notice::EventKind};
 use platform_schema::visible::{visible, visible_json};
 
 use crate::notice::{Data, Notice};
@@ -59,12 +61,15 @@ impl Message {
         if arguments.len() > MAX_LINES {
             lines.push(Line::new("With", &format!("{} more", arguments.len() - MAX_LINES)));
         }
+        if data.arguments_withheld {
+            lines.push(Line::new("With", "arguments that this chat has refused"));
+        }
         match &data.request {
             None => lines.extend(data.reason.as_deref().map(|reason| Line::new("Reason", reason))),
             Some(request) => {
                 lines.extend(request.decided_by.as_deref().map(|by| Line::new("Decided by", by)));
-                if request.waiting {
-                    lines.push(Line::new("Needs", &request.approvers.join(", ")));
+                if !request.needs.is_empty() {
+                    lines.push(Line::new("Needs", &request.needs.join(", and ").replace('`', "")));
                     lines.push(Line::new("Until", &request.expires));
                 }
                 if data.link.is_none() {
@@ -78,7 +83,9 @@ impl Message {
     fn folded(kind: EventKind, notices: &[Notice]) -> Self {
         let count: u64 = notices.iter().map(|notice| notice.count).sum();
         let mut lines = Vec::new();
-        for data in notices.iter().filter_map(|notice| notice.data.as_ref()).take(MAX_LINES) {
+        let mut all = Vec::from_iter(notices.iter().filter_map(|notice| notice.data.as_ref()));
+        all.sort_by_key(|data| has_expired(data));
+        for data in all.iter().take(MAX_LINES) {
             let mut parts = vec![title(kind, data)];
             if kind != EventKind::ConfigReload {
                 parts.push(format!("for {}", caller(data)));
@@ -96,15 +103,26 @@ impl Message {
             EventKind::CallDenied => "Denied calls",
             _ => "Reloads",
         };
-        Self { title: format!("{what}: {count}"), lines, link: None }
+        let link = all
+            .first()
+            .filter(|_| kind == EventKind::ApprovalRequested)
+            .and_then(|data| list_of(data));
+        Self { title: format!("{what}: {count}"), lines, link }
     }
 }
 
 /// The tool of each of these events is an exposed one.
 fn title(kind: EventKind, data: &Data) -> String {
-    let is_waiting = data.request.as_ref().is_some_and(|request| request.waiting);
+    let is_waiting = data.request.as_ref().is_some_and(|request| !request.needs.is_empty());
+    let decided_by = data.request.as_ref().and_then(|request| request.decided_by.as_deref());
+    let is_by_caller =
+        decided_by == Some(&format!("{}:{}", data.caller.issuer, data.caller.subject));
     let what = match (kind, data.outcome.as_str()) {
+        (EventKind::ApprovalRequested, _) if has_expired(data) => {
+            "Its time for approval has passed"
+        }
         (EventKind::ApprovalRequested, _) => "Approval needed",
+        (EventKind::ApprovalDecided, "approved") if is_by_caller => "Confirmed by its caller",
         (EventKind::ApprovalDecided, "approved") if is_waiting => "Approved in part",
         (EventKind::ApprovalDecided, "approved") => "Approved",
         (EventKind::ApprovalDecided, _) => "Declined",
@@ -118,6 +136,19 @@ fn title(kind: EventKind, data: &Data) -> String {
     }
 }
 
+/// The receiver may have been away for longer than a request waits.
+fn has_expired(data: &Data) -> bool {
+    let expires =
+        data.request.as_ref().and_then(|request| humantime::parse_rfc3339(&request.expires).ok());
+    expires.is_some_and(|expires| expires < SystemTime::now())
+}
+
+/// The page above that of this request.
+fn list_of(data: &Data) -> Option<Link> {
+    let url = data.link.as_ref()?.strip_suffix(&data.request.as_ref()?.id)?.strip_suffix('/')?;
+    Some(Link { label: "Open all that are waiting", url: url.to_owned() })
+}
+
 fn caller(Data { caller, .. }: &Data) -> String {
     let name = format!("{}:{}", caller.issuer, caller.subject);
     match &caller.tenant {
@@ -127,7 +158,13 @@ fn caller(Data { caller, .. }: &Data) -> String {
 }
 
 fn arguments(data: &Data) -> Vec<String> {
-    data.arguments.iter().map(|(name, value)| format!("{name} = {}", visible_json(value))).collect()
+    let each = data.arguments.iter().map(|(name, value)| {
+        // A record keeps so much of a text, less a character that did not fit.
+        let is_cut =
+            value.as_str().is_some_and(|text| text.len() + 3 >= AuditRecord::MAX_ARGUMENT_BYTES);
+        format!("{name} = {}{}", visible_json(value), if is_cut { " (its start)" } else { "" })
+    });
+    each.collect()
 }
 
 fn link(data: &Data) -> Option<Link> {
