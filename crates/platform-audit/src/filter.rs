@@ -17,7 +17,7 @@ pub struct AuditFilter {
     caller: Option<String>,
     tenant: Tenancy,
     correlation: Option<String>,
-    action: Option<String>,
+    actions: Vec<String>,
     target: Option<String>,
     outcomes: Option<Vec<AuditOutcome>>,
     arguments: Vec<(String, String)>,
@@ -38,6 +38,7 @@ impl AuditFilter {
             caller: query.caller.clone(),
             tenant: query.tenant.clone(),
             correlation: query.correlation.clone(),
+            actions: query.actions.clone(),
             target: query.target.clone(),
             outcomes: Some(query.outcomes.clone()).filter(|outcomes| !outcomes.is_empty()),
             since: query.since,
@@ -58,7 +59,7 @@ impl AuditFilter {
 
     /// Records of this action, such as `resource.read`.
     pub fn action(self, action: impl Into<String>) -> Self {
-        Self { action: Some(action.into()), ..self }
+        Self { actions: vec![action.into()], ..self }
     }
 
     /// Callers with this subject.
@@ -123,7 +124,6 @@ impl AuditFilter {
             ("issuer =", &self.issuer),
             ("subject =", &self.subject),
             ("id <", &self.before),
-            ("action =", &self.action),
             ("target =", &self.target),
             ("time >=", &self.since.map(written)),
             ("time <", &self.until.map(written)),
@@ -144,6 +144,10 @@ impl AuditFilter {
         if let Some(caller) = self.caller.as_ref().filter(|caller| !caller.contains('\\')) {
             conditions
                 .add(caller, |caller| format!("{caller} IN (subject, issuer || ':' || subject)"));
+        }
+        if !self.actions.is_empty() {
+            let names = sql::list(self.actions.iter().map(String::as_str));
+            conditions.add(&names, |names| dialect.is_among("action", names));
         }
         if let Some(outcomes) = &self.outcomes {
             let names = sql::list(outcomes.iter().map(AuditOutcome::as_str));

@@ -12,7 +12,8 @@ use platform_mcp::ToolDefinition;
 use super::{
     asked::{self, Asked},
     last_seen::{self, Seen},
-    rules, suspended,
+    rules,
+    suspended::{self, Known},
     view::{Access, Numbered, conditions, demand},
 };
 use crate::{
@@ -69,9 +70,13 @@ pub(super) async fn one(access: &Access<'_>, issuer: &str) -> Result<Markup, Pro
     let (mut seen, mut standing) = (Seen::NotSought, Markup::default());
     if let Ok(asked) = &mut asked {
         seen = last_seen::fill_in(access, asked).await;
-        let is_nobody = asked.issuer == Principal::API_KEY && asked.keys(access).is_empty();
+        let known = match (asked.keys(access).is_empty(), &seen) {
+            (false, _) | (_, Seen::At(_)) => Known::Yes,
+            _ if asked.issuer == Principal::API_KEY => Known::Nobody,
+            _ => Known::Perhaps,
+        };
         if let Some(subject) = &asked.subject {
-            standing = suspended::standing(access, &asked.issuer, subject, is_nobody).await?;
+            standing = suspended::standing(access, &asked.issuer, subject, known).await?;
         }
     }
     let answer = match &asked {

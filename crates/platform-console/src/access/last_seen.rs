@@ -3,13 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
-use platform_hosting::{AuditQuery, AuditRecord, Principal};
+use platform_hosting::{AuditQuery, AuditRecord, Principal, Tenancy};
 
 use super::{asked::Asked, view::Access};
 use crate::{text::moment, trail::latest};
 
 const DAYS: u64 = 30;
-/// Their latest records may be of other things than calls.
+/// The search also finds a caller of another issuer whose subject is this whole name.
 const READ: usize = 50;
 
 pub(super) enum Seen {
@@ -37,10 +37,17 @@ pub(super) async fn fill_in(access: &Access<'_>, asked: &mut Asked) -> Seen {
     }
     let mut query = AuditQuery::default();
     query.caller = Some(name.to_string());
+    query.actions = AuditRecord::CALLS.map(str::to_owned).into();
+    if let Some((_, tenant)) = asked.attributes.iter().find(|(name, _)| name == Principal::TENANT) {
+        query.tenant = Tenancy::only(Some(tenant.as_str()).filter(|tenant| !tenant.is_empty()));
+    }
+    let tenancy = query.tenant.clone();
     query.since = SystemTime::now().checked_sub(Duration::from_secs(DAYS * 24 * 3600));
     let Ok(records) = latest(access.viewer, query, READ).await else { return Seen::Unknown };
     let is_their_call = |record: &&AuditRecord| {
-        record.is_call() && (record.issuer(), record.subject()) == (name.issuer(), name.subject())
+        record.is_call()
+            && tenancy.includes(record.tenant())
+            && (record.issuer(), record.subject()) == (name.issuer(), name.subject())
     };
     let Some(last) = records.iter().find(is_their_call) else { return Seen::Never };
     asked.groups = last.groups().to_vec();

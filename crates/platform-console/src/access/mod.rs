@@ -15,13 +15,25 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use crate::{context::Viewer, layout, response::Answer, tab::Tab, text::prose, visit::page_with};
+use crate::{
+    context::Viewer,
+    layout,
+    response::{Answer, Problem},
+    tab::Tab,
+    text::prose,
+    visit::page_with,
+};
 pub(crate) use suspended::suspend_or_resume;
 use view::Access;
 pub(crate) use view::{conditions, demand};
 
 pub(crate) async fn page(viewer: &Viewer<'_>) -> Answer {
-    let access = Access::new(viewer, viewer.console.suspensions().await?);
+    // Not this replica's copy, since another may just have taken the viewer's own change.
+    let suspensions = viewer.console.approvals.suspending().list().await;
+    let access = Access::new(
+        viewer,
+        suspensions.map_err(|_| Problem::unavailable("The store did not answer"))?,
+    );
     let query = &viewer.visit.query;
     let content = match (query.get("tool"), query.get("issuer"), query.get("view")) {
         (Some(tool), ..) => tools::one(&access, tool)?,

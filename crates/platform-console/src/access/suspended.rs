@@ -46,10 +46,11 @@ fn page_of(issuer: &str, subject: &str) -> String {
     Fields::default().with("issuer", issuer).with("subject", subject).after("access")
 }
 
-fn since(suspension: &Suspension) -> Markup {
+fn since(access: &Access<'_>, suspension: &Suspension) -> Markup {
     html! {
         @match suspension.tenancy() {
             Tenancy::Of(tenant) => { "in " span.tag title="Tenant" { (shown(tenant)) } " " },
+            Tenancy::Without if access.viewer.console.callers.may_have_tenants() => "only where they have no tenant, ",
             _ => {},
         }
         "by " (shown(suspension.by())) " at " (moment(suspension.since()))
@@ -71,26 +72,34 @@ pub(super) fn all(access: &Access<'_>) -> Markup {
             thead { tr { th { "Caller" } th { "Suspended" } } }
             tbody { @for one in rows { tr {
                 td { a.who href=(access.viewer.link(&page_of(one.issuer(), one.subject()))) { (name(one.issuer(), one.subject())) } }
-                td { (since(one)) }
+                td { (since(access, one)) }
             } } }
         } }
         (pages)
     }
 }
 
-/// Whether the callers of this name are suspended, with the button that the viewer may press. `is_nobody` says
-/// that no caller has the name, so that there is nobody to suspend.
+/// Whether a caller within the viewer's tenancy has some name.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Known {
+    Yes,
+    Perhaps,
+    Nobody,
+}
+
+/// Whether the callers of this name are suspended, with the button that the viewer may press.
 pub(super) async fn standing(
     access: &Access<'_>,
     issuer: &str,
     subject: &str,
-    is_nobody: bool,
+    known: Known,
 ) -> Result<Markup, Problem> {
     let viewer = access.viewer;
     let mut theirs = access.suspensions.in_force();
     theirs.retain(|one| {
         (one.issuer(), one.subject()) == (issuer, subject)
-            && (access.is_within_reach(one) || *one.tenancy() == Tenancy::All)
+            && (access.is_within_reach(one)
+                || *one.tenancy() == Tenancy::All && known == Known::Yes)
     });
     let is_oneself = (viewer.person.issuer(), viewer.person.subject()) == (issuer, subject);
     let may_act =
@@ -111,8 +120,10 @@ pub(super) async fn standing(
     Ok(html! {
         @for one in &theirs {
             p.notice.bad role="status" {
-                strong { "Suspended" } " " @if access.is_within_reach(one) { (since(one)) } @else { "in every tenant" }
-                ". Each of their calls is refused, whatever stands below."
+                strong { "Suspended" } " " @if access.is_within_reach(one) { (since(access, one)) } @else { "in every tenant" }
+                ". Each of their calls "
+                @if *one.tenancy() != Tenancy::All && viewer.console.callers.may_have_tenants() { "there " }
+                "is refused, whatever stands below."
             }
         }
         @if may_act && is_beyond {
@@ -120,7 +131,7 @@ pub(super) async fn standing(
         } @else if may_act && !theirs.is_empty() {
             (form("resume", html! { button.primary { "Resume " (name(issuer, subject)) } }))
         }
-        @if may_act && !is_covered && !is_nobody {
+        @if may_act && !is_covered && known != Known::Nobody {
             details.suspension {
                 summary { "Cut this caller off" }
                 (form("suspend", html! {

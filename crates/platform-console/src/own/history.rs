@@ -27,23 +27,34 @@ pub(super) struct History {
 
 impl History {
     pub(super) async fn of(viewer: &Viewer<'_>) -> Result<Self, Problem> {
+        let mut history = Self::of_one(viewer, &viewer.person).await?;
+        // Whoever is at the machine calls as `anonymous` too.
+        if viewer.person.issuer() == Principal::LOCAL {
+            let other = Self::of_one(viewer, &Principal::anonymous()).await?;
+            history.requests.extend(other.requests);
+            history.refused =
+                history.refused.zip(other.refused).map(|(own, other)| [own, other].concat());
+        }
+        history.requests.sort_by(|one, other| other.id().cmp(one.id()));
+        if let Some(refused) = &mut history.refused {
+            refused.sort_by(|one, other| other.id().cmp(one.id()));
+        }
+        Ok(history)
+    }
+
+    async fn of_one(viewer: &Viewer<'_>, caller: &Principal) -> Result<Self, Problem> {
         let approvals = &viewer.console.approvals;
-        let caller = match viewer.person.issuer() {
-            Principal::LOCAL => Principal::anonymous(),
-            _ => viewer.person.clone(),
-        };
-        let mut requests = approvals.waiting_of(&caller, SHOWN).await?.calls;
+        let mut requests = approvals.waiting_of(caller, SHOWN).await?.calls;
         let held = [AuditOutcome::APPROVAL_REQUIRED, AuditOutcome::INPUT_REQUIRED];
-        let records = own_records(viewer, &caller, &held).await.unwrap_or_default();
+        let records = own_records(viewer, caller, &held).await.unwrap_or_default();
         let mut ids = Vec::from_iter(records.iter().filter_map(AuditRecord::approval));
         ids.sort_by(|one, other| other.cmp(one));
         ids.dedup();
         for id in ids.into_iter().take(SHOWN) {
             if requests.iter().all(|known| known.id() != id) {
-                requests.extend(approvals.get(&caller, id).await.ok());
+                requests.extend(approvals.get(caller, id).await.ok());
             }
         }
-        requests.sort_by(|one, other| other.id().cmp(one.id()));
         let refusals = [
             AuditOutcome::DENIED,
             AuditOutcome::UNKNOWN_TOOL,
@@ -52,7 +63,7 @@ impl History {
             AuditOutcome::RATE_LIMITED,
             AuditOutcome::ACCOUNT_REQUIRED,
         ];
-        Ok(Self { requests, refused: own_records(viewer, &caller, &refusals).await })
+        Ok(Self { requests, refused: own_records(viewer, caller, &refusals).await })
     }
 
     pub(super) fn requests(&self, viewer: &Viewer<'_>, callable: &Callable) -> Markup {
@@ -95,7 +106,7 @@ impl History {
                     } } }
                 } }
             }
-            @if known.len() > SHOWN || refused.len() == READ { p.quiet { "Only the latest are here." } }
+            @if known.len() > SHOWN || refused.len() >= READ { p.quiet { "Only the latest are here." } }
             @if !unknown.is_empty() {
                 p.notice { (counted(unknown.len(), "call")) " asked for a tool that is not in your list. If you need one, ask an operator." }
             }
@@ -112,6 +123,8 @@ async fn own_records(
     let mut query = AuditQuery::default();
     query.caller = Some(caller.to_string());
     query.tenant = Tenancy::only(caller.tenant());
+    query.actions =
+        AuditRecord::CALLS.into_iter().chain(["authenticate"]).map(str::to_owned).collect();
     query.outcomes = outcomes.to_vec();
     query.since = SystemTime::now().checked_sub(SPAN);
     let mut records = latest(viewer, query, READ).await.ok()?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
-use platform_hosting::{KeyLimit, Principal, permissions::Grant};
+use platform_hosting::{KeyLimit, Principal, Rules, permissions::Grant};
 use platform_mcp::ToolDefinition;
 
 use crate::{
@@ -92,13 +92,29 @@ fn list(viewer: &Viewer<'_>, caller: &Principal, tools: &[ToolDefinition]) -> Ma
         }
         @for (permission, under) in &by_permission {
             @let grants = own.iter().filter(|grant| grant.permissions().any(|given| given == *permission));
-            (holding(&Vec::from_iter(grants.copied()), under, tools.len() <= UNFOLDED_TOOLS))
+            (holding(&Vec::from_iter(grants.copied()), &limits(rules, caller, under), under, tools.len() <= UNFOLDED_TOOLS))
         }
     }
 }
 
+/// The rules that may stop a call of these tools which a grant admits. A model is told their names too.
+fn limits<'a>(rules: &'a Rules, caller: &Principal, tools: &[&ToolDefinition]) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for never in rules.never().filter(|never| never.binds(caller)) {
+        names.extend(tools.iter().any(|tool| tool.is_under(never)).then(|| never.name()));
+    }
+    for flow in rules.flows().filter(|flow| flow.binds(caller)) {
+        let mut written = tools.iter().filter_map(|tool| tool.writes()).flatten();
+        names.extend(written.any(|label| label == flow.to()).then(|| flow.name()));
+    }
+    for budget in rules.budgets().filter(|budget| budget.binds(caller)) {
+        names.extend(tools.iter().any(|tool| tool.is_charged_to(budget)).then(|| budget.name()));
+    }
+    names
+}
+
 /// The tools of one permission, and on which terms.
-fn holding(grants: &[&Grant], tools: &[&ToolDefinition], is_open: bool) -> Markup {
+fn holding(grants: &[&Grant], limits: &[&str], tools: &[&ToolDefinition], is_open: bool) -> Markup {
     html! {
         section.card.holding {
             details open[is_open] {
@@ -110,7 +126,10 @@ fn holding(grants: &[&Grant], tools: &[&ToolDefinition], is_open: bool) -> Marku
                     }
                 }
             }
-            @for grant in grants { p { "With " (conditions(grant)) " " (demand(grant)) } }
+            @for grant in grants { p { "With " (conditions(grant)) " " @if grant.approval().is_some() || limits.is_empty() { (demand(grant)) } } }
+            @if !limits.is_empty() {
+                p.quiet { "These rules may still stop a call: " @for name in limits { span.tag { (shown(name)) } " " } }
+            }
         }
     }
 }

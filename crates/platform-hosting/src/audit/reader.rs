@@ -67,6 +67,8 @@ pub struct AuditQuery {
     pub target: Option<String>,
     /// The record's correlation, or the id of its request for approval.
     pub correlation: Option<String>,
+    /// Any of these actions. If there is none, every action.
+    pub actions: Vec<String>,
     /// Any of these. If there is none, every outcome.
     pub outcomes: Vec<AuditOutcome>,
     /// The name and the text of each of these recorded arguments.

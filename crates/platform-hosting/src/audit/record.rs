@@ -54,6 +54,9 @@ impl AuditRecord {
     /// A reason is cut to this many bytes.
     pub const MAX_REASON_BYTES: usize = 1024;
 
+    /// The actions of a client's call.
+    pub const CALLS: [&str; 3] = ["tool.call", "resource.read", "prompt.get"];
+
     /// A record of this moment, with a new id that is also its correlation.
     pub fn new(caller: &Principal, action: &'static str, outcome: AuditOutcome) -> Self {
         let (id, time) = id::now();
@@ -208,7 +211,7 @@ impl AuditRecord {
 
     /// Whether it is of a client's call of a tool, a resource or a prompt.
     pub fn is_call(&self) -> bool {
-        matches!(self.action(), "tool.call" | "resource.read" | "prompt.get")
+        Self::CALLS.contains(&self.action())
     }
 
     /// What it was done to. For a call, the tool's name if that is a valid one.

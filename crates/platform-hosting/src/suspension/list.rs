@@ -1,7 +1,7 @@
 use std::{collections::HashMap, time::SystemTime};
 
 use super::Suspension;
-use crate::Principal;
+use crate::{Principal, Tenancy};
 
 /// The suspensions, as the store had them a moment ago.
 #[derive(Debug, Default)]
@@ -17,6 +17,16 @@ impl SuspensionList {
     /// Whether nobody is suspended, or has been.
     pub fn is_empty(&self) -> bool {
         self.by_subject.is_empty()
+    }
+
+    /// How many it has, in force or resumed.
+    pub fn count(&self) -> usize {
+        self.by_subject.values().map(Vec::len).sum()
+    }
+
+    /// Likewise, those of exactly this tenancy.
+    pub fn count_within(&self, tenancy: &Tenancy) -> usize {
+        self.by_subject.values().flatten().filter(|one| one.tenancy() == tenancy).count()
     }
 
     /// Those that are in force, the newest first.

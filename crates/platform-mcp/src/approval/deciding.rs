@@ -258,10 +258,11 @@ impl Desk {
             Verdict::Approve(_) => AuditOutcome::APPROVED,
             Verdict::Decline(_) | Verdict::Withdraw => AuditOutcome::DECLINED,
         };
-        let mut record = held
-            .record(person, outcome)
-            .with_groups(self.gate.rules.groups_of(person))
-            .with_policy(self.policy.clone());
+        let mut record = held.record(person, outcome).with_policy(self.policy.clone());
+        // It is filed under the call's tenant, which is not to learn the groups of another.
+        if person.tenant() == held.tenant() {
+            record = record.with_groups(self.gate.rules.groups_of(person));
+        }
         if decided.status() == HeldStatus::Declined {
             record = record.with_reason(&decided.why_declined().to_string());
         }

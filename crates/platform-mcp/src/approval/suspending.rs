@@ -12,8 +12,9 @@ use platform_permissions::Permission;
 
 use super::{Desk, relation::Person};
 
-/// Each replica keeps them all in memory.
-const MOST_IN_FORCE: usize = 10_000;
+/// Each replica reads them all, the resumed ones too. So people may add only so many, and `local` any number.
+const MOST_IN_ONE_TENANCY: usize = 1000;
+const MOST_IN_ALL: usize = 20_000;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// Suspends and resumes callers, from [`Approvals::suspending`](crate::Approvals::suspending). It may be kept
@@ -39,8 +40,10 @@ pub enum SuspendError {
         Suspension::MAX_REASON_CHARS
     )]
     TooLong,
-    /// 10,000 are in force.
-    #[error("{MOST_IN_FORCE} callers are suspended already; resume some who have left")]
+    /// 1,000 names of this tenancy have been suspended at some time, or 20,000 in all.
+    #[error(
+        "too many have been suspended from here; an operator still can, with `callers suspend`"
+    )]
     TooMany,
     /// There is nothing to resume within this tenancy.
     #[error("they are not suspended")]
@@ -76,6 +79,15 @@ impl Suspending {
         self.0().suspensions.read().await.map_err(unavailable)
     }
 
+    /// A sign-in is checked against a copy, with which a person could otherwise undo their own suspension.
+    async fn list_for(&self, person: &Principal) -> Result<Arc<SuspensionList>, SuspendError> {
+        let list = self.list().await?;
+        if person.issuer() != Principal::LOCAL && list.refuses(person) {
+            return Err(SuspendError::NotAllowed);
+        }
+        Ok(list)
+    }
+
     /// Refuses the callers of this issuer and subject within `tenancy`, and the same person in each issuer that
     /// shares its subjects. That ends their sign-ins, their held calls and the unused approvals that they gave.
     /// It is recorded as the person's `caller.suspend`.
@@ -104,7 +116,10 @@ impl Suspending {
         {
             return Err(SuspendError::Oneself);
         }
-        if self.list().await?.in_force().len() >= MOST_IN_FORCE {
+        let list = self.list_for(person).await?;
+        let is_full =
+            list.count_within(tenancy) >= MOST_IN_ONE_TENANCY || list.count() >= MOST_IN_ALL;
+        if is_full && person.issuer() != Principal::LOCAL {
             return Err(SuspendError::TooMany);
         }
         if let Some(reason) = reason {
@@ -126,7 +141,7 @@ impl Suspending {
     ) -> Result<(), SuspendError> {
         let desk = self.0();
         let intent = desk.intent("caller.resume", person, name, tenancy).await?;
-        let (names, list) = (desk.names_of(name), self.list().await?);
+        let (names, list) = (desk.names_of(name), self.list_for(person).await?);
         let mut theirs = list.in_force();
         theirs.retain(|one| names.contains(&Principal::new(one.issuer(), one.subject())));
         if *tenancy != Tenancy::All {

@@ -3,6 +3,7 @@
 use platform_hosting::{
     AuditOutcome, AuditRecord, Principal,
     hold::{HoldQuery, HoldState},
+    suspension::SuspensionList,
 };
 
 use super::{
@@ -19,6 +20,20 @@ const PAGE: usize = 100;
 pub(crate) enum Void {
     Unproved,
     Suspended,
+}
+
+fn is_ended_by(held: &HeldCall, suspensions: &SuspensionList) -> bool {
+    if suspensions.is_empty()
+        || !matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved)
+    {
+        return false;
+    }
+    // `local` is suspended to stop a client on standard input. As an approver, it is the operator.
+    let is_ended = |decision: &Decision| {
+        let maker = decision.maker().filter(|maker| maker.issuer() != Principal::LOCAL);
+        maker.is_some_and(|maker| suspensions.has_ended(&maker, decision.at))
+    };
+    suspensions.has_ended(&held.caller(), held.created()) || held.decisions().any(is_ended)
 }
 
 impl Desk {
@@ -39,21 +54,10 @@ impl Desk {
 
     /// Whether it is open, and its caller or one of its approvers has been suspended since.
     pub(super) async fn is_cut_off(&self, held: &HeldCall) -> Result<bool, ApprovalError> {
-        let suspensions = self.suspensions.current().await.map_err(unavailable)?;
-        if suspensions.is_empty()
-            || !matches!(held.status(), HeldStatus::Waiting | HeldStatus::Approved)
-        {
-            return Ok(false);
-        }
-        if suspensions.has_ended(&held.caller(), held.created()) {
-            return Ok(true);
-        }
-        for decision in Vec::from_iter(held.decisions()) {
-            if decision.maker().is_some_and(|maker| suspensions.has_ended(&maker, decision.at)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let copy = self.suspensions.current().await.map_err(unavailable)?;
+        // The copy may not know yet that they are resumed.
+        Ok(is_ended_by(held, &copy)
+            && is_ended_by(held, &*self.suspensions.read().await.map_err(unavailable)?))
     }
 
     /// Erases the waiting calls that are [cut off](Self::is_cut_off).

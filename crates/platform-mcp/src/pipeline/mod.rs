@@ -182,7 +182,7 @@ impl Pipeline {
             }
         };
         if let Err(ending) = &ended {
-            self.report(ending, &caller, records.intent());
+            self.report(ending, &caller, sought.entry.and(sought.name), records.intent());
         }
         let ended = records.conclude(ended).await;
         if ended.as_ref().is_err_and(Ending::is_callers_mistake) {

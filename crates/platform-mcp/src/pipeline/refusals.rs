@@ -6,7 +6,14 @@ use serde_json::json;
 use super::{Ending, Pipeline};
 
 impl Pipeline {
-    pub(super) fn report(&self, ending: &Ending, caller: &Principal, intent: &AuditRecord) {
+    /// `tool` is `None` for a name that only the caller has made up.
+    pub(super) fn report(
+        &self,
+        ending: &Ending,
+        caller: &Principal,
+        tool: Option<&str>,
+        intent: &AuditRecord,
+    ) {
         let Some(reason) = ending.reason() else { return };
         let (outcome, correlation) = (ending.outcome(), intent.correlation());
         if outcome == AuditOutcome::DENIED {
@@ -20,7 +27,7 @@ impl Pipeline {
         {
             tracing::info!(
                 %caller,
-                tool = intent.target(),
+                tool,
                 outcome = outcome.as_str(),
                 reason = reason.to_string(),
                 groups = %json!(intent.groups()),

@@ -19,7 +19,16 @@ pub(crate) struct Whom {
 
 impl Whom {
     fn name(&self) -> Principal {
-        Principal::new(&self.caller.0, &self.caller.1)
+        let (issuer, subject) = &self.caller;
+        // The trail prints `o'brien` as `o\'brien`, and doubles a backslash.
+        let parts = Vec::from_iter(
+            subject.split(r"\\").map(|part| part.replace(r"\'", "'").replace("\\\"", "\"")),
+        );
+        let plain = parts.join(r"\");
+        Principal::new(
+            issuer,
+            if plain.escape_debug().to_string() == *subject { &plain } else { subject },
+        )
     }
 
     fn tenancy(&self) -> Tenancy {
