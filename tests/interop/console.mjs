@@ -5,15 +5,15 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { createServer, request } from "node:http";
+import { createServer } from "node:http";
 import { newPage, run } from "./chromium.mjs";
-import { call, enterKey, link, replicas, signedIn, url } from "./desk.mjs";
+import { call, enterKey, link, proxyToReplicas, signedIn, url } from "./desk.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
 
 /** @param {import("node:http").RequestListener} listener */
-async function listen(listener, port = 0) {
-  const server = createServer(listener).listen(port, "127.0.0.1").unref();
+async function listen(listener) {
+  const server = createServer(listener).listen(0, "127.0.0.1").unref();
   await once(server, "listening");
   return /** @type {import("node:net").AddressInfo} */ (server.address()).port;
 }
@@ -96,17 +96,7 @@ async function withKey() {
 }
 
 async function throughIssuer() {
-  const { port, pathname } = new URL(url);
-  let turn = 0;
-  await listen((incoming, outgoing) => {
-    assert.ok(incoming.url?.startsWith(`${pathname}/`), `${incoming.url} has left the prefix`);
-    const target = replicas[turn++ % replicas.length] + incoming.url?.slice(pathname.length);
-    const { host: _, ...headers } = incoming.headers;
-    const onward = request(target, { method: incoming.method, headers }, (answer) => {
-      answer.pipe(outgoing.writeHead(answer.statusCode ?? 502, answer.headers));
-    });
-    incoming.pipe(onward);
-  }, Number(port));
+  await proxyToReplicas();
 
   const held = await call("refund", { amount: 500 }, "key-of-sam");
   const page = await newPage();
@@ -127,7 +117,7 @@ async function throughIssuer() {
   const ours = async () => (await page.context().cookies(held.page)).filter(({ name }) => /_console_/.test(name));
   assert.deepEqual(
     (await ours()).map(({ path }) => path),
-    [`${pathname}/console`],
+    [`${new URL(url).pathname}/console`],
   );
   await page.getByRole("button", { name: "Sign out" }).click();
   await page.getByRole("heading", { name: "Sign in" }).waitFor();

@@ -4,7 +4,7 @@
 
 import assert from "node:assert/strict";
 import { run } from "./chromium.mjs";
-import { call, enterKey, replicas, signedIn, url } from "./desk.mjs";
+import { call, enterKey, proxyToReplicas, replicas, signedIn, url } from "./desk.mjs";
 
 const approvals = `${url}/console/approvals`;
 
@@ -25,6 +25,7 @@ async function box(element) {
 
 /** By keyboard, at a phone's width. */
 async function many() {
+  await proxyToReplicas();
   for (let amount = 201; amount <= 230; amount++) await refund(amount);
   const page = await signedIn("lee", approvals);
   await page.setViewportSize({ width: 360, height: 700 });

@@ -105,6 +105,68 @@ fn the_page_agrees_with_real_calls_on_seeded_sites() {
     assert!(sizes.len() > 2, "{sizes:?}");
 }
 
+/// The tools of which the page says that this person of `corp` has them.
+fn said_of(ada: &Person, subject: &str) -> Vec<usize> {
+    let html = ada.get(&format!("access?issuer=corp&subject={subject}")).html;
+    assert_has(&html, &["as last seen"]);
+    let held = html.split("What is forbidden").next().unwrap();
+    Vec::from_iter((0..TOOLS).filter(|n| held.contains(&format!(">t{n}</a>"))))
+}
+
+#[test]
+fn it_agrees_on_an_issuers_people_as_last_seen_and_under_conditions() {
+    let key = Key::new("k");
+    let issuer = Issuer::new(Some(&key));
+    let conditions = [
+        "",
+        "where = { repo = 'a' }",
+        "where = { repo = ['b', 'c'] }",
+        "where = { repo = '{caller.tenant}' }",
+    ];
+    let mut answers = BTreeSet::new();
+    for seed in 0..6_u8 {
+        let mut bytes = (0..8_u8).flat_map(|block| Sha256::digest([seed, block, 1]));
+        let mut below = |limit: usize| usize::from(bytes.next().unwrap()) % limit;
+        let mut configuration = format!(
+            "[host]\npublic_url = '{PUBLIC_URL}'\n[[identity.issuers]]\nname = 'corp'\nurl = '{}/realm'\nattributes.tenant = 'org'\n",
+            issuer.api.url
+        );
+        configuration += &never(
+            below(TOOLS),
+            &format!("except = [{{ issuer = 'corp', group = '{}' }}]", GROUPS[below(3)]),
+        );
+        for _ in 0..8 {
+            let whom = format!(
+                "issuer = 'corp'\ngroup = '{}'\n{}",
+                GROUPS[below(3)],
+                conditions[below(4)]
+            );
+            configuration += &grant(&whom, &[&format!("p{}", below(TOOLS))]);
+        }
+        let project = site(&configuration);
+        let server = project.serve();
+        let mut stranger = server.stranger();
+        stranger.origin = PUBLIC_URL.to_owned();
+        let ada =
+            stranger.with(stranger.post("sign-in", &[("key", "key-of-ada-in-person")]).cookies());
+        // The second time they have other groups.
+        for subject in SUBJECTS.into_iter().chain(SUBJECTS) {
+            let groups = Vec::from_iter(GROUPS.into_iter().filter(|_| below(2) == 0));
+            let claims = json!({ "sub": subject, "groups": groups, "org": ([None, Some("acme")][below(2)]) });
+            let mut client = server.client().bearer(&key.sign(&issuer.claims(claims)));
+            let mut runs = |n: &usize| {
+                let mut reply =
+                    |repo: &str| client.reply_to_call(&format!("t{n}"), json!({ "repo": repo }));
+                ["a", "b", "acme"].into_iter().any(|repo| reply(repo)["result"]["isError"] == false)
+            };
+            let real = Vec::from_iter((0..TOOLS).filter(&mut runs));
+            assert_eq!(said_of(&ada, subject), real, "{seed} {subject}");
+            answers.insert(real);
+        }
+    }
+    assert!(answers.len() > 8, "{answers:?}");
+}
+
 pub(crate) fn small_site() -> Project {
     let keys = key("a", "pat", &[], "")
         + &key("b", "pat", &["support"], "")
