@@ -216,6 +216,7 @@ mod tests {
             .with_policy("cd")
             .with_approval("ef")
             .with_approver("corp:bo")
+            .with_groups(vec!["support".to_owned()])
             .with_reason("never: no refunds");
         let mut row = String::new();
         NewRow::of(&record).push_to(&mut row, "null,null");

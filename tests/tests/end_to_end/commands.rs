@@ -125,7 +125,7 @@ fn any_change_to_an_exposed_tool_is_drift_and_is_shown() {
         ("tools.yaml", "use", "other", r#"+ permission: "other""#),
         ("platform.toml", r#"["greet"]"#, "[]", "is no longer exposed"),
         ("platform.lock", "\"greet\"", "\"hello\"", "is exposed, and is not in"),
-        ("platform.lock", "\"version\": 2", "\"version\": 5", "format version 5"),
+        ("platform.lock", "\"version\": 2", "\"version\": 99", "format version 99"),
     ] {
         let project = locked();
         project.replace(file, old, new);

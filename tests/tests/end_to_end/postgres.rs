@@ -42,7 +42,8 @@ fn behind_a_table_lock_a_writer_keeps_to_one_backend() {
             &["temporarily unavailable"],
         );
     }
-    assert_eq!(store.count(OURS), 1);
+    // The other reads suspensions.
+    assert_eq!(store.count(OURS), 2);
     drop(lock);
     eventually(|| project.outcomes(&[]) == ["unavailable"; 3]);
 }
@@ -68,16 +69,17 @@ fn a_connection_that_is_dropped_in_silence_costs_no_call_its_answer() {
 fn a_role_needs_no_more_rights_than_its_job() {
     let store = Store::postgres();
     ok(project(&store).call("whoami", json!({})));
-    let role = |job: &str, rights: &str| {
+    let role = |job: &str, rights: &str, more: &str| {
         let name = format!("platform_{job}_{}", std::process::id());
         store.execute(&format!(
             "DROP ROLE IF EXISTS {name}; CREATE ROLE {name};
-             GRANT {rights} ON audit_records, audit_migrations TO {name}"
+             GRANT {rights} ON audit_records, audit_migrations TO {name};
+             GRANT SELECT ON {more} TO {name}"
         ));
         project(&store).env("PGOPTIONS", &format!("-c role={name}"))
     };
-    ok(role("server", "SELECT, INSERT").call("whoami", json!({})));
-    let reader = role("reader", "SELECT");
+    ok(role("server", "SELECT, INSERT", "audit_state").call("whoami", json!({})));
+    let reader = role("reader", "SELECT", "audit_records");
     assert_eq!(reader.records(&[]).len(), 2);
     reader.run(&["audit", "prune", "--before", "now", "--dry-run"]).success();
     assert_has(&reader.run(&["audit", "prune", "--before", "now"]).stderr, &["permission denied"]);
@@ -93,7 +95,7 @@ fn a_role_that_may_only_insert_serves_once_the_owner_has_migrated() {
     store.execute(&format!(
         r#"DROP TABLE audit_additions, audit_seals, audit_marks, audit_holds, audit_state, audit_memory;
         ALTER TABLE audit_records DROP arguments, DROP tenant, DROP trace, DROP "grant", DROP policy,
-            DROP approval, DROP approver, DROP chain, DROP seal, DROP reason;
+            DROP approval, DROP approver, DROP chain, DROP seal, DROP reason, DROP groups;
         DROP ROLE IF EXISTS {name}; CREATE ROLE {name};
         GRANT SELECT, INSERT ON audit_records, audit_migrations TO {name}"#
     ));
