@@ -4,11 +4,24 @@ use rmcp::model::{ClientCapabilities, ContentBlock, ElicitationSchema};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Whether the SDK would take this as what a client can do.
-pub(crate) fn are_client_capabilities(value: &Value) -> bool {
-    value
-        .as_object()
-        .is_some_and(|members| members.is_empty() || ClientCapabilities::deserialize(value).is_ok())
+/// How a client can put a question to its user.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Elicitation {
+    pub(crate) by_form: bool,
+    pub(crate) by_link: bool,
+}
+
+/// `None` if the SDK would not take this as what a client can do.
+pub(crate) fn elicitation_in(capabilities: &Value) -> Option<Elicitation> {
+    if capabilities.as_object()?.is_empty() {
+        return Some(Elicitation::default());
+    }
+    Some(match ClientCapabilities::deserialize(capabilities).ok()?.elicitation {
+        Some(modes) => {
+            Elicitation { by_form: modes.supports_form(), by_link: modes.supports_url() }
+        }
+        None => Elicitation::default(),
+    })
 }
 
 /// What the SDK keeps of a content block, if it takes it for one.

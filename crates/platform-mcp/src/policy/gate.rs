@@ -151,13 +151,6 @@ impl Gate {
         Ok(Some(demand))
     }
 
-    /// Whether a call of the tool of this name could end in a confirmation, or another question that is not its own.
-    pub(crate) fn may_ask_about(&self, name: &str) -> bool {
-        self.catalogue.entry(name).is_some_and(|tool| {
-            tool.relays || tool.account.is_some() || self.rules.may_ask_about(tool)
-        })
-    }
-
     /// The tools that this caller may call.
     pub(crate) async fn tools_of(
         &self,

@@ -20,14 +20,25 @@ use proptest::{
 use serde_json::{Value, json};
 
 use crate::{
-    Content, McpHandle, McpModule, Tool, ToolCall, ToolError, ToolResult, ToolTable,
+    Answer, Content, McpHandle, McpModule, Progress, Question, Tool, ToolCall, ToolError,
+    ToolResult, ToolTable,
     protocol::transport::{direct::Direct, receive::receive},
 };
 
 const CASES: usize = 6000;
 const REVISIONS: [&str; 3] = ["2025-06-18", "2025-11-25", "2026-07-28"];
-const TOOLS: [&str; 8] =
-    ["echo", "write", "media", "fail", "regional", "hidden", "unexposed", "nope"];
+const TOOLS: [&str; 10] =
+    ["echo", "write", "media", "fail", "report", "ask", "regional", "hidden", "unexposed", "nope"];
+/// What a good client may add, each to `_meta` or to `params`.
+const EXTRAS: [(usize, &str, &str); 7] = [
+    (0, "progressToken", "7"),
+    (0, "progressToken", r#""a\nb""#),
+    (0, "io.modelcontextprotocol/clientCapabilities", r#"{"elicitation":{}}"#),
+    (0, "io.modelcontextprotocol/clientCapabilities", r#"{"elicitation":{"url":{}}}"#),
+    (0, "io.modelcontextprotocol/clientCapabilities", r#"{"elicitation":{"form":{},"url":{}}}"#),
+    (2, "requestState", r#""altered""#),
+    (2, "inputResponses", r#"{"why":{"action":"decline"}}"#),
+];
 const PROTOCOL: &str = "io.modelcontextprotocol/";
 
 /// Values as they are written, so that they can be what `serde_json` would never write.
@@ -217,17 +228,18 @@ fn any_request() -> impl Strategy<Value = Sent> {
     let place = || (0..4_usize, 0..4_usize);
     let value = || select(&ODD_VALUES[..]);
     let oddity = prop_oneof![
-        2 => place().prop_map(|(object, member)| Oddity::Remove { object, member }),
-        1 => place().prop_map(|(object, member)| Oddity::Repeat { object, member }),
-        6 => (place(), value()).prop_map(|((object, member), value)| Oddity::Replace { object, member, value }),
-        3 => (0..4_usize, select(&ODD_KEYS[..]), value()).prop_map(|(object, key, value)| Oddity::Add { object, key, value }),
-        3 => (select(&ODD_KEYS[14..]), value()).prop_map(|(key, value)| Oddity::Add { object: 0, key, value }),
-        1 => (0..4_usize).prop_map(|object| Oddity::Reverse { object }),
-        1 => (0..5_usize).prop_map(Oddity::RemoveHeader),
-        2 => select(&ODD_HEADERS[..]).prop_map(Oddity::AddHeader),
-        2 => select(&ODD_HEADERS[..]).prop_map(Oddity::SetHeader),
-        1 => select(&[" \r\n", "{}", ","][..]).prop_map(Oddity::After),
-    ];
+            2 => place().prop_map(|(object, member)| Oddity::Remove { object, member }),
+            1 => place().prop_map(|(object, member)| Oddity::Repeat { object, member }),
+            6 => (place(), value()).prop_map(|((object, member), value)| Oddity::Replace { object, member, value }),
+            3 => (0..4_usize, select(&ODD_KEYS[..]), value()).prop_map(|(object, key, value)| Oddity::Add { object, key, value }),
+            3 => (select(&ODD_KEYS[14..]), value()).prop_map(|(key, value)| Oddity::Add { object: 0, key, value }),
+            8 => select(&EXTRAS[..]).prop_map(|(object, key, value)| Oddity::Add { object, key, value }),
+    1 => (0..4_usize).prop_map(|object| Oddity::Reverse { object }),
+            1 => (0..5_usize).prop_map(Oddity::RemoveHeader),
+            2 => select(&ODD_HEADERS[..]).prop_map(Oddity::AddHeader),
+            2 => select(&ODD_HEADERS[..]).prop_map(Oddity::SetHeader),
+            1 => select(&[" \r\n", "{}", ","][..]).prop_map(Oddity::After),
+        ];
     let subject = prop_oneof![8 => Just("granted"), 1 => Just("nobody"), 1 => Just("undecided")];
     let tool = prop::option::weighted(0.75, select(&TOOLS[..]));
     (subject, select(&REVISIONS[..]), tool, prop::collection::vec(oddity, 0..4)).prop_map(
@@ -252,6 +264,14 @@ impl AuditSink for Trail {
         Ok(())
     }
 }
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Why {
+    #[serde(rename = "text")]
+    _text: String,
+}
+
+const WHY: Question<Why> = Question::new("why");
 
 struct BySubject;
 
@@ -296,12 +316,24 @@ async fn start(trail: Trail) -> (Host, McpHandle) {
             .with(Content::binary_resource("a:b", [3], "x/y"))
             .with(Content::resource_link("a:b", "c")))
     };
+    let report = async |call: ToolCall, _: Value| {
+        for progress in
+            [Progress::new(1), Progress::new(1), Progress::new(2.5).of(3).message("a\nb")]
+        {
+            call.report(progress).await;
+        }
+        Ok("done")
+    };
+    let ask = async |call: ToolCall, _: Value| {
+        Ok(matches!(call.ask(WHY, "Why?").await?, Answer::Declined).to_string())
+    };
+    tools = tools.tool(tool("report").handler(report)).tool(tool("ask").asks(WHY).handler(ask));
     let module = McpModule::new()
         .producer(tools.tool(tool("fail").handler(fail)).tool(tool("media").handler(media)));
     let handle = module.handle();
     let config = format!(
         "mcp.exposed = {:?}\nmcp.limits = {{ calls_per_second = 0, lists_per_second = 0 }}",
-        &TOOLS[..6]
+        &TOOLS[..8]
     );
     let host = Host::builder(Config::parse(&config).unwrap())
         .permission("use", "Use")
@@ -325,8 +357,16 @@ async fn seen(response: Response<Body>, trail: &Trail) -> Seen {
     let (head, body) = response.into_parts();
     let length_is_known = http_body::Body::size_hint(&body).exact().is_some();
     let body = body.collect().await.unwrap().to_bytes();
-    let body =
-        serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+    let text = String::from_utf8_lossy(&body);
+    let read = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+    let mut body = match text.strip_prefix("data: ") {
+        Some(events) => events.split("\n\ndata: ").map(read).collect(),
+        None => read(&text),
+    };
+    // Each has an expiry and a nonce of its own.
+    if let Some(state) = body.pointer_mut("/result/requestState") {
+        *state = state.is_string().into();
+    }
     let records = std::mem::take(&mut *trail.0.lock());
     Seen { status: head.status, headers: head.headers, length_is_known, body, records }
 }
@@ -339,15 +379,20 @@ async fn both_routes_give_the_same_answers_and_records() {
     let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() };
     let mut runner = TestRunner::new(config);
     let requests = any_request();
-    let mut direct = 0;
+    let (mut direct, mut streams, mut questions) = (0, 0, 0);
     for _ in 0..CASES {
         let sent = requests.new_tree(&mut runner).unwrap().current();
         let caller = Principal::new("tests", sent.subject);
         let (head, body) = sent.parts();
-        direct += usize::from(Direct::recognise(&head.headers, &body, &mcp.catalogue()).is_some());
+        let is_direct = Direct::recognise(&head.headers, &body, &mcp.catalogue()).is_some();
 
         let request = Request::from_parts(head.clone(), body.clone().into());
         let ours = seen(endpoint.answer(caller.clone(), request).await, &trail).await;
+        if is_direct {
+            direct += 1;
+            streams += usize::from(ours.body.is_array());
+            questions += usize::from(ours.body["result"]["requestState"] == true);
+        }
         let response = match receive(
             &endpoint.server.clients.intake,
             &caller,
@@ -363,14 +408,17 @@ async fn both_routes_give_the_same_answers_and_records() {
     }
     // Agreement would mean little if either route were seldom taken.
     assert!((CASES / 3..CASES * 2 / 3).contains(&direct), "{direct} of {CASES} were direct");
+    assert!(streams >= 10 && questions >= 5, "{streams} streams, {questions} questions");
 }
 
 #[tokio::test]
 async fn what_a_good_client_sends_goes_the_direct_way() {
     let (_host, mcp) = start(Trail::default()).await;
     for revision in REVISIONS {
-        for tool in [None, Some("echo"), Some("nope")] {
-            let (head, body) = Sent::usual("granted", revision, tool).parts();
+        for tool in [None, Some("echo"), Some("ask"), Some("nope")] {
+            let mut sent = Sent::usual("granted", revision, tool);
+            sent.apply(Oddity::Add { object: 0, key: "progressToken", value: "1" });
+            let (head, body) = sent.parts();
             assert!(
                 Direct::recognise(&head.headers, &body, &mcp.catalogue()).is_some(),
                 "{body:?}"

@@ -3,25 +3,27 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, header, request::Parts};
+use http::{HeaderMap, Method, Request, Response, request::Parts};
 use platform_hosting::{Principal, web::Body};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use super::{
-    sdk::{Handled, SdkHttp},
+    sdk::{Handled, SdkHttp, questions_as_json},
     server::Server,
-    wire::{self, Era, Listing, batch},
+    wire::{self, Era, Listing, Reply, Reservation, batch},
 };
 use crate::{
-    ToolKind, pipeline,
+    ToolKind, ToolResult,
+    pipeline::{self, Ending},
     policy::Selection,
     protocol::transport::{
-        direct::{Ask, Direct},
+        direct::Direct,
         headers::{self, SESSION},
+        progress,
         receive::{Received, receive},
     },
-    rpc::{RequestId, RpcError},
+    rpc::RequestId,
 };
 
 pub(crate) struct HttpEndpoint {
@@ -51,17 +53,11 @@ impl HttpEndpoint {
                 Ok(received) => received,
                 Err(refusal) => return *refusal,
             };
-        let gate = &self.server.pipeline.gate;
-        let direct = Direct::recognise(&head.headers, &received.message, &gate.catalogue);
-        // Only the SDK's route puts a question.
-        let may_be_asked = |direct: &Direct| match &direct.ask {
-            Ask::Call { name, .. } => direct.can_elicit && self.server.may_ask_about(name),
-            Ask::List => false,
-        };
-        match direct.filter(|direct| !may_be_asked(direct)) {
+        let catalogue = &self.server.pipeline.gate.catalogue;
+        match Direct::recognise(&head.headers, &received.message, catalogue) {
             Some(direct) => {
                 drop(received.message);
-                self.directly(caller, &head.headers, direct).await
+                self.directly(caller, &head.headers, direct, received.reservation).await
             }
             None if batch::is_batch(&received.message) && headers::may_batch(&head.headers) => {
                 Box::pin(self.batch(caller, head, received)).await
@@ -76,61 +72,44 @@ impl HttpEndpoint {
         caller: Principal,
         headers: &HeaderMap,
         direct: Direct,
+        reservation: Option<Reservation>,
     ) -> Response<Body> {
-        let Direct { id, era, ask, mut envelope, .. } = direct;
+        let Direct { id, era, call, mut envelope } = direct;
         envelope.view.clone_from(&self.server.view);
-        let answered = match ask {
-            Ask::List => self.list(&caller, &id, era, envelope).await,
-            Ask::Call { name, arguments } => {
-                let request = pipeline::Request {
-                    caller,
-                    target: pipeline::Target::Named(ToolKind::Tool, name),
-                    arguments: arguments.into(),
-                    cancellation: CancellationToken::new(),
-                    progress: None,
-                    span: Span::current(),
-                    undecided: false,
-                    envelope,
-                    dialogue: pipeline::Dialogue::default(),
-                };
-                self.call(request, headers, &id, era).await
-            }
+        let Some(call) = call else {
+            return match self.server.pipeline.list(&caller, envelope).await {
+                Ok(tools) => {
+                    wire::as_json(self.listing(wire::list_envelope(&id, era).into(), tools))
+                }
+                Err(error) => Reply::of_error(&id, error.into()).into_response(),
+            };
         };
-        let body = answered.unwrap_or_else(|error| error.reply_to(&id).to_string().into());
-        let mut response = Response::new(body);
-        let json = HeaderValue::from_static("application/json");
-        response.headers_mut().insert(header::CONTENT_TYPE, json);
-        response
-    }
-
-    async fn list(
-        &self,
-        caller: &Principal,
-        id: &RequestId,
-        era: Era,
-        envelope: pipeline::Envelope,
-    ) -> Result<Body, RpcError> {
-        let tools = self.server.pipeline.list(caller, envelope).await?;
-        Ok(self.listing(wire::list_envelope(id, era).into(), tools))
-    }
-
-    async fn call(
-        &self,
-        request: pipeline::Request,
-        headers: &HeaderMap,
-        id: &RequestId,
-        era: Era,
-    ) -> Result<Body, RpcError> {
-        let _cancellable = (era == Era::Handshake).then(|| {
-            self.server
-                .clients
-                .cancellations
-                .client(&request.caller, headers)
-                .register(id.clone(), &request.cancellation)
+        let cancellation = CancellationToken::new();
+        let mut cancellable = None;
+        if era == Era::Handshake {
+            let client = self.server.clients.cancellations.client(&caller, headers);
+            cancellable = Some(client.register(id.clone(), &cancellation));
+        }
+        let (progress, reports) = call.progress_token.map(progress::channel).unzip();
+        let running = self.server.pipeline.call(pipeline::Request {
+            caller,
+            target: pipeline::Target::Named(ToolKind::Tool, call.name),
+            arguments: call.arguments.into(),
+            cancellation,
+            progress,
+            span: Span::current(),
+            undecided: false,
+            envelope,
+            dialogue: call.dialogue,
         });
-        let result =
-            self.server.pipeline.call(request).await.or_else(pipeline::Ending::into_answer)?;
-        Ok(Bytes::from(wire::call_reply(id, era, &result)).into())
+        let replying = async move {
+            let _held = (reservation, cancellable);
+            reply_to(&id, era, running.await)
+        };
+        match reports {
+            Some(reports) => reports.respond(Box::pin(replying)).await,
+            None => replying.await.into_response(),
+        }
     }
 
     pub(super) async fn through_sdk(
@@ -159,5 +138,23 @@ impl HttpEndpoint {
             Some(listing) => Body::new(listing),
             None => envelope.into(),
         }
+    }
+}
+
+fn reply_to(id: &RequestId, era: Era, ended: Result<ToolResult, Ending>) -> Reply {
+    let answer = match ended {
+        Ok(result) => Ok(result),
+        Err(Ending::Asking(asking) | Ending::NoAccount { asking: Some(asking), .. }) => {
+            return Reply::of_questions(id, &questions_as_json(*asking));
+        }
+        Err(Ending::Unanswered(words)) if era == Era::Stateless => {
+            return Reply::needs_forms(id, words);
+        }
+        Err(Ending::StateRefused) => return Reply::of_refused_state(id),
+        Err(ending) => ending.into_answer(),
+    };
+    match answer {
+        Ok(result) => Reply::of_result(id, era, &result),
+        Err(unknown) => Reply::of_error(id, unknown.into()),
     }
 }

@@ -7,10 +7,7 @@ use super::{
     transport::{Cancellations, Outbox},
     wire::Intake,
 };
-use crate::{
-    ToolCatalogue, ToolKind, ToolView, catalogue::search::CALL_TOOL, options::Limits,
-    pipeline::Pipeline,
-};
+use crate::{ToolCatalogue, ToolKind, ToolView, options::Limits, pipeline::Pipeline};
 
 /// That of one generation, or one view of that.
 #[derive(Clone)]
@@ -26,13 +23,6 @@ impl Server {
     pub(crate) fn narrowed_to(&self, view: &Arc<ToolView>) -> Self {
         let instructions = view.instructions.clone().or(self.instructions.clone());
         Self { instructions, view: Some(view.clone()), ..self.clone() }
-    }
-
-    /// Whether a call of the tool of this name could end in a question that is not the tool's own.
-    pub(super) fn may_ask_about(&self, name: &str) -> bool {
-        let stands_for_any =
-            name == CALL_TOOL && self.view.as_ref().is_some_and(|view| view.is_searched());
-        stands_for_any || self.pipeline.gate.may_ask_about(name)
     }
 }
 

@@ -23,6 +23,21 @@ static TURNS: LazyLock<Slots> = LazyLock::new(|| {
 
 pub(crate) type ProgressSink = Arc<dyn Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync>;
 
+/// Passes on only a report that is further than every earlier one, as the protocol demands.
+pub(crate) fn only_advancing(
+    send: impl Fn(Progress) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+) -> ProgressSink {
+    let furthest = parking_lot::Mutex::new(f64::NEG_INFINITY);
+    Arc::new(move |progress: Progress| {
+        let mut furthest = furthest.lock();
+        if !progress.done.is_finite() || progress.done <= *furthest {
+            return Box::pin(async {});
+        }
+        *furthest = progress.done;
+        send(progress)
+    })
+}
+
 /// What a handler knows of the call that it serves. Cheap to clone.
 ///
 /// A test makes one with [`TestCall`](crate::TestCall).

@@ -153,12 +153,6 @@ impl Rulebook {
             || self.remembering.approvals_of(tool).next().is_some()
     }
 
-    /// Whether any caller could be asked to confirm a call of this tool.
-    pub(crate) fn may_ask_about(&self, tool: &Entry) -> bool {
-        self.demanding_for(tool).any(|grant| grant.approver().is_none())
-            || self.remembering.approvals_of(tool).any(|approval| approval.permission().is_none())
-    }
-
     pub(crate) fn holds_calls(&self) -> bool {
         !self.demanding.is_empty() || self.remembering.approvals().next().is_some()
     }

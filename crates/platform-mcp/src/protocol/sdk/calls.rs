@@ -1,8 +1,5 @@
 //! Takes a `tools/call`, a `resources/read` or a `prompts/get` through the pipeline.
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer,
     model::{
@@ -21,7 +18,7 @@ use crate::{
     pipeline::{Dialogue, Ending, Request, Target},
     protocol::wire::OldRevision,
     rpc::RpcError,
-    tool::ProgressSink,
+    tool::{ProgressSink, only_advancing},
 };
 
 pub(super) struct Call {
@@ -154,13 +151,7 @@ pub(super) fn unknown(kind: ToolKind) -> ErrorData {
 
 fn progress_sink(context: &RequestContext<RoleServer>) -> Option<ProgressSink> {
     let (token, peer) = (context.meta.get_progress_token()?, context.peer.clone());
-    let furthest = Mutex::new(f64::NEG_INFINITY);
-    Some(Arc::new(move |progress: Progress| {
-        let mut furthest = furthest.lock();
-        if !progress.done.is_finite() || progress.done <= *furthest {
-            return Box::pin(async {});
-        }
-        *furthest = progress.done;
+    Some(only_advancing(move |progress: Progress| {
         let mut notification = ProgressNotificationParam::new(token.clone(), progress.done);
         notification.total = progress.total;
         notification.message = progress.message;

@@ -13,6 +13,7 @@ mod stdio;
 
 pub(crate) use self::http::{Handled, SdkHttp};
 pub(crate) use caller::Handler;
+pub(crate) use questions::as_json as questions_as_json;
 pub(crate) use stdio::serve_stdio;
 
 /// One of the SDK's types, from what is known to be valid as that.

@@ -27,6 +27,11 @@ pub(super) fn as_result(asking: Asking) -> InputRequiredResult {
     InputRequiredResult::new(Some(convert(&asking.requests)), Some(asking.state))
 }
 
+/// The same result, for the direct route.
+pub(crate) fn as_json(asking: Asking) -> Value {
+    json!(as_result(asking))
+}
+
 /// What to repeat the call with.
 pub(super) async fn ask(asking: Asking, context: &RequestContext<RoleServer>) -> Dialogue {
     let mut responses = Map::new();

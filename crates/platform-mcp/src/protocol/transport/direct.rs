@@ -20,10 +20,10 @@ use super::{
 };
 use crate::{
     ToolCatalogue, ToolName,
-    pipeline::{Envelope, Transport, parent_in_meta},
+    pipeline::{Dialogue, Envelope, Transport, parent_in_meta},
     protocol::wire::Era,
     rpc::RequestId,
-    sdk_model,
+    sdk_model::{Elicitation, elicitation_in},
 };
 
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
@@ -37,15 +37,17 @@ const REVISIONS: [(&str, Era); 3] = [
 pub(crate) struct Direct {
     pub(crate) id: RequestId,
     pub(crate) era: Era,
-    pub(crate) ask: Ask,
+    /// `None` for `tools/list`.
+    pub(crate) call: Option<Call>,
     pub(crate) envelope: Envelope,
-    /// Whether the client says anything of elicitation.
-    pub(crate) can_elicit: bool,
 }
 
-pub(crate) enum Ask {
-    Call { name: String, arguments: Map<String, Value> },
-    List,
+pub(crate) struct Call {
+    pub(crate) name: String,
+    pub(crate) arguments: Map<String, Value>,
+    pub(crate) dialogue: Dialogue,
+    /// Only if the client also accepts a stream.
+    pub(crate) progress_token: Option<RequestId>,
 }
 
 /// An unknown or repeated key, a null, and an escape in borrowed text all fail to parse.
@@ -60,12 +62,16 @@ struct Message<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Params<'a> {
     #[serde(default, deserialize_with = "present")]
     name: Option<&'a str>,
     #[serde(default, deserialize_with = "present")]
     arguments: Option<Map<String, Value>>,
+    #[serde(default, deserialize_with = "present")]
+    request_state: Option<String>,
+    #[serde(default, deserialize_with = "present")]
+    input_responses: Option<Map<String, Value>>,
     #[serde(borrow, default, rename = "_meta")]
     meta: Meta<'a>,
 }
@@ -77,7 +83,8 @@ struct Meta<'a> {
     capabilities: Option<Value>,
     traceparent: Option<Value>,
     tracestate: Option<Value>,
-    /// It asks for progress, or has a key of the protocol's that is not known here.
+    progress_token: Option<RequestId>,
+    /// It has a key of the protocol's that is not known here.
     is_unusual: bool,
 }
 
@@ -89,7 +96,8 @@ impl Direct {
     ) -> Option<Self> {
         let stated = only(headers, REVISION)?;
         let (revision, era) = REVISIONS.into_iter().find(|(name, _)| *name == stated)?;
-        if !has_usual_headers(headers) {
+        let accepts = Accepts::of(headers);
+        if accepts == Accepts::NoJson || !has_usual_headers(headers) {
             return None;
         }
         let mut parser = serde_json::Deserializer::from_str(str::from_utf8(body).ok()?);
@@ -100,22 +108,32 @@ impl Direct {
             Some(text) if era == Era::Stateless => only(headers, name) == Some(text),
             _ => !headers.contains_key(name),
         };
+        let Params { name, arguments, request_state, input_responses, meta } = params;
+        let elicitation = meta.elicitation(era, revision)?;
+        let is_later_round = request_state.is_some() || input_responses.is_some();
         let is_consistent = jsonrpc == "2.0"
-            && params.meta.suits(era, revision)
             && mirrors(METHOD, Some(method))
-            && mirrors(NAME, params.name);
+            && mirrors(NAME, name)
+            && (era == Era::Stateless || !is_later_round);
         if !is_consistent {
             return None;
         }
-        let ask = match (method, params.name, params.arguments) {
-            ("tools/list", None, None) => Ask::List,
-            ("tools/call", Some(name), arguments) if is_plain_tool(name, catalogue) => {
-                Ask::Call { name: name.to_owned(), arguments: arguments.unwrap_or_default() }
-            }
+        let Meta { traceparent, tracestate, progress_token, .. } = meta;
+        let call = match (method, name, arguments) {
+            ("tools/list", None, None) if !is_later_round => None,
+            ("tools/call", Some(name), arguments) if is_plain_tool(name, catalogue) => Some(Call {
+                name: name.to_owned(),
+                arguments: arguments.unwrap_or_default(),
+                dialogue: Dialogue {
+                    can_be_asked: elicitation.by_form,
+                    takes_links: elicitation.by_link,
+                    state: request_state,
+                    responses: input_responses.unwrap_or_default(),
+                },
+                progress_token: progress_token.filter(|_| accepts == Accepts::JsonOrStream),
+            }),
             _ => return None,
         };
-        let Meta { traceparent, tracestate, capabilities, .. } = &params.meta;
-        let can_elicit = capabilities.as_ref().is_some_and(|all| all.get("elicitation").is_some());
         let envelope = Envelope {
             transport: Some(Transport::Http),
             revision: Some(revision),
@@ -124,17 +142,13 @@ impl Direct {
                 .or_else(|| TraceContext::from_headers(headers)),
             view: None,
         };
-        Some(Self { id, era, ask, envelope, can_elicit })
+        Some(Self { id, era, call, envelope })
     }
 }
 
-/// The SDK decodes an unusual name in `Mcp-Name`, and checks `Mcp-Param-*` against the arguments. It
-/// also puts a tool's questions.
+/// The SDK decodes an unusual name in `Mcp-Name`, and checks `Mcp-Param-*` against the arguments.
 fn is_plain_tool(name: &str, catalogue: &ToolCatalogue) -> bool {
-    ToolName::is_valid(name)
-        && catalogue
-            .entry(name)
-            .is_none_or(|tool| !tool.has_header_parameters && tool.questions.is_empty())
+    ToolName::is_valid(name) && catalogue.entry(name).is_none_or(|tool| !tool.has_header_parameters)
 }
 
 fn has_usual_headers(headers: &HeaderMap) -> bool {
@@ -142,9 +156,7 @@ fn has_usual_headers(headers: &HeaderMap) -> bool {
         only(headers, header::CONTENT_TYPE),
         Some("application/json" | "application/json; charset=utf-8")
     );
-    sends_json
-        && Accepts::of(headers) != Accepts::NoJson
-        && (!headers.contains_key(SESSION) || only(headers, SESSION).is_some())
+    sends_json && (!headers.contains_key(SESSION) || only(headers, SESSION).is_some())
 }
 
 /// The text of a header that is sent exactly once.
@@ -155,18 +167,16 @@ fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 impl Meta<'_> {
-    fn suits(&self, era: Era, revision: &str) -> bool {
-        !self.is_unusual
-            && match era {
-                Era::Handshake => self.revision.is_none() && self.capabilities.is_none(),
-                Era::Stateless => {
-                    self.revision == Some(revision)
-                        && self
-                            .capabilities
-                            .as_ref()
-                            .is_some_and(sdk_model::are_client_capabilities)
-                }
+    /// `None` if it does not suit the revision. One before the stateless era would need a session for an answer.
+    fn elicitation(&self, era: Era, revision: &str) -> Option<Elicitation> {
+        match (era, self.revision, &self.capabilities) {
+            _ if self.is_unusual => None,
+            (Era::Handshake, None, None) => Some(Elicitation::default()),
+            (Era::Stateless, Some(stated), Some(capabilities)) if stated == revision => {
+                elicitation_in(capabilities)
             }
+            _ => None,
+        }
     }
 }
 
@@ -190,11 +200,11 @@ impl<'de: 'a, 'a> Visitor<'de> for Meta<'a> {
                 Some("clientCapabilities") => self.capabilities = Some(members.next_value()?),
                 None if key == "traceparent" => self.traceparent = Some(members.next_value()?),
                 None if key == "tracestate" => self.tracestate = Some(members.next_value()?),
+                None if key == "progressToken" => self.progress_token = Some(members.next_value()?),
                 of_the_protocol => {
                     // Not `IgnoredAny`, which would let pass some text that is not valid JSON.
                     members.next_value::<Value>()?;
-                    self.is_unusual |= key == "progressToken"
-                        || of_the_protocol.is_some_and(|name| name != "clientInfo");
+                    self.is_unusual |= of_the_protocol.is_some_and(|name| name != "clientInfo");
                 }
             }
         }

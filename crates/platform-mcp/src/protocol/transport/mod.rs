@@ -6,6 +6,7 @@ pub(super) mod direct;
 pub(super) mod headers;
 mod lines;
 pub(super) mod outbox;
+pub(super) mod progress;
 pub(super) mod receive;
 
 pub(crate) use accept::Accepts;

@@ -10,7 +10,7 @@ mod revision;
 pub(crate) use intake::{BLOCK, Intake, Refusal, Reservation, SMALL, without_rounding};
 pub(crate) use lenient::respelt;
 pub(crate) use listing::Listing;
-pub(crate) use reply::{Era, call_reply, list_envelope};
+pub(crate) use reply::{Era, Reply, as_json, list_envelope, progress_notification};
 pub(crate) use revision::OldRevision;
 
 /// A large answer is handed to its connection in pieces of at most this many bytes.
