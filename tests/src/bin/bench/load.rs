@@ -20,6 +20,12 @@ const CONNECTIONS: usize = 64;
 pub(crate) enum Work {
     /// With how many callers take turns.
     Call(usize),
+    /// A call that carries a `progressToken`.
+    ProgressCall,
+    /// A call in the revision 2025-11-25.
+    CallOf2025,
+    /// A call by a client that can put questions to its user.
+    AskableCall,
     /// A call that also names its account.
     RuledCall,
     /// A call that reads one customer.
@@ -63,6 +69,20 @@ pub(crate) async fn round(
     Ok(Round { per_second: latencies.len() as f64 / seconds, latencies })
 }
 
+/// How long one request takes, on a server that has nothing else to do.
+pub(crate) async fn once(address: &str, work: Work) -> Result<Duration> {
+    let message = message(work, 0);
+    let mut stream = BufReader::new(TcpStream::connect(address).await?);
+    let (began, mut body) = (Instant::now(), Vec::new());
+    stream.write_all(request(address, &message, &key(0)).as_bytes()).await?;
+    read_reply(&mut stream, &mut body).await?;
+    let taken = began.elapsed();
+    if !is_right(work, 0, &message, &body)? {
+        return Err(format!("wrong reply: {:.300}", String::from_utf8_lossy(&body)).into());
+    }
+    Ok(taken)
+}
+
 async fn repeat(
     address: String,
     work: Work,
@@ -100,11 +120,20 @@ async fn repeat(
 }
 
 fn message(work: Work, term: usize) -> Value {
-    let meta = json!({
+    let mut meta = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": {},
         "io.modelcontextprotocol/clientInfo": { "name": "bench", "version": "1" },
     });
+    match work {
+        Work::ProgressCall => meta["progressToken"] = term.into(),
+        Work::CallOf2025 => meta = json!({}),
+        Work::AskableCall => {
+            meta["io.modelcontextprotocol/clientCapabilities"] =
+                json!({ "elicitation": { "form": {}, "url": {} } });
+        }
+        _ => {}
+    }
     let (method, params) = match work {
         Work::List(_) => ("tools/list", json!({ "_meta": meta })),
         Work::Row => (
@@ -115,7 +144,7 @@ fn message(work: Work, term: usize) -> Value {
             "tools/call",
             json!({ "_meta": meta, "name": "add_0", "arguments": { "a": term, "b": 1000, "account": "acme" } }),
         ),
-        Work::Call(_) | Work::Echo => (
+        _ => (
             "tools/call",
             json!({ "_meta": meta, "name": "add_0", "arguments": { "a": term, "b": 1000 } }),
         ),
@@ -126,18 +155,28 @@ fn message(work: Work, term: usize) -> Value {
 fn request(address: &str, message: &Value, key: &str) -> String {
     let method = message["method"].as_str().unwrap_or_default();
     let named = message["params"]["name"].as_str().map(|name| format!("Mcp-Name: {name}\r\n"));
+    let revision = match message["params"]["_meta"].get("io.modelcontextprotocol/protocolVersion") {
+        Some(_) => format!("2026-07-28\r\nMcp-Method: {method}\r\n{}", named.unwrap_or_default()),
+        None => "2025-11-25\r\n".to_owned(),
+    };
     format!(
         "POST /mcp HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {key}\r\nContent-Type: application/json\r\n\
-         Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2026-07-28\r\nMcp-Method: {method}\r\n\
-         {}Content-Length: {}\r\n\r\n{message}",
-        named.unwrap_or_default(),
+         Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: {revision}\
+         Content-Length: {}\r\n\r\n{message}",
         message.to_string().len(),
     )
 }
 
 fn is_right(work: Work, term: usize, message: &Value, reply: &[u8]) -> Result<bool> {
     Ok(match work {
-        Work::Call(_) | Work::RuledCall => {
+        Work::Call(_)
+        | Work::ProgressCall
+        | Work::CallOf2025
+        | Work::AskableCall
+        | Work::RuledCall => {
+            // In an event stream, the reply is the last line.
+            let last = str::from_utf8(reply)?.trim_end().lines().next_back().unwrap_or_default();
+            let reply = last.trim_start_matches("data: ").as_bytes();
             let result = &serde_json::from_slice::<Value>(reply)?["result"];
             result["content"][0]["text"].as_str() == Some(&(term + 1000).to_string())
                 && result["isError"] != true

@@ -2,6 +2,7 @@
 
 mod confinement;
 mod gates;
+mod growth;
 mod load;
 mod postgres;
 mod servers;
@@ -28,10 +29,16 @@ const WARM_UP_ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(400);
 const STARTS: usize = 7;
 const CONFINEMENT: &str = "milliseconds_added_by_confinement";
+const GROWTH: &str = "at_ten_times_the_size";
 /// Each ratio, with its subject and its baseline.
-const RATIOS: [(&str, &str, &str); 23] = [
+const RATIOS: [(&str, &str, &str); 28] = [
     ("call_vs_sdk", "call", "sdk_call"),
     ("ruled_call_vs_sdk", "ruled_call", "sdk_call"),
+    ("ruled_call_vs_echo", "ruled_call", "axum_echo"),
+    ("progress_call_vs_call", "progress_call", "call"),
+    ("reporting_call_vs_call", "reporting_call", "call"),
+    ("askable_call_vs_call", "askable_call", "call"),
+    ("call_2025_vs_sdk", "call_2025", "sdk_call_2025"),
     ("audited_call_vs_sdk", "audited_call", "sdk_call"),
     ("oauth_call_vs_sdk", "oauth_call", "sdk_call"),
     ("oauth_call_vs_audited", "oauth_call", "audited_call"),
@@ -114,7 +121,7 @@ fn rounded(figure: f64) -> Value {
     json!((figure * 1000.0).round() / 1000.0)
 }
 
-/// With `only`, just the ratios of speed whose names hold that, or just `confinement`.
+/// With `only`, just the ratios of speed whose names hold one of its parts, or just `confinement` or `growth`.
 async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value> {
     let this_process = std::process::id().to_string();
     let pinned = Command::new("taskset").args(["-pc", LOAD_CORE, &this_process]).output()?;
@@ -125,6 +132,9 @@ async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value
         return Ok(json!({ CONFINEMENT: confinement::added_milliseconds().await? }));
     }
     let lab = Lab::new()?;
+    if only.is_some_and(|only| only == "growth") {
+        return Ok(json!({ GROWTH: growth::measure(&lab).await? }));
+    }
     let peers = match python {
         Some(python) => Some(Peers { python, database: Postgres::start()? }),
         None => None,
@@ -132,7 +142,8 @@ async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value
     let upstream = lab.upstream()?;
     let mut trials = trials(&lab, &upstream, peers.as_ref()).await?;
     if let Some(part) = only {
-        let wanted = Vec::from_iter(RATIOS.iter().filter(|(name, ..)| name.contains(part)));
+        let is_wanted = |name: &str| part.split(',').any(|part| name.contains(part));
+        let wanted = Vec::from_iter(RATIOS.iter().filter(|(name, ..)| is_wanted(name)));
         trials.retain(|trial| {
             wanted.iter().any(|(_, subject, baseline)| [*subject, baseline].contains(&trial.name))
         });
@@ -175,7 +186,8 @@ async fn measure(python: Option<PathBuf>, only: Option<&String>) -> Result<Value
         "requests_per_second": per_second,
         "p99_milliseconds": p99,
         CONFINEMENT: confinement::added_milliseconds().await?,
-    "startup_seconds": by_size(|footprint| footprint.seconds),
+        GROWTH: growth::measure(&lab).await?,
+        "startup_seconds": by_size(|footprint| footprint.seconds),
         "idle_mib": by_size(|footprint| footprint.mib),
     }))
 }
@@ -199,14 +211,19 @@ async fn trials(lab: &Lab, upstream: &Subject, peers: Option<&Peers>) -> Result<
         trial("sealed_call", lab.sealed_product()?, Work::Call(1)),
         trial("call_by_10000", lab.product(10, 10_000, "log")?, Work::Call(10_000)),
         trial("call", lab.product(10, 1, "log")?, Work::Call(1)),
+        trial("progress_call", lab.product(10, 1, "log")?, Work::ProgressCall),
+        trial("reporting_call", lab.reporting_product()?, Work::ProgressCall),
+        trial("askable_call", lab.confirming_product()?, Work::AskableCall),
+        trial("call_2025", lab.product(10, 1, "log")?, Work::CallOf2025),
+        trial("sdk_call_2025", lab.bare_sdk(10)?, Work::CallOf2025),
         trial("metered_call", lab.observed_product("metrics = '127.0.0.1:0'")?, Work::Call(1)),
         // Nothing listens there, so this is a collector that is down.
         trial("traced_call", lab.observed_product("otlp = 'http://127.0.0.1:1'")?, Work::Call(1)),
         trial("ruled_call", lab.ruled_product()?, Work::RuledCall),
+        trial("axum_echo", lab.echo()?, Work::Echo),
         trial("call_among_10000", lab.product(10_000, 1, "log")?, Work::Call(1)),
         trial("sdk_list", lab.bare_sdk(1000)?, Work::List(1000)),
         trial("list", lab.product(1000, 1, "log")?, Work::List(1000)),
-        trial("axum_echo", lab.echo()?, Work::Echo),
     ];
     if let Some(Peers { python, database }) = peers {
         trials.extend([

@@ -4,7 +4,7 @@ use axum::{Json, Router, routing::post, serve::ListenerExt};
 use platform_audit::AuditModule;
 use platform_hosting::{AuditRecord, AuditSink, BoxError, Config, Host};
 use platform_identity::IdentityModule;
-use platform_mcp::{McpModule, Tool, ToolCall, ToolTable};
+use platform_mcp::{McpModule, Progress, Tool, ToolCall, ToolTable};
 use platform_oauth::OAuthModule;
 use platform_telemetry::TelemetryModule;
 use serde_json::Value;
@@ -39,7 +39,7 @@ impl AuditSink for Discard {
     }
 }
 
-/// `which` is `echo`, `ruled`, `writing`, `recording`, or the number of tools of a product that reads `platform.toml`.
+/// `which` is `echo`, `ruled`, `reporting`, `writing`, `recording`, or the number of tools of a product that reads `platform.toml`.
 #[tokio::main]
 pub(crate) async fn serve(which: &str) -> Result<()> {
     if which == "echo" {
@@ -62,6 +62,11 @@ pub(crate) async fn serve(which: &str) -> Result<()> {
                 Ok((a + b).to_string())
             },
         ));
+    } else if which == "reporting" {
+        tools = tools.tool(add(0).handler(async |call: ToolCall, Terms { a, b }: Terms| {
+            call.report(Progress::new(1).of(2)).await;
+            Ok((a + b).to_string())
+        }));
     } else if which == "writing" {
         let tool = add(0).read_only(false).reads(&["private"]).writes(&["outside"]);
         tools = tools

@@ -21,7 +21,7 @@ use crate::{
 const SERVER_CORE: &str = "0";
 pub(crate) const LOAD_CORE: &str = "1";
 /// Each caller holds this many of the permissions, so a listing has something to filter out.
-const HELD: usize = 8;
+pub(crate) const HELD: usize = 8;
 /// So many tools give a caller ten.
 pub(crate) const USUAL_TOOLS: usize = 10 * PERMISSIONS / HELD;
 
@@ -66,6 +66,27 @@ pub(crate) fn configuration(tools: usize, callers: usize, store: &str) -> String
         );
     }
     configuration
+}
+
+pub(crate) fn manifest_tools(tools: usize) -> String {
+    let entries = String::from_iter((0..tools).map(|index| {
+        format!(
+            "  - name: add_{index}\n    description: {DESCRIPTION}\n    permission: p{}\n    input_schema: {}\n    \
+             command: {{ program: expr, args: ['{{a}}', +, '{{b}}'] }}\n",
+            index % HELD,
+            input_schema(),
+        )
+    }));
+    format!("tools:\n{entries}")
+}
+
+/// The manifest has `body` below its permissions.
+fn project(body: &str, configuration: String) -> Vec<(&'static str, String)> {
+    let permissions = String::from_iter((0..PERMISSIONS).map(|index| format!("  p{index}: Add\n")));
+    vec![
+        ("tools.yaml", format!("version: 1\npermissions:\n{permissions}{body}")),
+        ("platform.toml", configuration + "[manifest]\nfiles = ['tools.yaml']\n"),
+    ]
 }
 
 impl Lab {
@@ -122,6 +143,19 @@ impl Lab {
         self.start(&self.binary, &["--serve", "ruled"], &[("platform.toml", configuration)])
     }
 
+    /// One tool that reports its progress once.
+    pub(crate) fn reporting_product(&self) -> Result<Subject> {
+        let files = [("platform.toml", configuration(1, 1, "log"))];
+        self.start(&self.binary, &["--serve", "reporting"], &files)
+    }
+
+    /// As the product with no store, but a call with a negative term must be confirmed.
+    pub(crate) fn confirming_product(&self) -> Result<Subject> {
+        let rules = "where = { a = { minimum = 0 } }\n\
+            [[permissions.grants]]\nissuer = 'api-key'\npermissions = ['p0']\nconfirm = true\n";
+        self.usual_product(configuration(USUAL_TOOLS, 1, "log") + rules)
+    }
+
     /// One tool that writes, with a SQLite trail. If it `remembers`, each call is judged by a flow rule,
     /// makes a mark, and is charged to a budget.
     pub(crate) fn writing_product(&self, callers: usize, remembers: bool) -> Result<Subject> {
@@ -154,15 +188,24 @@ impl Lab {
 
     /// The `platform` program, with a manifest of this many tools.
     pub(crate) fn platform(&self, tools: usize) -> Result<Subject> {
-        let entries = String::from_iter((0..tools).map(|index| {
-            format!(
-                "  - name: add_{index}\n    description: {DESCRIPTION}\n    permission: p{}\n    input_schema: {}\n    \
-                 command: {{ program: expr, args: ['{{a}}', +, '{{b}}'] }}\n",
-                index % HELD,
-                input_schema(),
-            )
-        }));
-        self.manifest(&format!("tools:\n{entries}"), configuration(tools, 1, "audit.db"), &[])
+        self.manifest(&manifest_tools(tools), configuration(tools, 1, "audit.db"), &[])
+    }
+
+    /// How long the `platform` program takes for `command`, with such a manifest.
+    pub(crate) fn seconds_for(
+        &self,
+        command: &str,
+        body: &str,
+        configuration: String,
+    ) -> Result<f64> {
+        let folder = self.folder_with(&project(body, configuration))?;
+        let began = Instant::now();
+        let program = self.binary.with_file_name("platform");
+        let ran = Command::new(program).arg(command).current_dir(folder).output()?;
+        if !ran.status.success() {
+            return Err(format!("{command}: {:.2000}", String::from_utf8_lossy(&ran.stderr)).into());
+        }
+        Ok(began.elapsed().as_secs_f64())
     }
 
     /// The `platform` program, with a manifest that has `body` below its permissions.
@@ -172,12 +215,7 @@ impl Lab {
         configuration: String,
         more_files: &[(&str, String)],
     ) -> Result<Subject> {
-        let permissions =
-            String::from_iter((0..PERMISSIONS).map(|index| format!("  p{index}: Add\n")));
-        let mut files = vec![
-            ("tools.yaml", format!("version: 1\npermissions:\n{permissions}{body}")),
-            ("platform.toml", configuration + "[manifest]\nfiles = ['tools.yaml']\n"),
-        ];
+        let mut files = project(body, configuration);
         files.extend_from_slice(more_files);
         self.start(&self.binary.with_file_name("platform"), &["serve"], &files)
     }
@@ -196,6 +234,14 @@ impl Lab {
         self.start(interpreter, &[&[script.as_str()], arguments].concat(), &[])
     }
 
+    fn folder_with(&self, files: &[(&str, String)]) -> Result<PathBuf> {
+        let folder =
+            self.scratch.path().join(self.folders.replace(self.folders.get() + 1).to_string());
+        fs::create_dir(&folder)?;
+        files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
+        Ok(folder)
+    }
+
     fn start(
         &self,
         program: &Path,
@@ -212,10 +258,7 @@ impl Lab {
         arguments: &[&str],
         files: &[(&str, String)],
     ) -> Result<Subject> {
-        let folder =
-            self.scratch.path().join(self.folders.replace(self.folders.get() + 1).to_string());
-        fs::create_dir(&folder)?;
-        files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
+        let folder = self.folder_with(files)?;
         let began = Instant::now();
         let mut command = Command::new("taskset");
         command
