@@ -37,7 +37,7 @@ const RATIOS: [(&str, &str, &str); 28] = [
     ("ruled_call_vs_echo", "ruled_call", "axum_echo"),
     ("progress_call_vs_call", "progress_call", "call"),
     ("reporting_call_vs_call", "reporting_call", "call"),
-    ("askable_call_vs_call", "askable_call", "call"),
+    ("askable_call_vs_audited", "askable_call", "audited_call"),
     ("call_2025_vs_sdk", "call_2025", "sdk_call_2025"),
     ("audited_call_vs_sdk", "audited_call", "sdk_call"),
     ("oauth_call_vs_sdk", "oauth_call", "sdk_call"),

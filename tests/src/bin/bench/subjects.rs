@@ -149,11 +149,11 @@ impl Lab {
         self.start(&self.binary, &["--serve", "reporting"], &files)
     }
 
-    /// As the product with no store, but a call with a negative term must be confirmed.
+    /// As the product with a SQLite trail, but a call with a negative term must be confirmed.
     pub(crate) fn confirming_product(&self) -> Result<Subject> {
         let rules = "where = { a = { minimum = 0 } }\n\
-            [[permissions.grants]]\nissuer = 'api-key'\npermissions = ['p0']\nconfirm = true\n";
-        self.usual_product(configuration(USUAL_TOOLS, 1, "log") + rules)
+            [[permissions.grants]]\nissuer = 'api-key'\neveryone = true\npermissions = ['p0']\nconfirm = true\n";
+        self.usual_product(configuration(USUAL_TOOLS, 1, "audit.db") + rules)
     }
 
     /// One tool that writes, with a SQLite trail. If it `remembers`, each call is judged by a flow rule,
