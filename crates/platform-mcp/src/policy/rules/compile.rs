@@ -1,7 +1,7 @@
 //! From the rules as they are written to a [`Rulebook`], with all that is wrong with them.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -162,18 +162,24 @@ fn unknown_names(
 
 fn never_by_tool(all: &[RuledNever], built: &Built) -> HashMap<String, Vec<usize>> {
     let mut by_tool: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut by_permission: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, never) in all.iter().enumerate() {
-        let mut names = HashSet::new();
         for &kind in ToolKind::ALL {
-            names.extend(kind.named_by(&never.rule).into_iter().map(|name| (kind, name)));
-        }
-        let permissions = HashSet::<_>::from_iter(never.rule.permissions());
-        for tool in built.catalogue.all() {
-            if names.contains(&(tool.kind(), tool.name().as_str()))
-                || permissions.contains(tool.permission())
-            {
-                by_tool.entry(tool.qualified_name().to_owned()).or_default().push(index);
+            for name in kind.named_by(&never.rule) {
+                by_name.entry((kind, name)).or_default().push(index);
             }
+        }
+        for permission in never.rule.permissions() {
+            by_permission.entry(permission).or_default().push(index);
+        }
+    }
+    for tool in built.catalogue.all() {
+        let named = by_name.get(&(tool.kind(), tool.name().as_str()));
+        let both = named.into_iter().chain(by_permission.get(tool.permission())).flatten();
+        let indexes = BTreeSet::from_iter(both.copied());
+        if !indexes.is_empty() {
+            by_tool.insert(tool.qualified_name().to_owned(), Vec::from_iter(indexes));
         }
     }
     by_tool

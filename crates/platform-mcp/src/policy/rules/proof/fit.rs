@@ -13,18 +13,30 @@ use crate::policy::rules::{
     rulebook::{RuledGrant, RuledNever, invalid_rule},
 };
 
-impl Prover<'_> {
+impl<'a> Prover<'a> {
     /// Reports every tool that a condition does not fit. True if all fit.
-    pub(super) fn grant_fits(&mut self, grant: &RuledGrant, prepare: &mut Prepare<'_>) -> bool {
-        let tools = self.tools_behind(grant);
+    pub(super) fn grant_fits(&mut self, grant: &'a RuledGrant, prepare: &mut Prepare<'_>) -> bool {
+        let permissions = self.permissions_behind(grant);
         let mut fits = true;
         for (name, condition) in &grant.conditions {
             let at = grant.rule.location().child("where").child(name);
-            for flaw in self.futile(Owner::Grant, name, condition, &tools, &at) {
+            let unlike =
+                Vec::from_iter(permissions.iter().flat_map(|one| self.unlike_in(one, name)));
+            for flaw in self.futile(Owner::Grant, name, condition, &unlike, &at) {
                 prepare.fault(invalid_rule(None, flaw));
                 fits = false;
             }
-            for &tool in &tools {
+            let fits_all = unlike.iter().all(|tool| {
+                self.parameter(*tool, name).is_some_and(|parameter| {
+                    self.is_late() || !self.logic.admits_nothing(&parameter, condition)
+                })
+            });
+            if fits_all {
+                continue;
+            }
+            for tool in
+                Vec::from_iter(permissions.iter().flat_map(|one| self.tools_of(one)).copied())
+            {
                 let flaw = match self.parameter(tool, name) {
                     None => self.lacks(tool, name, &at),
                     Some(parameter) if !self.is_late() && self.logic.admits_nothing(&parameter, condition) => {

@@ -22,7 +22,7 @@ pub(super) struct Logic {
 }
 
 impl Logic {
-    fn set(&mut self, condition: &Condition) -> ValueSet {
+    pub(super) fn set(&mut self, condition: &Condition) -> ValueSet {
         self.sets
             .entry(condition.id)
             .or_insert_with(|| ValueSet::of(&condition.at_most(None)))

@@ -3,6 +3,7 @@
 //! A rule forbids a call only if all of its conditions match, so one parameter on which the grant
 //! rules that out is a proof. Failing that, a call is looked for. With neither, the rule is unproved.
 
+mod bundles;
 mod fit;
 mod futile;
 mod logic;
@@ -25,6 +26,7 @@ use super::{
     rulebook::{Rulebook, RuledGrant, RuledNever, covers_as_twin},
 };
 use crate::{ToolCatalogue, catalogue::Entry};
+use bundles::{Bundles, Question};
 use logic::Logic;
 use parameter::{Parameter, Parameters};
 pub(crate) use witness::one_of;
@@ -40,6 +42,8 @@ struct Prover<'a> {
     tools: Vec<Known<'a>>,
     /// Indexes of `tools`.
     by_permission: HashMap<&'a Permission, Vec<usize>>,
+    /// By permission and parameter: one tool for each way in which they describe it, or lack it.
+    unlike: HashMap<(&'a Permission, String), Vec<usize>>,
     parameters: Parameters,
     logic: Logic,
     deadline: Instant,
@@ -70,14 +74,15 @@ pub(super) fn prove(
             .iter()
             .filter(|grant| grant.conditions.is_empty() || prover.grant_fits(grant, prepare)),
     );
+    let bundles = Bundles::of(if book.never.is_empty() { &[] } else { &fitting });
+    let mut tools_of_rules = vec![Vec::new(); book.never.len()];
+    for tool in 0..prover.tools.len() {
+        for index in book.never_by_tool.get(prover.name(tool)).into_iter().flatten() {
+            tools_of_rules[*index].push(tool);
+        }
+    }
     let mut proofs = Vec::new();
-    for (index, never) in book.never.iter().enumerate() {
-        let is_about = |tool: &usize| {
-            book.never_by_tool
-                .get(prover.name(*tool))
-                .is_some_and(|all| all.binary_search(&index).is_ok())
-        };
-        let tools = Vec::from_iter((0..prover.tools.len()).filter(is_about));
+    for (never, tools) in book.never.iter().zip(tools_of_rules) {
         // With a key left out of a rule, a proof would be about another rule.
         let mut doubted = Vec::new();
         let proof = if !prover.never_fits(never, &tools, prepare) || !prepare.rules_are_whole() {
@@ -85,7 +90,7 @@ pub(super) fn prove(
         } else if never.rule.overrides_grants() {
             Proof::NotNeeded
         } else {
-            prover.prove(never, &tools, &fitting, &mut doubted, prepare)
+            prover.prove(never, &tools, &fitting, &bundles, &mut doubted, prepare)
         };
         proofs.push((proof, doubted));
     }
@@ -115,6 +120,7 @@ impl<'a> Prover<'a> {
             book,
             tools,
             by_permission,
+            unlike: HashMap::new(),
             parameters: Parameters::default(),
             logic: Logic::default(),
             deadline: Instant::now() + TIME_LIMIT,
@@ -129,8 +135,8 @@ impl<'a> Prover<'a> {
         self.tools[tool].entry.definition.qualified_name()
     }
 
-    /// Those that its holders may call, and those whose calls they may approve.
-    fn tools_behind(&self, grant: &RuledGrant) -> Vec<usize> {
+    /// Those of the tools that its holders may call, and of those whose calls they may approve.
+    fn permissions_behind(&self, grant: &'a RuledGrant) -> BTreeSet<&'a Permission> {
         let mut permissions = BTreeSet::from_iter(grant.rule.permissions());
         for (held, demanding) in &self.book.demanding {
             let mut approvers =
@@ -140,11 +146,22 @@ impl<'a> Prover<'a> {
             }
         }
         permissions
-            .into_iter()
-            .filter_map(|permission| self.by_permission.get(permission))
-            .flatten()
-            .copied()
-            .collect()
+    }
+
+    fn tools_of(&self, permission: &Permission) -> &[usize] {
+        self.by_permission.get(permission).map_or(&[], Vec::as_slice)
+    }
+
+    /// What holds of `name` in these tools of the permission holds of it in all.
+    fn unlike_in(&mut self, permission: &'a Permission, name: &str) -> Vec<usize> {
+        let key = (permission, name.to_owned());
+        if !self.unlike.contains_key(&key) {
+            let mut seen = HashSet::new();
+            let mut tools = self.tools_of(permission).to_vec();
+            tools.retain(|tool| seen.insert(self.parameter(*tool, name).map(|own| own.id)));
+            self.unlike.insert(key.clone(), tools);
+        }
+        self.unlike[&key].clone()
     }
 
     /// `None` if the tool has none of this name.
@@ -163,12 +180,23 @@ impl<'a> Prover<'a> {
         never: &RuledNever,
         tools: &[usize],
         grants: &[&RuledGrant],
+        bundles: &Bundles<'_>,
         doubted: &mut Vec<usize>,
         prepare: &mut Prepare<'_>,
     ) -> Proof {
         let kinds = self.one_of_each_kind(never, tools);
         let mut violations = 0;
-        for grant in grants {
+        let mut unproved_grants = BTreeSet::new();
+        for (permission, tools) in &kinds {
+            if self.is_late() {
+                unproved_grants.extend(0..grants.len());
+                break;
+            }
+            let has_twins = tools.iter().any(|tool| self.has_twins(never, *tool));
+            let question = Question { conditions: &never.conditions, has_twins };
+            bundles.add_unproved(permission, &question, &mut self.logic, &mut unproved_grants);
+        }
+        for grant in unproved_grants.into_iter().map(|index| grants[index]) {
             let permissions = BTreeSet::from_iter(grant.rule.permissions());
             let tools = Vec::from_iter(
                 permissions
@@ -284,11 +312,12 @@ impl<'a> Prover<'a> {
         );
         // Most proofs need nothing of the tool, and then hold for all of them at once.
         let any = self.parameters.any();
+        let may_name_a_twin =
+            grant.conditions.len() > 1 && tools.iter().any(|tool| self.has_twins(never, *tool));
         if decisive
             .iter()
             .any(|(name, forbidden)| self.logic.excludes(&any, grant.condition_on(name), forbidden))
-// Only a grant with several conditions can name a twin.
-&& (grant.conditions.len() < 2 || !tools.iter().any(|tool| self.has_twins(never, *tool)))
+            && !may_name_a_twin
         {
             return None;
         }
