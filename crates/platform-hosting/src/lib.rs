@@ -10,6 +10,7 @@ mod guarded;
 pub mod hold;
 mod host;
 mod known_callers;
+mod lazy_timeout;
 mod logging;
 pub mod memory;
 mod module;
@@ -40,6 +41,7 @@ pub use audit::{
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
 pub use host::{Host, HostBuilder, ListeningHost, PreparedHost, Stopping};
 pub use known_callers::{KeyLimit, KnownCallers};
+pub use lazy_timeout::{TooLate, lazy_timeout};
 pub use logging::{LogPermit, LogThrottle, init_logging_for};
 pub use module::{Declarations, Declare, Drain, Module, Prepare, Start, Stop, restart_required};
 pub use own_url::PageLink;

@@ -6,10 +6,10 @@
 use std::{io, pin::Pin};
 
 use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder};
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header::CONTENT_ENCODING};
 use platform_hosting::diagnostics::causes;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, BufReader};
 use tokio_util::io::StreamReader;
 
 use crate::SendError;
@@ -87,8 +87,10 @@ impl Response {
                 self.body = decoded(&coding, encoded)?;
             }
         }
-        let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
-        Ok((self.body.read_buf(&mut chunk).await? > 0).then(|| chunk.freeze()))
+        let arrived = self.body.fill_buf().await?;
+        let chunk = Bytes::copy_from_slice(&arrived[..arrived.len().min(CHUNK_BYTES)]);
+        self.body.consume(chunk.len());
+        Ok((!chunk.is_empty()).then_some(chunk))
     }
 }
 

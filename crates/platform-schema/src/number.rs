@@ -76,13 +76,14 @@ fn replaced(json: &[u8], least_depth: usize, replacement: fn(&str) -> String) ->
 
 fn rest_of_string(json: &[u8]) -> usize {
     let mut at = 0;
-    while let Some(&byte) = json.get(at) {
-        at += if byte == b'\\' { 2 } else { 1 };
-        if byte == b'"' {
-            break;
+    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        at += found + 1;
+        if json[at - 1] == b'"' {
+            return at;
         }
+        at += 1;
     }
-    at.min(json.len())
+    json.len()
 }
 
 /// What is no number at all is left for the parser to refuse.

@@ -1,7 +1,10 @@
 //! One request to a server, as either transport takes it.
 
+use std::sync::LazyLock;
+
 use platform_hosting::observe::TraceContext;
 use platform_outbound::Credential;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::inbox::Audience;
@@ -44,36 +47,74 @@ impl Request {
     }
 
     /// The whole message.
-    pub(crate) fn message(&mut self) -> Vec<u8> {
-        let id = self.id;
-        // They are lent to the message, since they may be large.
-        let mut params = self.params.take();
+    pub(crate) fn message(&self) -> Vec<u8> {
+        let mut meta = Meta::default();
         if self.revision == Some(STATELESS) {
             // A server may list more to a client that takes questions.
             let takes_questions =
                 self.audience.as_ref().is_none_or(|audience| audience.takes_questions);
-            let capabilities =
-                if takes_questions { json!({ "elicitation": { "form": {} } }) } else { json!({}) };
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS,
-                "io.modelcontextprotocol/clientInfo": client_info(),
-                "io.modelcontextprotocol/clientCapabilities": capabilities,
-            });
+            meta.revision = Some(STATELESS);
+            meta.client = Some(&CLIENT_INFO);
+            meta.capabilities = Some(&CAPABILITIES[usize::from(takes_questions)]);
         }
         if self.audience.as_ref().is_some_and(|audience| audience.takes_progress) {
-            params["_meta"]["progressToken"] = id.into();
+            meta.progress_token = Some(self.id);
         }
         if let Some(trace) = &self.trace {
-            params["_meta"]["traceparent"] = trace.traceparent().into();
-            if let Some(state) = trace.tracestate() {
-                params["_meta"]["tracestate"] = state.into();
-            }
+            meta.traceparent = Some(trace.traceparent());
+            meta.tracestate = trace.tracestate();
         }
-        let mut message = json!({ "jsonrpc": "2.0", "id": id, "method": self.method });
-        message["params"] = params;
-        let bytes = serde_json::to_vec(&message).expect("it is plain JSON");
-        self.params = message["params"].take();
+        let params = Params { own: &self.params, meta };
+        let message = Message { jsonrpc: "2.0", id: self.id, method: self.method, params };
+        let mut bytes = Vec::with_capacity(512);
+        serde_json::to_writer(&mut bytes, &message).expect("it is plain JSON");
         bytes
+    }
+}
+
+static CLIENT_INFO: LazyLock<Value> = LazyLock::new(client_info);
+/// Without questions, and with them.
+static CAPABILITIES: LazyLock<[Value; 2]> =
+    LazyLock::new(|| [json!({}), json!({ "elicitation": { "form": {} } })]);
+
+#[derive(Serialize)]
+struct Message<'a> {
+    jsonrpc: &'static str,
+    id: u64,
+    method: &'static str,
+    params: Params<'a>,
+}
+
+#[derive(Serialize)]
+struct Params<'a> {
+    #[serde(flatten)]
+    own: &'a Value,
+    #[serde(rename = "_meta", skip_serializing_if = "Meta::is_empty")]
+    meta: Meta<'a>,
+}
+
+#[derive(Default, PartialEq, Serialize)]
+struct Meta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<&'a str>,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client: Option<&'a Value>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    capabilities: Option<&'a Value>,
+    #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
+    progress_token: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traceparent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracestate: Option<&'a str>,
+}
+
+impl Meta<'_> {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
     }
 }
 

@@ -1,6 +1,7 @@
 use std::{
     collections::VecDeque,
     panic::AssertUnwindSafe,
+    pin::pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
@@ -11,11 +12,11 @@ use std::{
 use futures_util::{FutureExt, future::join_all};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::DynSink;
 use crate::{
-    AuditRecord, BoxError,
+    AuditRecord, BoxError, lazy_timeout,
     logging::{self, Receipt},
 };
 
@@ -176,8 +177,9 @@ async fn keep_retrying(trail: Weak<Trail>) {
 }
 
 async fn store(sink: &dyn DynSink, record: &AuditRecord) -> Result<(), BoxError> {
-    let storing = AssertUnwindSafe(sink.record(record)).catch_unwind();
-    let ended = timeout(TIMEOUT, storing).await.map_err(|_| "the sink did not answer in time")?;
+    let storing = pin!(AssertUnwindSafe(sink.record(record)).catch_unwind());
+    let ended =
+        lazy_timeout(TIMEOUT, storing).await.map_err(|_| "the sink did not answer in time")?;
     ended.map_err(|_| "the sink panicked")?
 }
 

@@ -70,8 +70,9 @@ impl Gate {
     }
 
     async fn decide(&self, request: &PermissionRequest<'_>) -> Result<Decision, BoxError> {
-        let deciding = AssertUnwindSafe(self.authorizer.decide(request)).catch_unwind();
-        let ended = tokio::time::timeout(PROVIDER_TIMEOUT, deciding)
+        let deciding =
+            std::pin::pin!(AssertUnwindSafe(self.authorizer.decide(request)).catch_unwind());
+        let ended = platform_hosting::lazy_timeout(PROVIDER_TIMEOUT, deciding)
             .await
             .map_err(|_| "a permission provider did not answer in time")?;
         Ok(ended.map_err(|_| "a permission provider panicked")??)

@@ -5,6 +5,9 @@
 
 use http::{HeaderMap, header::ACCEPT};
 
+/// What the official clients send.
+const USUAL: &str = "application/json, text/event-stream";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Accepts {
     JsonOrStream,
@@ -16,6 +19,10 @@ pub(crate) enum Accepts {
 impl Accepts {
     /// By RFC 9110 section 12.5.1: the most specific range counts, and no header admits anything.
     pub(crate) fn of(headers: &HeaderMap) -> Self {
+        let mut lines = headers.get_all(ACCEPT).into_iter();
+        if lines.next().is_some_and(|line| line == USUAL) && lines.next().is_none() {
+            return Self::JsonOrStream;
+        }
         if ranges(headers).next().is_none() {
             return Self::JsonOnly;
         }

@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 use super::{
     Accepts,
     headers::{REVISION, SESSION},
+    skipped::Skipped,
 };
 use crate::{
     ToolCatalogue, ToolName,
@@ -200,11 +201,11 @@ impl<'de: 'a, 'a> Visitor<'de> for Meta<'a> {
                 Some("clientCapabilities") => self.capabilities = Some(members.next_value()?),
                 None if key == "traceparent" => self.traceparent = Some(members.next_value()?),
                 None if key == "tracestate" => self.tracestate = Some(members.next_value()?),
+                Some("clientInfo") => Skipped = members.next_value()?,
                 None if key == "progressToken" => self.progress_token = Some(members.next_value()?),
                 of_the_protocol => {
-                    // Not `IgnoredAny`, which would let pass some text that is not valid JSON.
-                    members.next_value::<Value>()?;
-                    self.is_unusual |= of_the_protocol.is_some_and(|name| name != "clientInfo");
+                    members.next_value::<Skipped>()?;
+                    self.is_unusual |= of_the_protocol.is_some();
                 }
             }
         }

@@ -8,6 +8,7 @@ mod lines;
 pub(super) mod outbox;
 pub(super) mod progress;
 pub(super) mod receive;
+mod skipped;
 
 pub(crate) use accept::Accepts;
 pub(crate) use cancellations::{Cancellations, Client};

@@ -67,10 +67,9 @@ impl Outbox {
 
     /// Holds a request back while its own caller's unread answers are what breaks the budget.
     pub(crate) async fn room_for(&self, caller: &Principal) {
-        let caller = caller.id().clone();
-        while self.is_overdrawn_by(&caller) {
+        while self.is_overdrawn_by(caller.id()) {
             let freed = self.freed.notified();
-            if self.is_overdrawn_by(&caller) {
+            if self.is_overdrawn_by(caller.id()) {
                 freed.await;
             }
         }

@@ -1,12 +1,12 @@
 //! Reads the body of a POST, within the limits on its size, its time and everybody's memory.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use bytes::{Buf, Bytes, BytesMut};
 use http::{HeaderMap, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use platform_hosting::{
-    Principal, Slot,
+    Principal, Slot, lazy_timeout,
     web::{Body, json_response},
 };
 use tokio::time::timeout;
@@ -62,7 +62,9 @@ impl Arriving<'_> {
         body: &mut Body,
     ) -> Result<Option<Reservation>, Refusal> {
         let limit = self.intake.limits.read_timeout;
-        timeout(limit, self.read(headers, body)).await.map_err(|_| Refusal::TooSlow)??;
+        lazy_timeout(limit, pin!(self.read(headers, body)))
+            .await
+            .map_err(|_| Refusal::TooSlow)??;
         if self.message.starts_with(BYTE_ORDER_MARK) {
             self.message.advance(BYTE_ORDER_MARK.len());
         }
