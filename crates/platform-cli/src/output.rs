@@ -70,9 +70,15 @@ pub(crate) fn tell_findings(findings: &[Finding]) {
 /// Text from elsewhere, without the control characters that would drive a terminal.
 pub(crate) fn for_terminal(text: &str) -> String {
     let harmful = |c: char| c.is_control() && c != '\n' && c != '\t';
-    text.chars()
-        .map(|c| if harmful(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if harmful(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {

@@ -245,6 +245,7 @@ impl Module for McpModule {
             views: views.into(),
             known_callers: prepare.callers().clone(),
             digest: Arc::default(),
+            attributes: Arc::default(),
         };
         self.check_only_view(&review, &options, prepare);
         long_lists::check(&review, options.location(), prepare).await;

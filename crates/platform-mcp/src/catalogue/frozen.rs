@@ -1,13 +1,13 @@
 use std::{
     collections::{BTreeMap, HashMap},
     ops::Range,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::Entry;
+use super::{Entry, joined::JoinedListings};
 use crate::{ToolDefinition, ToolKind, ToolName};
 
 /// The exposed tools, resources and prompts, frozen. Cheap to clone.
@@ -26,6 +26,8 @@ pub(crate) struct Frozen {
     permission_count: usize,
     /// Every definition as JSON after a comma, in order. All replies to `tools/list` share it.
     pub(crate) listing: Bytes,
+    /// Parts of that which callers have asked for, each in one piece.
+    pub(crate) joined: JoinedListings,
     /// Resources and prompts, by qualified name.
     others: BTreeMap<String, Arc<Entry>>,
     /// Resources, by their URI or template as it is written.
@@ -40,9 +42,13 @@ pub(crate) struct Frozen {
 pub(crate) struct Listed {
     pub(crate) entry: Arc<Entry>,
     /// The number of its permission, so that a listing asks about each once and not for every tool.
-    permission: usize,
+    pub(crate) permission: usize,
+    /// Whether it needs an attribute of its caller. It is here so that a listing need not load the entry.
+    pub(crate) needs_attributes: bool,
     /// Its place in `listing`.
     pub(crate) bytes: Range<usize>,
+    /// For each parameter, a digest of all in its schema that bears on narrowing it. The first listing that needs it fills it.
+    pub(crate) shapes: OnceLock<HashMap<String, [u8; 32]>>,
 }
 
 impl ToolCatalogue {
@@ -89,7 +95,13 @@ impl ToolCatalogue {
             let start = listing.len();
             list(&entry.definition, &mut listing);
             frozen.by_name.insert(entry.definition.name().clone(), frozen.tools.len());
-            frozen.tools.push(Listed { entry, permission, bytes: start..listing.len() });
+            frozen.tools.push(Listed {
+                needs_attributes: !entry.attributes.is_empty(),
+                entry,
+                permission,
+                bytes: start..listing.len(),
+                shapes: OnceLock::new(),
+            });
         }
         frozen.listing = listing.into();
         frozen.permission_count = places.len();
@@ -145,11 +157,6 @@ impl ToolCatalogue {
         self.0.others.values().map(|entry| &**entry)
     }
 
-    /// Each with a number below [`permission_count`](Self::permission_count) that stands for its permission.
-    pub(crate) fn with_permissions(&self) -> impl Iterator<Item = (&Entry, usize)> {
-        self.0.tools.iter().map(Listed::with_permission)
-    }
-
     pub(crate) fn permission_count(&self) -> usize {
         self.0.permission_count
     }
@@ -174,12 +181,6 @@ impl Frozen {
 pub(crate) fn list(definition: &ToolDefinition, listing: &mut Vec<u8>) {
     listing.push(b',');
     serde_json::to_writer(listing, definition).expect("a definition is plain JSON");
-}
-
-impl Listed {
-    fn with_permission(&self) -> (&Entry, usize) {
-        (&self.entry, self.permission)
-    }
 }
 
 impl std::fmt::Debug for ToolCatalogue {

@@ -4,6 +4,7 @@ mod built;
 pub(crate) mod checks;
 mod entry;
 pub(crate) mod frozen;
+mod joined;
 mod producers;
 pub(crate) mod search;
 mod unexposed;

@@ -160,16 +160,24 @@ impl Gate {
         let mut viewer = Viewer::new(&self.rules, caller);
         let mut views = Vec::with_capacity(self.catalogue.len());
         let mut by_permission = vec![None; self.catalogue.permission_count()];
-        for (tool, permission) in self.catalogue.with_permissions() {
+        let has_never = self.rules.has_never();
+        for listed in &self.catalogue.0.tools {
+            let tool = &*listed.entry;
             if !is_in(view, &tool.definition) {
                 views.push(View::Hidden);
                 continue;
             }
-            let decision = match &mut by_permission[permission] {
+            let decision = match &mut by_permission[listed.permission] {
                 Some(decision) if !self.has_providers => decision,
                 slot => slot.insert(self.ask(caller, tool, None).await?),
             };
-            views.push(if is_held(decision) { viewer.view(tool, decision) } else { View::Hidden });
+            views.push(if decision.is_allowed() && !has_never && !listed.needs_attributes {
+                View::Whole
+            } else if is_held(decision) {
+                viewer.view(tool, decision)
+            } else {
+                View::Hidden
+            });
         }
         Ok(self.catalogue.select(views))
     }

@@ -1,10 +1,14 @@
 //! The part of the catalogue that one caller is shown.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use sha2::{Digest, Sha256};
 
-use super::{View, rules::Narrowing};
+use super::{
+    View,
+    rules::{Narrowing, narrowed_parts},
+};
 use crate::{
     ToolCatalogue, ToolDefinition,
     catalogue::{Frozen, Listed, frozen::list, search::OFFERED},
@@ -27,9 +31,21 @@ impl ToolCatalogue {
     }
 }
 
+type Likeness<'a> = (Vec<usize>, Vec<&'a [u8; 32]>);
+
 impl Listed {
     fn narrowed(&self, narrowing: &Narrowing) -> Bytes {
         as_listed([&narrowing.apply(&self.entry.definition)])
+    }
+
+    /// Tools that have the same one are lengthened alike by `narrowing`. `None` if that cannot be told.
+    fn likeness(&self, narrowing: &Narrowing) -> Option<Likeness<'_>> {
+        let shapes = self.shapes.get_or_init(|| {
+            let parts = narrowed_parts(self.entry.definition.input_schema());
+            parts.map(|(name, part)| (name.clone(), Sha256::digest(part).into())).collect()
+        });
+        let own = narrowing.parameters().map(|name| shapes.get(name));
+        Some((narrowing.identity(), own.collect::<Option<_>>()?))
     }
 }
 
@@ -64,12 +80,45 @@ impl Selection {
 
     /// The length of all [runs](Self::next_run) together.
     pub(crate) fn listed_bytes(&self) -> usize {
-        let each = self.catalogue.tools.iter().zip(&self.views).map(|(tool, view)| match view {
-            View::Hidden => 0,
-            View::Whole => tool.bytes.len(),
-            View::Narrowed(narrowing) => tool.narrowed(narrowing).len(),
-        });
-        each.sum::<usize>() + as_listed(self.substitutes).len()
+        let mut growths = HashMap::new();
+        let mut total = as_listed(self.substitutes).len();
+        for (tool, view) in self.catalogue.tools.iter().zip(&self.views) {
+            let whole = tool.bytes.len();
+            total += match view {
+                View::Hidden => 0,
+                View::Whole => whole,
+                View::Narrowed(narrowing) => {
+                    let measure = || tool.narrowed(narrowing).len() as isize - whole as isize;
+                    whole.saturating_add_signed(match tool.likeness(narrowing) {
+                        Some(likeness) => *growths.entry(likeness).or_insert_with(measure),
+                        None => measure(),
+                    })
+                }
+            };
+        }
+        total
+    }
+
+    /// All runs in one piece that other callers share, if no tool is narrowed and there is room to keep it.
+    pub(crate) fn joined(&self, listed_bytes: usize) -> Option<Bytes> {
+        if !self.substitutes.is_empty() {
+            return None;
+        }
+        let mut members = vec![0; self.views.len().div_ceil(8)];
+        for (place, view) in self.views.iter().enumerate() {
+            match view {
+                View::Hidden => {}
+                View::Whole => members[place / 8] |= 1 << (place % 8),
+                View::Narrowed(_) => return None,
+            }
+        }
+        if listed_bytes == self.catalogue.listing.len() {
+            return Some(self.catalogue.listing.clone());
+        }
+        self.catalogue.joined.get_or_join(members, listed_bytes, || {
+            let mut position = 0;
+            Vec::from_iter(std::iter::from_fn(|| self.next_run(&mut position))).concat().into()
+        })
     }
 
     /// The JSON of the next narrowed tool, or of the next whole ones that stand side by side, each

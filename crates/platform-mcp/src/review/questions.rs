@@ -26,6 +26,8 @@ pub struct Review {
     pub(crate) known_callers: KnownCallers,
     /// That of its lock, once somebody has asked for it.
     pub(crate) digest: Arc<OnceLock<Arc<str>>>,
+    /// The names of all attributes that a rule or a tool needs, likewise.
+    pub(crate) attributes: Arc<OnceLock<BTreeSet<String>>>,
 }
 
 impl Review {
@@ -91,8 +93,11 @@ impl Review {
 
     /// Those that they have stay.
     pub(crate) fn with_attributes(&self, mut caller: Principal) -> Principal {
-        let of_tools = self.gate.catalogue.entries().flat_map(|tool| &tool.attributes);
-        for name in BTreeSet::from_iter(self.gate.rules.placeholders().chain(of_tools)) {
+        let needed = self.attributes.get_or_init(|| {
+            let of_tools = self.gate.catalogue.entries().flat_map(|tool| &tool.attributes);
+            self.gate.rules.placeholders().chain(of_tools).cloned().collect()
+        });
+        for name in needed {
             if Principal::is_attribute_name(name) && caller.attribute(name).is_none() {
                 caller = caller.with_attribute(name, format!("{{caller.{name}}}"));
             }
@@ -113,6 +118,13 @@ impl Review {
             );
         }
         Ok(all)
+    }
+
+    /// How many tools this caller's list has, and how many bytes as JSON. It does not make the list.
+    pub async fn list_size(&self, caller: &Principal) -> Result<(usize, usize), CallError> {
+        let tools = self.gate.tools_of(caller, None).await.map_err(|_| CallError::Unavailable)?;
+        // Each is counted with a comma before it, and the first has a bracket there.
+        Ok((tools.places().len(), tools.listed_bytes().max(1) + 1))
     }
 
     /// Takes a call of this [qualified name](ToolKind) as far as the rules. Permission providers are asked. A tool's own

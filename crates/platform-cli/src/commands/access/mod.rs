@@ -1,3 +1,4 @@
+mod index;
 mod remembering;
 mod words;
 
@@ -12,6 +13,7 @@ use crate::{
     output::{Format, Outcome, counted, for_terminal, print},
 };
 
+use index::Index;
 use words::{callers_as_json, named};
 
 /// The callers whom some grants name alike.
@@ -32,31 +34,15 @@ pub(crate) async fn run(cli: Cli, format: Format) -> Outcome {
     }
     let mut all = Vec::new();
     for (callers, grants) in by_callers {
-        let mut list =
-            review.list(&review.stand_in(callers)).await.map_err(|error| error.to_string())?;
-        list.retain(|one| one.kind() == platform_mcp::ToolKind::Tool);
-        let listed_bytes = serde_json::to_vec(&list).map_or(0, |bytes| bytes.len());
-        all.push(Holders { callers, grants, listed_tools: list.len(), listed_bytes });
+        let size = review.list_size(&review.stand_in(callers)).await;
+        let (listed_tools, listed_bytes) = size.map_err(|error| error.to_string())?;
+        all.push(Holders { callers, grants, listed_tools, listed_bytes });
     }
+    let index = Index::of(&review);
     match format {
-        Format::Json => print(format_args!("{:#}", as_json(&review, &all))),
-        Format::Text => print(for_terminal(as_text(&review, &all).trim_end())),
+        Format::Json => print(format_args!("{:#}", as_json(&review, &index, &all))),
+        Format::Text => print(for_terminal(as_text(&review, &index, &all).trim_end())),
     }
-}
-
-/// The qualified names of all that is exposed and needs one of `permissions`.
-fn tools<'a>(
-    review: &'a Review,
-    permissions: impl Iterator<Item = &'a Permission>,
-) -> Vec<&'a str> {
-    let permissions = BTreeSet::from_iter(permissions);
-    let tools = review.catalogue().all().filter(|tool| permissions.contains(tool.permission()));
-    tools.map(|tool| tool.qualified_name()).collect()
-}
-
-fn tools_under<'a>(review: &'a Review, never: &Never) -> Vec<&'a str> {
-    let tools = review.catalogue().all().filter(|tool| tool.is_under(never));
-    tools.map(|tool| tool.qualified_name()).collect()
 }
 
 fn status(review: &Review, never: &Never) -> &'static str {
@@ -67,38 +53,15 @@ fn status(review: &Review, never: &Never) -> &'static str {
     }
 }
 
-/// The exposed tools whose held calls the holders of `grant` may approve.
-fn approves<'a>(review: &'a Review, grant: &Grant) -> Vec<&'a str> {
-    if grant.approval().is_some() {
-        return Vec::new();
-    }
-    let is_theirs = |approval: Option<&Approval>| {
-        let approver = approval.and_then(Approval::permission);
-        approver.is_some_and(|approver| grant.permissions().any(|own| own == approver))
-    };
-    let rules = review.rules();
-    let held = rules.grants().filter(|other| is_theirs(other.approval()));
-    let mut all = tools(review, held.flat_map(|other| other.permissions()));
-    for flow in rules.flows().filter(|flow| is_theirs(flow.approval())) {
-        all.extend(review.tools_along(flow).writing);
-    }
-    for budget in rules.budgets().filter(|budget| is_theirs(budget.approval())) {
-        all.extend(remembering::charged_to(review, budget));
-    }
-    let mut seen = BTreeSet::new();
-    all.retain(|name| seen.insert(*name));
-    all
-}
-
-fn gives(review: &Review, grant: &Grant) -> String {
-    match (tools(review, grant.permissions()), approves(review, grant)) {
+fn gives(index: &Index<'_>, grant: &Grant) -> String {
+    match (index.tools_of(grant.permissions()), index.approved_by(grant)) {
         (called, approved) if approved.is_empty() => named(called),
         (called, approved) if called.is_empty() => format!("approves {}", named(approved)),
         (called, approved) => format!("{}; approves {}", named(called), named(approved)),
     }
 }
 
-fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
+fn as_text(review: &Review, index: &Index<'_>, all: &[Holders<'_>]) -> String {
     let mut text = String::new();
     for Holders { callers, grants, listed_tools, listed_bytes } in all {
         text += &format!(
@@ -106,7 +69,7 @@ fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
             counted(*listed_tools, "tool")
         );
         for (number, grant) in grants {
-            text += &format!("  grant {number}: {}\n", gives(review, grant));
+            text += &format!("  grant {number}: {}\n", gives(index, grant));
             text += &format!("    with {}\n", conditions_in_words(grant.conditions()));
             if let Some(approval) = grant.approval() {
                 text += &format!("    if {approval}\n");
@@ -122,7 +85,7 @@ fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
             "never `{}`: {}\n  {}\n    with {}\n",
             never.name(),
             status(review, never),
-            named(tools_under(review, never)),
+            named(index.tools_under(never)),
             conditions_in_words(never.conditions())
         );
         if never.yields_to_approval() {
@@ -136,12 +99,12 @@ fn as_text(review: &Review, all: &[Holders<'_>]) -> String {
     text + &remembering::as_text(review)
 }
 
-fn as_json(review: &Review, all: &[Holders<'_>]) -> Value {
+fn as_json(review: &Review, index: &Index<'_>, all: &[Holders<'_>]) -> Value {
     let callers = all.iter().map(|holders| {
         let grants = holders.grants.iter().map(|(number, grant)| {
             let permissions = BTreeSet::from_iter(grant.permissions().map(Permission::as_str));
-            let mut entry = json!({ "number": number, "permissions": permissions, "tools": tools(review, grant.permissions()), "where": grant.conditions() });
-            match (grant.approval().map(Approval::permission), approves(review, grant)) {
+            let mut entry = json!({ "number": number, "permissions": permissions, "tools": index.tools_of(grant.permissions()), "where": grant.conditions() });
+            match (grant.approval().map(Approval::permission), index.approved_by(grant)) {
                 (Some(Some(permission)), _) => entry["approved_by"] = permission.as_str().into(),
                 (Some(None), _) => entry["confirm"] = true.into(),
                 (None, approved) if approved.is_empty() => {}
@@ -156,7 +119,7 @@ fn as_json(review: &Review, all: &[Holders<'_>]) -> Value {
     });
     let never = review.rules().never().map(|never| {
         let except = Vec::from_iter(never.exceptions().map(callers_as_json));
-        let mut entry = json!({ "name": never.name(), "status": status(review, never), "tools": tools_under(review, never), "where": never.conditions(), "except": except });
+        let mut entry = json!({ "name": never.name(), "status": status(review, never), "tools": index.tools_under(never), "where": never.conditions(), "except": except });
         if never.yields_to_approval() {
             entry["unless_approved"] = true.into();
         }

@@ -26,7 +26,7 @@ mod words;
 pub(crate) use approval::Demand;
 pub(crate) use compile::compile;
 pub(crate) use judge::Ruling;
-pub(crate) use narrowing::{Narrowing, View, Viewer};
+pub(crate) use narrowing::{Narrowing, View, Viewer, narrowed_parts};
 pub(crate) use obstacles::code_of;
 pub(crate) use proof::one_of;
 pub use proved::Proof;

@@ -1,6 +1,9 @@
 //! What one caller is shown of a tool. It may admit calls that the rules refuse, and never the reverse.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jsonschema::json::cmp::equal;
 use platform_hosting::Principal;
@@ -87,9 +90,10 @@ fn granted(rules: &Rulebook, caller: &Principal, decision: &Decision) -> Option<
 
 /// Lists become one list, since more clients can read `enum` than `anyOf`.
 fn any_of(schemas: Vec<Value>) -> Value {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let mut values = Vec::new();
     let mut choices = Vec::new();
+    let mut chosen = HashSet::new();
     for schema in schemas {
         match schema["enum"]
             .as_array()
@@ -98,8 +102,8 @@ fn any_of(schemas: Vec<Value>) -> Value {
             Some(listed) => {
                 values.extend(listed.iter().filter(|value| seen.insert(value.to_string())).cloned())
             }
-            None if choices.contains(&schema) => {}
-            None => choices.push(schema),
+            None if chosen.insert(schema.clone()) => choices.push(schema),
+            None => {}
         }
     }
     if !values.is_empty() || choices.is_empty() {
@@ -149,8 +153,11 @@ pub(crate) fn narrow(own: &mut Map<String, Value>, more: &Value) {
                 }
             }
             (Some(Value::Array(known)), _) if keyword == "enum" => {
-                known.retain(|one| {
-                    value.as_array().into_iter().flatten().any(|other| equal(one, other))
+                let others = value.as_array().map_or(&[][..], Vec::as_slice);
+                let texts = HashSet::<_>::from_iter(others.iter().filter_map(Value::as_str));
+                known.retain(|one| match one.as_str() {
+                    Some(text) => texts.contains(text),
+                    None => others.iter().any(|other| equal(one, other)),
                 });
             }
             (Some(known), _)
@@ -188,7 +195,34 @@ pub(crate) struct Narrowing {
     pub(crate) forbidden: Conditions,
 }
 
+/// For each parameter, all of `schema` that decides how much longer [`Narrowing::apply`] makes it there.
+pub(crate) fn narrowed_parts(schema: &Value) -> impl Iterator<Item = (&String, String)> {
+    let required = schema["required"].as_array();
+    let of_all = (
+        has_only_plain_references(schema),
+        is_in_latest_dialect(schema),
+        required.map(Vec::is_empty),
+    );
+    schema["properties"].as_object().into_iter().flatten().map(move |(name, own)| {
+        let is_required = required.is_some_and(|required| required.iter().any(|one| one == name));
+        (name, json!([name, own, is_required, of_all]).to_string())
+    })
+}
+
 impl Narrowing {
+    /// Those that it narrows, in order.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = &String> {
+        let granted = self.granted.iter().map(|(name, _)| name);
+        granted.chain(self.forbidden.iter().map(|(name, _)| name))
+    }
+
+    /// Two of one list that have the same, and the same parameters, narrow alike.
+    pub(crate) fn identity(&self) -> Vec<usize> {
+        let granted = if self.granted.is_empty() { 0 } else { self.granted.as_ptr().addr() };
+        let forbidden = self.forbidden.iter().map(|(_, condition)| condition.id);
+        [granted].into_iter().chain(forbidden).collect()
+    }
+
     pub(crate) fn apply(&self, tool: &ToolDefinition) -> ToolDefinition {
         let mut schema = tool.input_schema().clone();
         // A reference to a narrowed parameter would narrow another one with it.

@@ -161,6 +161,10 @@ impl Rulebook {
         own
     }
 
+    pub(crate) fn has_never(&self) -> bool {
+        !self.never.is_empty()
+    }
+
     /// Whether there is a flow rule or a budget.
     pub(crate) fn remembers(&self) -> bool {
         !self.remembering.flows.is_empty() || !self.remembering.budgets.is_empty()
