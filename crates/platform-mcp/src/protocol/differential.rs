@@ -426,3 +426,22 @@ async fn what_a_good_client_sends_goes_the_direct_way() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_long_token_of_progress_gets_no_report_on_either_route() {
+    let trail = Trail::default();
+    let (_host, mcp) = start(trail.clone()).await;
+    let endpoint = super::HttpEndpoint::new(mcp.server().unwrap());
+    for (length, is_streamed) in [(256, true), (257, false)] {
+        // A key that the direct route does not know sends it to the SDK.
+        for other_key in ["a", "io.modelcontextprotocol/a"] {
+            let mut sent = Sent::usual("granted", REVISIONS[1], Some("report"));
+            let token = format!("{:?}", "t".repeat(length));
+            sent.objects[0].extend(members(&[("progressToken", &token), (other_key, "1")]));
+            let (head, body) = sent.parts();
+            let request = Request::from_parts(head, body.into());
+            let response = endpoint.answer(Principal::new("tests", "granted"), request).await;
+            assert_eq!(seen(response, &trail).await.body.is_array(), is_streamed, "{other_key}");
+        }
+    }
+}

@@ -15,6 +15,16 @@ pub(crate) enum RequestId {
     Text(String),
 }
 
+impl RequestId {
+    /// A token of progress is repeated in every report, so a client that sends a long one gets none.
+    pub(crate) fn is_short(&self) -> bool {
+        match self {
+            Self::Number(_) => true,
+            Self::Text(text) => text.len() <= MAX_ID_BYTES,
+        }
+    }
+}
+
 /// Finds the top-level `id` of a message of any size or depth, a piece at a time, in fixed memory.
 /// A JSON parser would keep each key, and a byte for each level.
 #[derive(Default)]
@@ -46,7 +56,7 @@ impl IdScan {
     }
 
     /// Whether it has found the id.
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.found.is_some()
     }
 

@@ -151,6 +151,9 @@ pub(super) fn unknown(kind: ToolKind) -> ErrorData {
 
 fn progress_sink(context: &RequestContext<RoleServer>) -> Option<ProgressSink> {
     let (token, peer) = (context.meta.get_progress_token()?, context.peer.clone());
+    if !from_sdk_id(&token.0).is_short() {
+        return None;
+    }
     Some(only_advancing(move |progress: Progress| {
         let mut notification = ProgressNotificationParam::new(token.clone(), progress.done);
         notification.total = progress.total;

@@ -131,7 +131,8 @@ impl Direct {
                     state: request_state,
                     responses: input_responses.unwrap_or_default(),
                 },
-                progress_token: progress_token.filter(|_| accepts == Accepts::JsonOrStream),
+                progress_token: progress_token
+                    .filter(|token| token.is_short() && accepts == Accepts::JsonOrStream),
             }),
             _ => return None,
         };
