@@ -64,6 +64,7 @@ impl Config {
 
     /// The configuration as its file has it now, with all that the product has set on this one.
     /// Text that was parsed stays the same. Every file that is then read is noted in `files`.
+    #[doc(hidden)]
     pub fn read_again(&self, files: FilesRead) -> Result<Self, StartupFailure> {
         let mut next = self.clone();
         next.variables.files = files.clone();
@@ -78,6 +79,7 @@ impl Config {
     }
 
     /// The keys that are written otherwise than in `earlier`, as `section.key`. It gives no value.
+    #[doc(hidden)]
     pub fn keys_changed_from(&self, earlier: &Self) -> Vec<String> {
         let mut changed = Vec::new();
         for name in BTreeSet::from_iter(self.sections.keys().chain(earlier.sections.keys())) {
@@ -96,6 +98,7 @@ impl Config {
     }
 
     /// The files that it, and the modules that it was given to, have read.
+    #[doc(hidden)]
     pub fn files_read(&self) -> &FilesRead {
         &self.variables.files
     }
@@ -115,6 +118,9 @@ impl Config {
     fn from_source(source: Source) -> Result<Self, StartupFailure> {
         let sections = toml::from_str(source.text()).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
+            if let Some(odd_space) = source.odd_space_near(span.start, "TOML") {
+                return HostStartupError::invalid_configuration(odd_space);
+            }
             let (detail, help) = match (error.message(), source.text().get(span.clone())) {
                 ("duplicate key", Some(key)) => {
                     (format!("duplicate key `{key}`"), "keep one of the two")
@@ -215,6 +221,7 @@ impl Config {
     }
 
     /// The names of the sections that are written.
+    #[doc(hidden)]
     pub fn section_names(&self) -> impl Iterator<Item = &str> {
         self.sections.keys().map(String::as_str)
     }
@@ -255,6 +262,7 @@ impl Config {
 
     /// Reads a section, and reports to `findings` what is wrong with it. An absent one reads as
     /// empty, and `None` means that nothing usable was left.
+    #[doc(hidden)]
     pub fn checked_section<T: DeserializeOwned + JsonSchema>(
         &self,
         name: &str,
@@ -277,12 +285,14 @@ impl Config {
     }
 
     /// A section as it stands in the file, with no variable expanded.
+    #[doc(hidden)]
     pub fn written_section(&self, name: &str) -> Option<&Value> {
         self.sections.get(name)
     }
 
     /// All that is written in a section, with its variables expanded, so it may hold secrets.
     /// It is null if there is no such section.
+    #[doc(hidden)]
     pub fn values_of(&self, name: &str) -> Value {
         let mut value = self.sections.get(name).cloned().unwrap_or_default();
         let findings = &mut Findings::default();
@@ -292,6 +302,7 @@ impl Config {
     }
 
     /// What [`listen`](Self::listen) was given.
+    #[doc(hidden)]
     pub fn listen_override(&self) -> Option<&str> {
         self.listen.as_deref()
     }

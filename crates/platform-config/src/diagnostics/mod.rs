@@ -7,6 +7,7 @@ mod causes;
 mod decode;
 mod diagnostic;
 mod excerpt;
+mod odd_space;
 mod shell;
 mod source;
 

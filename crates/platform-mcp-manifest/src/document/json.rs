@@ -37,6 +37,9 @@ fn bytes(node: &impl Ranged) -> Range<usize> {
 
 pub(super) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Diagnostic> {
     let tree = tree(source.text()).map_err(|error| {
+        if let Some(odd_space) = source.odd_space_near(error.range().start, "JSON") {
+            return odd_space;
+        }
         let at = source.span(error.range().start..error.range().end);
         Diagnostic::new(format!("not valid JSON: {}", error.kind()))
             .at(at)

@@ -38,17 +38,20 @@ pub(super) fn parse(source: &Source, repeated: RepeatedKeys) -> Result<Value, Di
     parsed.map(|Json(value)| value).map_err(|error| {
         let text = error.render_with_formatter(&UserMessageFormatter);
         let text = text.split(" at line ").next().unwrap_or_default();
-        let diagnostic = if ["too large or too complex", "limit"].iter().any(|words| text.contains(words)) {
+        let bytes = error.location().map_or(0..0, |at| bytes_of(&at, source.text()));
+let diagnostic = if ["too large or too complex", "limit"].iter().any(|words| text.contains(words)) {
             Diagnostic::new(format!("the YAML is past a limit: {text}")).help(format!(
                 "a file may nest {MAX_DEPTH} levels, hold {MAX_NODES} nodes, and repeat {MAX_REPLAYED} through aliases"
             ))
         } else if text.contains("duplicate") {
             Diagnostic::new(text).help("keep one of the two")
-        } else {
+        } else if let Some(odd_space) = source.odd_space_near(bytes.start, "YAML") {
+            return odd_space;
+} else {
             Diagnostic::new(format!("not valid YAML: {text}"))
                 .help("indent with spaces, and put quotes around text that holds `{`, `}`, `: ` or a leading `*`")
         };
-        diagnostic.at(source.span(error.location().map_or(0..0, |at| bytes_of(&at, source.text()))))
+        diagnostic.at(source.span(bytes))
     })
 }
 
