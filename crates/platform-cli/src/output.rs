@@ -33,6 +33,7 @@ impl From<StartupFailure> for Failure {
         tell_findings(failure.advice());
         tell_findings(failure.warnings());
         tell(failure);
+        tell("The command `explain CODE` gives the cause and the remedy of each.");
         Self::Reported
     }
 }

@@ -8,8 +8,8 @@ use crate::{
     Cli,
     arguments::{Arguments, Command},
     commands::{
-        access, approvals, call, check, completions, dry_run, init, lock, schema, serve, test,
-        tools,
+        access, approvals, call, check, completions, dry_run, explain, init, lock, schema, serve,
+        test, tools,
     },
     output::{self, Failure, Outcome},
 };
@@ -95,6 +95,7 @@ async fn dispatch(cli: Cli, command: Command) -> Outcome {
         Command::Key(command) => crate::commands::key::run(cli, command).await,
         #[cfg(feature = "audit")]
         Command::Audit(command) => crate::commands::audit::run(&cli, command).await,
+        Command::Explain { code, format } => explain::run(code.as_deref(), format),
         Command::Schema { file } => schema::run(cli, file),
         Command::Completions { shell } => completions::run(&cli, shell),
     }

@@ -54,6 +54,7 @@ error[invalid_manifest]: unknown placeholder `{who}`
   = help: write `{{` and `}}` for literal braces
 
 4 faults found
+The command `explain CODE` gives the cause and the remedy of each.
 "#;
     for save in [
         |text: &str| text.to_owned(),
@@ -387,4 +388,27 @@ fn thousands_of_stale_names_are_folded_for_people_and_listed_for_programs() {
     assert!(report.lines().count() < 60, "{} lines", report.lines().count());
     assert_has(&report, &["`stale_0`", "1995 more of this kind: `stale_5`, ", "2000 faults found"]);
     assert_eq!(project.codes("faults"), ["unknown_exposed_tool"; 2000]);
+}
+
+#[test]
+fn a_space_that_only_looks_like_one_is_named_where_it_stands() {
+    for (file, old, new, named) in [
+        ("tools.yaml", "name: greet", "name:\u{a0}greet", "a no-break space (U+00A0)"),
+        ("tools.yaml", "version: 1", "version:\u{a0}1", "a no-break space (U+00A0)"),
+        ("tools.yaml", "- name: greet", "-\u{2009}name: greet", "a special space (U+2009)"),
+        ("platform.toml", "exposed = ", "exposed\u{a0}= ", "a no-break space (U+00A0)"),
+        ("platform.toml", "exposed = ", "exposed =\u{200b}", "a zero-width space (U+200B)"),
+    ] {
+        let project = Project::of("platform");
+        project.run(&["init"]).success();
+        let line = project.read(file).lines().position(|line| line.contains(old)).unwrap() + 1;
+        project.replace(file, old, new);
+        let fault = project.check()["faults"][0].take();
+        assert_has(fault["message"].as_str().unwrap(), &[named]);
+        assert_eq!(fault["line"], line, "{new}");
+    }
+    for harmless in ["a = \"\\\"b:\u{a0}c\"", "a = 'b\u{a0}: c'", "a = 1 # b:\u{a0}"] {
+        let project = Project::of("platform").with("platform.toml", &format!("{harmless}\nd = e"));
+        assert_has(&project.run(&["check"]).stderr, &["text needs quotes"]);
+    }
 }

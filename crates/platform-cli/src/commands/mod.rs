@@ -9,6 +9,7 @@ pub(crate) mod callers;
 pub(crate) mod check;
 pub(crate) mod completions;
 pub(crate) mod dry_run;
+pub(crate) mod explain;
 #[cfg(feature = "manifest")]
 pub(crate) mod import;
 pub(crate) mod init;
