@@ -11,7 +11,32 @@ use crate::SigningKey;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// Where the audit trail is kept.
+/// Where the audit trail is kept. The same store has held calls, marks, charges, sign-ins and accounts.
+///
+/// A SQLite file needs no set-up, and must be on a local disk. Replicas on several machines need PostgreSQL, with a
+/// database in UTF-8. Add `?sslmode=verify-full` to its URL when it is across a network. `"log"` is not durable,
+/// and suits a gate on loopback.
+///
+/// | In a PostgreSQL URL | Meaning |
+/// |---|---|
+/// | `sslmode`, `sslcert`, `sslkey` | As for libpq, but `allow` acts as `prefer`. `ssl=true` is `sslmode=require` |
+/// | `sslrootcert` | A file of the only authorities to trust, or `system`. It is a fault where plain text is allowed, and so is `verify-ca` without it |
+/// | `host`, `hostaddr`, `port`, `dbname`, `user`, `password`, `application_name`, `options` | As for libpq, with one host |
+/// | Any other key | A fault if it is about TLS or authentication, and otherwise a warning |
+///
+/// Variables such as `PGPASSWORD`, and `~/.pgpass`, fill in what the URL leaves out. Each server keeps two
+/// connections, two more if it holds calls or has a console, and one for each search there. PgBouncer works at its
+/// defaults.
+///
+/// A server creates the tables that it lacks. If its role may not, give the role the rights below, and run `audit
+/// migrate` as the owner of the tables. That grants the matching rights on the other tables.
+///
+/// | A role for | Needs on `audit_records` |
+/// |---|---|
+/// | `audit list`, `verify` and `checkpoint` | `SELECT` |
+/// | A server | `SELECT`, `INSERT` |
+/// | `audit prune`, or a server with `retention` | `SELECT`, `INSERT`, `DELETE` |
+/// | `audit adopt` | `SELECT`, `INSERT`, `UPDATE` |
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AuditOptions {
@@ -19,7 +44,8 @@ pub(crate) struct AuditOptions {
     pub(crate) store: Option<String>,
     /// The private key that seals the trail, such as "${file:audit.key}". `audit keygen` makes one.
     signing_key: Option<String>,
-    /// How long records are kept, such as "400d". The default is for ever.
+    /// How long records are kept, such as "400d" or "6months". The default is for ever. A server prunes when it
+    /// starts, and then at least every hour.
     retention: Option<String>,
 }
 

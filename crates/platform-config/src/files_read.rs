@@ -54,6 +54,7 @@ impl FilesRead {
     /// One for the configuration that is to follow this one's. What is protected stays so, since
     /// the modules that last as long as the process do not name their files again.
     #[must_use]
+    #[doc(hidden)]
     pub fn for_reload(&self) -> Self {
         let mut behind_links = self.behind_links.lock().clone();
         behind_links.retain(|real, _| real.try_exists().unwrap_or(true));
@@ -67,6 +68,7 @@ impl FilesRead {
 
     /// Refuses a text that looks as if its writer had stopped, by what the file held before the
     /// reload. What is left may be valid, and lack a rule.
+    #[doc(hidden)]
     pub fn check_whole(&self, path: &Path, source: &Source) -> Result<(), Diagnostic> {
         self.texts.lock().insert(path.to_owned(), source.clone());
         match self.earlier_texts.get(path) {
@@ -106,6 +108,7 @@ impl FilesRead {
     }
 
     /// How they stood when they were read.
+    #[doc(hidden)]
     pub fn stamps(&self) -> FileStamps {
         self.stamps.lock().clone()
     }
@@ -114,11 +117,13 @@ impl FilesRead {
 impl FileStamps {
     /// How the same files stand now.
     #[must_use]
+    #[doc(hidden)]
     pub fn taken_again(&self) -> Self {
         Self(self.paths().map(|path| (path.to_owned(), Stamp::of(path))).collect())
     }
 
     /// Those of its files that stand otherwise in `other`, or are not among them.
+    #[doc(hidden)]
     pub fn changed_from(&self, other: &Self) -> impl Iterator<Item = &Path> {
         let changed = self.0.iter().filter(|(path, stamp)| other.0.get(*path) != Some(stamp));
         changed.map(|(path, _)| path.as_path())

@@ -37,11 +37,13 @@ impl Findings {
     }
 
     /// How many faults there are so far.
+    #[doc(hidden)]
     pub fn fault_count(&self) -> usize {
         self.faults.len()
     }
 
     /// Adds a fault, even if it is about a value that waits for a variable.
+    #[doc(hidden)]
     pub fn certain_fault(&mut self, fault: HostStartupError) {
         self.faults.push(fault);
     }
@@ -68,6 +70,7 @@ impl Findings {
     }
 
     /// Adds a warning about this machine, which a start takes for a fault.
+    #[doc(hidden)]
     pub fn fault_at_start(&mut self, warning: Finding) {
         self.obstacles.push(warning);
     }
@@ -94,21 +97,25 @@ impl Findings {
     }
 
     /// Says that a source of declarations could not be read, so a name that is missing proves nothing.
+    #[doc(hidden)]
     pub fn mark_incomplete(&mut self) {
         self.incomplete = true;
     }
 
     /// Whether a source of declarations could not be read.
+    #[doc(hidden)]
     pub fn is_incomplete(&self) -> bool {
         self.incomplete
     }
 
     /// Whether something that is already reported may be why a name is not declared.
+    #[doc(hidden)]
     pub fn explains_missing_names(&self) -> bool {
         self.incomplete && !(self.faults.is_empty() && self.unset.is_empty())
     }
 
     /// Says that a fault keeps this tool from being what its author wrote.
+    #[doc(hidden)]
     pub fn mark_faulty(&mut self, tool: &str) {
         self.faulted.insert(tool.to_owned());
     }
@@ -129,6 +136,7 @@ impl Findings {
     }
 
     /// Whether the value at `at` is left as it is written, because of a variable in it.
+    #[doc(hidden)]
     pub fn is_unexpanded(&self, at: &Location) -> bool {
         self.unexpanded.iter().any(|other| other.is_same_value(at))
     }
@@ -140,12 +148,14 @@ impl Findings {
     }
 
     /// Whether the configuration itself has a fault, or an unset variable.
+    #[doc(hidden)]
     pub fn has_faulty_configuration(&self) -> bool {
         let mut all = self.faults.iter().chain(&self.unset);
         all.any(|fault| matches!(fault, HostStartupError::InvalidConfiguration { .. }))
     }
 
     /// Turns each variable that is needed and unset into a fault, and what else only a start needs.
+    #[doc(hidden)]
     pub fn require_variables(&mut self) {
         for obstacle in self.obstacles.drain(..) {
             self.faults.push(HostStartupError::custom(
@@ -186,6 +196,7 @@ impl Findings {
     }
 
     /// An error if there is any fault.
+    #[doc(hidden)]
     pub fn into_result(mut self) -> Result<Self, StartupFailure> {
         match std::mem::take(&mut self.faults) {
             faults if faults.is_empty() => Ok(self),

@@ -15,6 +15,7 @@ mod variables;
 pub use config::Config;
 pub use fault::{Finding, HostStartupError, Severity, StartupFailure, report_of};
 pub use files_read::{FileStamps, FilesRead, Protection};
+#[doc(hidden)]
 pub use findings::Findings;
 pub use log_format::LogFormat;
 pub use secrets::{SecretMarkers, ValueShape};

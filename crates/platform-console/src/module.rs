@@ -25,6 +25,30 @@ use crate::{
 const SECTION: &str = "console";
 
 /// Turns the console on, at /console. It may be empty.
+///
+/// People approve held calls there, review access and read the trail. Its pages change no configuration, load
+/// nothing from another host, and work without scripts.
+///
+/// | Page | Needs | Shows |
+/// |---|---|---|
+/// | Approvals | A grant under which you could approve or confirm | Who asks for what, with every argument |
+/// | You | Nothing | What you may call, your requests, and your refusals of the last day |
+/// | Accounts | Nothing | Your own accounts and signed-in clients |
+/// | Callers | Nothing for your own. For others, `console.clear` or a rule's `approved_by` | What each has read and spent |
+/// | Access | `console.access`, and `console.suspend` to cut a caller off | Who may call a tool, and what a caller may do |
+/// | Trail | `console.trail` | The records, with the filters of `audit list` in its URL |
+///
+/// Only a grant with no `where`, `confirm` or `approved_by` gives these permissions. A person sees and decides only
+/// within their own tenant, and having none is one more tenant. `console.all_tenants` sees across them.
+///
+/// | People sign in with | Set up | The sign-in ends |
+/// |---|---|---|
+/// | `[oauth]` | Nothing more | When the provider no longer vouches for them |
+/// | An issuer, without `[oauth]` | The keys below, for a confidential client with the authorization code flow | With its access token |
+/// | An API key | `key new NAME --console` | With the key |
+/// | The link that `serve` prints | Nothing. It is there only with no authenticator, and works once | When an authenticator is configured |
+///
+/// A sign-in lasts 12 hours at most. Signing out ends it on every replica, and a new `state_key` ends them all.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ConsoleOptions {

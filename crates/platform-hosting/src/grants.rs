@@ -26,19 +26,49 @@ pub(crate) struct PermissionOptions {
     /// Named lists of permissions.
     #[serde(default)]
     roles: BTreeMap<String, Vec<String>>,
-    /// Each is written under its own `[[permissions.grants]]` heading.
+    /// Who gets which permissions.
+    ///
+    /// A grant for `api-key` or an identity provider needs `subject`, `group`, `scope` or `everyone = true`. A
+    /// caller must have all of those that it gives. Grants are matched on every request.
     #[serde(default)]
     pub(crate) grants: Vec<GrantOptions>,
-    /// Calls that must not run. Each is written under its own `[[permissions.never]]` heading.
+    /// Calls that must not run. Startup proves that no grant admits one.
+    ///
+    /// A rule forbids a call that matches all of its conditions, whatever a grant says. It leans towards
+    /// forbidding:
+    ///
+    /// - An absent, null or empty argument matches. So does one of another type than the condition is about.
+    /// - Any argument matches if the caller lacks an attribute that the condition names.
+    /// - Texts are compared without regard to case, Unicode form, outer spaces and invisible characters. They are
+    ///   also read as paths, so `./Payroll/` is `payroll`. Under `not` they are compared exactly, which forbids
+    ///   more.
+    /// - One item of a list is enough: `items = { const = "payroll" }` forbids `["payroll", "site"]`.
+    /// - A text that spells a number is also judged as that number.
     // What a reviewer reads in a rule is what holds, so no variable is expanded in one.
     #[schemars(extend("x-verbatim" = true))]
     #[serde(default)]
     never: Vec<NeverOptions>,
-    /// Calls that are stopped once their caller has read certain things. Each is written under its own `[[permissions.flows]]` heading.
+    /// Calls that are stopped once their caller has read certain things.
+    ///
+    /// Once there is a flow rule, everything that is exposed needs `reads` and `writes` in its manifest. A call
+    /// that both reads and writes is judged by what its caller had read before it.
     #[schemars(extend("x-verbatim" = true))]
     #[serde(default)]
     flows: Vec<FlowOptions>,
-    /// Limits on calls or sums over time. Each is written under its own `[[permissions.budgets]]` heading.
+    /// Limits on calls or sums over time.
+    ///
+    /// A call is charged, in exact decimals, in the transaction that records its start.
+    ///
+    /// | A call that | Is |
+    /// |---|---|
+    /// | Has an absent or negative amount | Denied, even if the schema has a default |
+    /// | Is denied or held, by any rule | Not charged |
+    /// | This budget's own approver lets past the limit | Not charged to this budget |
+    /// | Surely had no effect, because it could not be sent or was turned away | Given its charge back |
+    /// | Fails in another way, times out, or is cut off by a crash | Still charged |
+    ///
+    /// The first 100 charges in a window each leave it on time. Beyond that, neighbours are joined, so a charge may
+    /// count up to a fiftieth of the window longer. Windows go by the replicas' clocks.
     #[schemars(extend("x-verbatim" = true))]
     #[serde(default)]
     budgets: Vec<BudgetOptions>,
@@ -69,6 +99,7 @@ pub(crate) struct GrantOptions {
     #[serde(default)]
     permissions: Vec<String>,
     /// Only calls whose arguments meet these, by parameter: a value, a list of values, or a JSON Schema.
+    /// `"{caller.NAME}"` stands for the caller's subject, issuer or attribute.
     #[schemars(extend("x-verbatim" = true))]
     #[serde(default, rename = "where")]
     conditions: Map<String, Value>,

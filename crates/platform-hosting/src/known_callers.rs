@@ -58,6 +58,7 @@ impl KnownCallers {
     }
 
     /// False if it is certain that no caller, listed or from an issuer, has a tenant.
+    #[doc(hidden)]
     pub fn may_have_tenants(&self) -> bool {
         self.authenticators().iter().any(|one| match one.known_callers() {
             Some(known) => known.iter().any(|caller| caller.tenant().is_some()),

@@ -139,6 +139,7 @@ impl Subscribers {
     }
 
     /// The record, with what they make of it.
+    #[doc(hidden)]
     pub fn attach(&self, kind: EventKind, record: AuditRecord) -> AuditRecord {
         let entries = self.entries(kind, &record, None);
         record.with_entries(entries)

@@ -19,15 +19,34 @@ use crate::{
 };
 
 /// Where the host listens, and under which names it answers.
+///
+/// To listen beyond loopback, or to set `public_url` or `allowed_hosts`, the gate needs an authenticator and a
+/// durable audit store.
+///
+/// | Path | Answer |
+/// |---|---|
+/// | `/mcp` | The protocol. The caller is authenticated before the body is read |
+/// | `/health/live` | 200 while the process serves |
+/// | `/health/ready` | 200, or 503 while the store is away |
+/// | `/.well-known/oauth-protected-resource/mcp` | OAuth metadata, when there is an authenticator |
+///
+/// A request's `Host` must be loopback, the host of `public_url`, or one of `allowed_hosts`. A gate that listens
+/// beyond loopback also answers to any IP address. An `Origin` must be loopback or listed. A connection may be idle
+/// for 30 s.
+///
+/// At SIGTERM or Ctrl-C the listener closes, and running calls finish. Those that outlast `shutdown_timeout`, or a
+/// second signal, are cancelled.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HostOptions {
     /// The IP address and port to listen on. The default is "127.0.0.1:8080".
     listen: Option<String>,
     tls: Option<TlsOptions>,
-    /// The URL by which clients reach the host, such as "https://tools.example.com".
+    /// The URL by which clients reach the host, without `/mcp`, such as "https://tools.example.com". Access tokens
+    /// are checked against it, and links are made from it.
     public_url: Option<String>,
-    /// Further names that the host answers under. "*.example.com" is any name one level below.
+    /// Further names that the host answers under. "*.example.com" is any name one level below. Each name that
+    /// matches such a wildcard is an OAuth resource of its own, so a token for it works only there.
     #[serde(default)]
     allowed_hosts: Vec<String>,
     /// Origins that may call the host beside loopback ones, such as "https://app.example.com" or
@@ -44,10 +63,15 @@ pub(crate) struct HostOptions {
     /// work can still be read.
     #[serde(default)]
     previous_state_keys: Vec<String>,
-    /// How lines are logged: "text", which is the default, or "json".
+    /// How lines are logged: "text", which is the default, or "json". The log goes to standard error, at the levels
+    /// in `RUST_LOG`. A line about a call has that call's `correlation`. If nobody reads the log, 1 MiB of lines
+    /// wait, and further ones are dropped and counted.
     #[expect(dead_code, reason = "`Config` reads it, before the host is built")]
     log_format: Option<LogFormat>,
-    /// Words that make a name secret-shaped, beside the built-in ones.
+    /// Words that make a name secret-shaped, beside the built-in ones. A secret-shaped parameter stops startup, and
+    /// such a field is hidden in the log. A name is secret-shaped if it ends in a word for a credential, such as
+    /// `password`, `secret` or `pin`. So is one that ends in `token` or `key`, unless the word before is known to
+    /// make it data, as in `page_token` and `sort_key`. In doubt the name is refused.
     #[serde(default)]
     #[expect(dead_code, reason = "likewise")]
     secret_markers: Vec<String>,

@@ -23,7 +23,7 @@ pub(crate) struct FlowOptions {
     from: Vec<String>,
     /// The label that the call writes.
     to: String,
-    /// How long the latest read of each label counts. The default is "8h".
+    /// How long the latest read of each label counts: from "1s" to "400d". The default is "8h".
     within: Option<String>,
     /// Leaves out the calls whose arguments meet all of these, by parameter, as a grant's `where` does.
     #[serde(default)]
@@ -41,7 +41,8 @@ pub(crate) struct FlowOptions {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BudgetOptions {
-    /// What it limits, in a few words. What is spent goes with this name.
+    /// What it limits, in a few words. What is spent goes with this name. So a new limit or window keeps it, and a
+    /// new name or another `per` begins at nothing.
     name: String,
     /// The tools whose calls are charged.
     #[serde(default)]
@@ -51,11 +52,11 @@ pub(crate) struct BudgetOptions {
     permissions: Vec<String>,
     /// The parameter whose values are added up. Without it, calls are counted.
     sum: Option<String>,
-    /// The most that may be spent within the window.
+    /// The most that may be spent within the window: below 10¹⁸, with up to nine decimal places.
     limit: Number,
     /// The sliding window, such as "24h".
     within: String,
-    /// Who shares it. The default is "caller".
+    /// Who shares it. The default is "caller". Under "tenant", a caller who has none is denied.
     per: Option<PerOption>,
     /// Holds a call beyond the limit until somebody else, who has this permission, approves it. Otherwise it is denied.
     approved_by: Option<String>,

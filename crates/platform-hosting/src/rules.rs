@@ -75,6 +75,7 @@ impl Rules {
     }
 
     /// What the declarations of this label say that it means.
+    #[doc(hidden)]
     pub fn meaning_of(&self, label: &str) -> String {
         Vec::from_iter(self.labels.get(label).into_iter().flatten().cloned()).join("; ")
     }
@@ -90,6 +91,7 @@ impl Rules {
     }
 
     /// Everybody whom a grant names, or a rule excepts.
+    #[doc(hidden)]
     pub fn named_callers(&self) -> impl Iterator<Item = &Callers> {
         let granted = self.grants.iter().map(|grant| grant.callers());
         granted

@@ -55,6 +55,7 @@ impl StateKey {
     }
 
     /// A key that follows from another secret, which the replicas share.
+    #[doc(hidden)]
     pub fn derived_from(secret: &str) -> Self {
         let derived = over(&Self::configured(secret).mac, "a derived state key", "");
         Self::of(&derived.finalize().into_bytes(), true)
@@ -66,6 +67,7 @@ impl StateKey {
 
     /// Keys for one `purpose`, such as encrypting. The first is the one to use, and those that follow
     /// from `previous_state_keys` are only for reading.
+    #[doc(hidden)]
     pub fn keys_for(&self, purpose: &str) -> Vec<[u8; 32]> {
         // No body of a signed text lacks a dot.
         self.all().map(|mac| over(mac, purpose, "a key").finalize().into_bytes().into()).collect()

@@ -11,12 +11,27 @@ use crate::key_options::ApiKeyOptions;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct IdentityOptions {
-    /// Each is written under its own `[[identity.api_keys]]` heading, as `key new` prints it.
+    /// API keys, as `key new` prints them. A client sends one as `Authorization: Bearer KEY`.
+    ///
+    /// Only the hash is kept. It is a fast one, so use generated keys and never chosen ones. To rotate a key, add a
+    /// second entry with the same subject, and later remove the first.
     #[serde(default)]
     pub(crate) api_keys: Vec<ApiKeyOptions>,
-    /// A TOML file of further `[[api_keys]]`. A change to it counts within 5 s, with no restart.
+    /// A TOML file of further `[[api_keys]]`. A change to it counts within 5 s, with no restart. A faulty entry is
+    /// then dropped, and a file that is missing or unreadable for 5 s has no keys. At startup each of those is a
+    /// fault.
     pub(crate) api_keys_file: Option<PathBuf>,
-    /// OAuth authorization servers, each under its own `[[identity.issuers]]` heading.
+    /// Identity providers whose access tokens are accepted.
+    ///
+    /// - A token must be a JWT that is signed with RS, PS, ES256, ES384 or EdDSA. It needs `iss`, `exp` and the
+    ///   audience. Clocks may differ by 5 s.
+    /// - Opaque tokens, tokens that are bound to a key, and those marked as ID or logout tokens are refused. An ID
+    ///   token need have no such mark, so where `audience` is a client's id, name a `scope` in each grant.
+    /// - Scopes come from `scope` or `scp`. Groups and scopes are read on every request. A token is not checked for
+    ///   revocation.
+    /// - The provider's keys are fetched at the start, every 5 minutes, and when a token names an unknown one.
+    ///   While the provider is down, the last keys stay in use.
+    /// - The reason for a 401 is in the audit trail and in the log.
     #[serde(default)]
     pub(crate) issuers: Vec<IssuerOptions>,
 }
@@ -45,9 +60,11 @@ pub(crate) struct IssuerOptions {
     pub(crate) scopes: Option<Vec<String>>,
     /// The claim that names the caller. The default is "sub".
     pub(crate) subject_claim: Option<String>,
-    /// The claim that lists the caller's groups. The default is "groups".
+    /// The claim that lists the caller's groups. The default is "groups". "realm_access.roles" names a nested
+    /// claim.
     pub(crate) groups_claim: Option<String>,
-    /// For each `{caller.NAME}`, the claim that holds it, such as `tenant = "org_id"`.
+    /// For each `{caller.NAME}`, the claim that holds it, such as `tenant = "org_id"`. Use only claims that a
+    /// person cannot edit.
     #[serde(default)]
     pub(crate) attributes: BTreeMap<String, String>,
 }

@@ -55,6 +55,7 @@ impl McpHandle {
     /// the rules and the held calls as its own generation has them, whichever is in force later.
     ///
     /// `None` if this handle's module is not in that host.
+    #[doc(hidden)]
     pub fn of_generation(&self, start: &Start<'_>) -> Option<(Review, Approvals)> {
         let Starting { handle, review } = start.shared()?;
         if !Arc::ptr_eq(&handle.0, &self.0) {

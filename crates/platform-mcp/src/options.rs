@@ -11,17 +11,17 @@ use crate::ToolKind;
 /// A longer `approval_timeout` counts as this.
 const LONGEST_APPROVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-/// The `[mcp]` section: which tools are offered, and within what limits.
+/// Which tools are offered, and within what limits.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct McpOptions {
     /// The exact names of the tools to offer. Absent or empty, nothing is offered.
     #[serde(default)]
     pub(crate) exposed: Vec<String>,
-    /// The same for resources, by name and not by URI.
+    /// The exact names of the resources to offer, and not their URIs.
     #[serde(default)]
     exposed_resources: Vec<String>,
-    /// The same for prompts.
+    /// The exact names of the prompts to offer.
     #[serde(default)]
     exposed_prompts: Vec<String>,
     /// A file written by the `lock` command. Startup fails if the exposed tools or the rules differ
@@ -33,6 +33,13 @@ pub struct McpOptions {
     /// takes `null` for absence where it admits none. The default is true.
     pub(crate) coerce_arguments: Option<bool>,
     /// Parts of what is exposed, each served at /mcp/NAME. A view narrows, and grants nothing.
+    ///
+    /// A view is no boundary: a caller with an API key can use `/mcp` too. An access token for a view's URL opens
+    /// only that view. Flow rules, budgets and limits count across views.
+    ///
+    /// `find_tools` takes a `query` of up to 500 characters, and a `limit`, which is 5 by default and at most 20.
+    /// It ranks the caller's own tools by their names, descriptions and parameters, and knows English endings and
+    /// common synonyms.
     #[serde(default)]
     pub(crate) views: BTreeMap<String, ViewOptions>,
     /// Limits on calls and messages.
@@ -71,9 +78,9 @@ impl ViewOptions {
 struct LimitOptions {
     /// How long a call may run, unless its tool says otherwise. The default is "60s".
     timeout: Option<String>,
-    /// For each caller, on each instance. The default is 100, and 0 turns it off.
+    /// How many calls each caller may make in a second, on each replica. The default is 100, and 0 turns it off.
     calls_per_second: Option<u32>,
-    /// The same for lists and completions.
+    /// How many lists and completions each caller may ask for in a second. The default is 100, and 0 turns it off.
     lists_per_second: Option<u32>,
     /// How many tools may run at once. The default is 256.
     concurrent_calls: Option<NonZeroU32>,

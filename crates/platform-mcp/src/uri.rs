@@ -150,6 +150,7 @@ impl UriTemplate {
 }
 
 /// Whether a resource may have this URI or template. The error says what is wrong with it.
+#[doc(hidden)]
 pub fn check_uri(written: &str) -> Result<(), String> {
     UriTemplate::parse(written).map(drop)
 }

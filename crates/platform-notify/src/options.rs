@@ -15,6 +15,34 @@ use serde::Deserialize;
 use crate::{endpoint::Endpoint, format::Format, signature::Secret};
 
 /// Somewhere to send messages: a channel of Slack or Teams, or a program of your own.
+///
+/// | Event | Is sent when |
+/// |---|---|
+/// | `approval.requested` | A call is held for somebody other than its caller |
+/// | `approval.decided` | Such a request is approved or declined |
+/// | `call.denied` | A call ends as `denied` |
+/// | `config.reload` | A reload succeeds or is refused |
+///
+/// A message has the caller, the tool, the arguments under `record`, and a link to the console. It has no other
+/// argument, and decides nothing. A channel hears of every tenant.
+///
+/// - A message is stored with its event, so a crash loses none and no call waits for the chat. One replica sends
+///   it.
+/// - It is tried for a day. If an answer is lost it is sent again, which a program can tell by its `webhook-id`.
+/// - Ten messages of one event may follow each other, and then one in 10 s. If more are waiting, they are folded
+///   into one of the type `folded`, with their `count` and the `events`.
+/// - Beyond 50 denials at once and one a second, denials are only counted.
+///
+/// In the format "json" a message is:
+///
+/// ```json
+/// {"type": "approval.requested", "timestamp": "2027-01-01T09:30:00Z", "data": {
+///   "outcome": "approval_required", "tool": "refund", "arguments": {"order": "A-1"}, "reason": null,
+///   "caller": {"issuer": "corp", "subject": "sam", "tenant": null},
+///   "request": {"id": "019b…", "approvers": ["refunds.approve"], "expires": "2027-01-01T09:45:00Z",
+///     "needs": ["somebody else, who holds `refunds.approve`"], "decided_by": null},
+///   "correlation": "019b…", "link": "https://tools.example.com/console/approvals/019b…"}}
+/// ```
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NotifyOptions {

@@ -28,6 +28,22 @@ const OWN_PARAMETERS: [&str; 9] = [
 ];
 
 /// Makes the gate the authorization server that MCP clients see. People sign in at an OpenID provider.
+///
+/// It needs a store and `[host] state_key`. A client registers itself, or is a metadata document at an origin in
+/// `clients`. Its redirects must be on loopback or in `clients`, and it must use PKCE. The person agrees each time
+/// that a client signs in.
+///
+/// Whenever a client refreshes its token, the gate asks the provider about the person again:
+///
+/// | What happens | The sign-in |
+/// |---|---|
+/// | The provider still vouches for them | Goes on, with the groups of that moment |
+/// | The provider refuses, or the subject or the tenant has changed | Ends |
+/// | A used refresh token comes again after more than 30 s | Ends, since somebody else has it too |
+/// | The provider or the store is down | Goes on. The client gets 503 |
+///
+/// A sign-in also ends when its entry leaves `clients`, or when `public_url` or the issuer changes. A person has
+/// 100 at most. An approval counts for up to 36 hours from its approver's sign-in.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OAuthOptions {
@@ -40,7 +56,8 @@ pub(crate) struct OAuthOptions {
     /// What to ask the provider for, beside "openid". By default the scopes that grants name, and those of
     /// "profile", "email", "groups" and "offline_access" that it lists.
     scopes: Option<Vec<String>>,
-    /// Further parameters for the provider's sign-in page, such as `access_type = "offline"`.
+    /// Further parameters for the provider's sign-in page. Some providers give a refresh token only with `prompt =
+    /// "consent"`, and Google also needs `access_type = "offline"`.
     #[serde(default)]
     parameters: BTreeMap<String, String>,
     /// Who may get a code, beside programs on loopback: a scheme and a host each, such as "https://claude.ai".

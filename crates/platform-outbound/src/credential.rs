@@ -28,6 +28,7 @@ impl Credential {
 
     /// Marks it with a text that all tokens of one account have, and no other account's.
     #[must_use]
+    #[doc(hidden)]
     pub fn of_account(self, account: &str) -> Self {
         Self { account: account.into(), ..self }
     }

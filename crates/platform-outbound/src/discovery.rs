@@ -18,6 +18,7 @@ const MAX_BYTES: usize = 1 << 20;
 
 /// Whether a document at `from` may send us to `to`. That must be a [secure](is_secure_url) URL, and
 /// since loopback is trusted without TLS, no other host may send us there.
+#[doc(hidden)]
 pub fn may_lead_to(from: &str, to: &str) -> bool {
     let is_local = |url| Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback));
     is_secure_url(to) && (is_local(from) || !is_local(to))
@@ -56,6 +57,7 @@ impl Client {
 
     /// The first metadata of this very issuer that has the key `needed`. It tries the places in the
     /// order that the MCP authorization specification gives.
+    #[doc(hidden)]
     pub async fn metadata_of(&self, issuer: &str, needed: &str) -> Result<Value, BoxError> {
         let url = Url::parse(issuer)?;
         let (origin, path) = (url.origin().ascii_serialization(), url.path().trim_end_matches('/'));

@@ -22,6 +22,7 @@ impl Authorizer {
     }
 
     /// One that asks, at each decision, the providers of whichever authorizer `current` then gives.
+    #[doc(hidden)]
     pub fn following(current: impl Fn() -> Arc<Self> + Send + Sync + 'static) -> Self {
         Self { providers: Vec::new(), followed: vec![Arc::new(current)] }
     }

@@ -54,6 +54,7 @@ impl Child {
     }
 
     /// Ends once it should be replaced by one that is confined anew, and says why.
+    #[doc(hidden)]
     pub fn outdated(&self) -> impl Future<Output = &'static str> + use<> {
         let (exposure, lack) = (self.cell.as_ref().map(Cell::exposure), self.witness().outdated());
         async move {

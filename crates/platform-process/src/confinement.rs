@@ -92,6 +92,7 @@ impl Confinement {
     }
 
     /// What this machine lacks to enforce it. No child then starts, unless that is [waived](Self::waive_if_unavailable).
+    #[doc(hidden)]
     pub fn obstacle(&self) -> Option<&'static str> {
         kernel::obstacle(self.sandbox.as_ref())
     }
@@ -102,6 +103,7 @@ impl Confinement {
     }
 
     /// Where its sandbox lists a secret among `files`, or may write any of them.
+    #[doc(hidden)]
     pub fn overreaches(&self, files: &FilesRead) -> Vec<Overreach> {
         let Some(sandbox) = &self.sandbox else { return Vec::new() };
         let guarded = Guarded::of(files);

@@ -40,6 +40,7 @@ pub(crate) fn of_command(command: &Command) -> Vec<PathBuf> {
 }
 
 /// The files and folders that belong to a program or a script, as far as they exist.
+#[doc(hidden)]
 pub fn installation_of(program: &Path) -> Vec<PathBuf> {
     let Way { real, links } = Way::to(program);
     let mut paths = Vec::new();

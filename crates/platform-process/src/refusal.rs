@@ -60,6 +60,7 @@ pub enum Refusal {
 
 impl Refusal {
     /// With the remedy. It has nothing that a caller could have chosen.
+    #[doc(hidden)]
     pub fn for_log(&self) -> String {
         match self {
             Self::OfTheGate => "no program may read the gate's secrets, store or process, or change its files".to_owned(),
@@ -128,6 +129,7 @@ impl Witness {
     }
 
     /// Whether it has ended as a 32-bit program does, whose system calls no filter of ours can judge.
+    #[doc(hidden)]
     pub fn has_ended_for_its_architecture(&self, status: ExitStatus) -> bool {
         self.0.is_some() && kernel::has_ended(status)
     }

@@ -28,6 +28,7 @@ pub fn secret_parameters(
 }
 
 /// The same with no validator compiled, which patterns can make slow. The schema may be invalid otherwise.
+#[doc(hidden)]
 pub fn unchecked_secret_parameters(
     schema: &Value,
     markers: &SecretMarkers,

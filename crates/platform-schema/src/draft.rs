@@ -6,12 +6,14 @@ use serde_json::Value;
 use crate::{InvalidSchema, Subschema, subschemas};
 
 /// Whether it is read as 2020-12, as rules are.
+#[doc(hidden)]
 pub fn is_in_latest_dialect(schema: &Value) -> bool {
     dialect(schema).is_ok_and(|draft| draft == Draft::Draft202012)
 }
 
 /// Whether every reference leads into the root's definitions, so that a parameter's schema can be
 /// moved or changed by itself.
+#[doc(hidden)]
 pub fn has_only_plain_references(schema: &Value) -> bool {
     let is_plain = |reference: &str| {
         reference.starts_with("#/$defs/") || reference.starts_with("#/definitions/")

@@ -73,6 +73,7 @@ pub struct Evasions {
 
 impl Evasions {
     /// For a schema that a value must meet, beside that of its parameter.
+    #[doc(hidden)]
     pub fn of_narrowing(narrowing: &Value) -> Self {
         let mut evasions = Self::of(narrowing, Sense::Admits);
         for Part { schema, path, .. } in
@@ -91,6 +92,7 @@ impl Evasions {
     }
 
     /// For the schema of a parameter that may be a path. Only its patterns are taken as restrictions.
+    #[doc(hidden)]
     pub fn of_paths(schema: &Value) -> Self {
         let mut evasions = Self::of(schema, Sense::Admits);
         evasions.probes.retain(|(_, probe)| matches!(probe, Probe::Anchored));
@@ -150,6 +152,7 @@ impl Evasions {
     }
 
     /// The first that `value` takes.
+    #[doc(hidden)]
     pub fn taken_by(&self, value: &Value) -> Option<Evasion> {
         let (_, probe) = self
             .probes
@@ -165,6 +168,7 @@ impl Evasions {
 
     /// `value` with the numbers that its texts spell, where a branch of the restriction is about
     /// numbers. `None` if there is no such text.
+    #[doc(hidden)]
     pub fn with_numbers(&self, value: &Value) -> Option<Value> {
         let mut changed = None;
         for path in self

@@ -140,6 +140,7 @@ fn make_integers_whole(value: &mut Value) -> bool {
 }
 
 /// Reads a value that meets the schema of `T`. If it still does not fit, the error says why.
+#[doc(hidden)]
 pub fn read_as<'de, T: serde::Deserialize<'de>>(
     value: impl serde::Deserializer<'de, Error = serde_json::Error>,
 ) -> Result<T, String> {
@@ -293,6 +294,7 @@ fn listed(items: impl Iterator<Item = String>) -> String {
 }
 
 /// Whether the schema has nothing against the value of this one of `arguments`, whatever it has against the others.
+#[doc(hidden)]
 pub fn admits_member(validator: &Validator, arguments: &Value, name: &str) -> bool {
     let own = super::keywords::step("", name);
     validator.errors(arguments).all(|error| error.instance_path().as_str() != own)

@@ -24,6 +24,7 @@ const MAX_DEPTH: usize = 32;
 
 /// `schema` in a dialect that is supported, and without the slips that generators make. A valid one
 /// in such a dialect stays as it is.
+#[doc(hidden)]
 pub fn mended(schema: &Value) -> Value {
     let mut schema = schema.clone();
     let mut has_plain_ids = false;
@@ -72,6 +73,7 @@ fn make_bounds_exclusive(keywords: &mut Map<String, Value>) {
 }
 
 /// Whether it requires a property that has a default, at any depth.
+#[doc(hidden)]
 pub fn requires_a_default(schema: &Value) -> bool {
     let mut pending = vec![schema];
     while let Some(part) = pending.pop() {
@@ -85,6 +87,7 @@ pub fn requires_a_default(schema: &Value) -> bool {
 
 /// Gives each required property that `value` lacks its default. Generators list such a property as
 /// required because it is always there once the default is in.
+#[doc(hidden)]
 pub fn fill_required_defaults(schema: &Value, value: &mut Value) {
     fill(schema, schema, value, 0, &mut { MAX_FILLED });
 }

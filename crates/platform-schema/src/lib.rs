@@ -6,30 +6,39 @@ pub mod census;
 mod checked;
 mod close;
 pub mod coerce;
+#[doc(hidden)]
 pub mod derive;
 pub mod difference;
 mod draft;
+#[doc(hidden)]
 pub mod evasions;
 pub mod examples;
 pub mod explain;
+#[doc(hidden)]
 pub mod foreign;
+#[doc(hidden)]
 pub mod form;
 mod graph;
 pub mod ignored;
 mod invalid;
 mod javascript;
 mod keywords;
+#[doc(hidden)]
 pub mod listed;
+#[doc(hidden)]
 pub mod loose;
 pub mod meter;
 mod metered;
 pub mod number;
+#[doc(hidden)]
 pub mod parts;
 mod patterns;
 pub mod portability;
+#[doc(hidden)]
 pub mod required;
 mod secrets;
 mod shape;
+#[doc(hidden)]
 pub mod strict;
 mod types;
 mod validator;

@@ -51,12 +51,14 @@ pub(crate) fn resolved(text: &str) -> String {
 }
 
 /// Whether `text`, read as a path or a URL, has a `..` segment.
+#[doc(hidden)]
 pub fn climbs(text: &str) -> bool {
     let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
     cleaned(&decoded).split(['/', '\\']).any(|segment| segment == "..")
 }
 
 /// Many servers read `Repo` as `repo`, and `repoName` as `repo_name`.
+#[doc(hidden)]
 pub fn is_same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())

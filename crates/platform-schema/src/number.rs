@@ -40,6 +40,7 @@ pub fn quoted(json: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Those of a number's mantissa, without its sign, its point and the zeros at either end.
+#[doc(hidden)]
 pub fn significant_digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     mantissa.replace(['.', '-', '+'], "").trim_matches('0').to_owned()
@@ -96,6 +97,7 @@ fn is_rounded(written: &[u8]) -> bool {
 }
 
 /// Whether [`INEXACT`] stands anywhere in `value`.
+#[doc(hidden)]
 pub fn has_mark(value: &Value) -> bool {
     match value {
         Value::String(text) => text == INEXACT,

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::subschemas_mut;
 
 /// Closes the values that `schema` holds, also under its branches and definitions.
+#[doc(hidden)]
 pub fn close_nested(schema: &mut Value) {
     for inner in subschemas_mut(schema) {
         let holds_a_value =

@@ -133,6 +133,7 @@ impl<'a> SchemaTypes<'a> {
     }
 
     /// The `default` of the value at `path`, unless that is null.
+    #[doc(hidden)]
     pub fn default_at(&self, path: &[Step]) -> Option<&Value> {
         self.schemas_at(path)
             .into_iter()
@@ -140,6 +141,7 @@ impl<'a> SchemaTypes<'a> {
     }
 
     /// Every value that `keyword` has at `path`, in whichever branch.
+    #[doc(hidden)]
     pub fn keyword_at(&self, path: &[Step], keyword: &str) -> Vec<&Value> {
         self.schemas_at(path).into_iter().filter_map(|schema| schema.get(keyword)).collect()
     }

@@ -24,6 +24,7 @@ impl Validator {
     }
 
     /// For a schema that may have the [keyword of rules](super::listed).
+    #[doc(hidden)]
     pub fn for_rule(schema: &Value) -> Result<Self, InvalidSchema> {
         Self::build(schema, Draft::Draft202012, true).map_err(|error| {
             let message = error.masked_with("a value in it").to_string();

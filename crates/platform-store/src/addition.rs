@@ -23,6 +23,7 @@ pub struct Addition {
 
 impl Addition {
     /// Whether the store has it.
+    #[doc(hidden)]
     pub async fn is_in(&self, store: &mut Connection) -> Result<bool, StoreError> {
         let table = match store.dialect() {
             Dialect::Sqlite => "sqlite_master WHERE name = 'audit_additions'",
@@ -78,12 +79,14 @@ async fn add(
 }
 
 /// The highest `version` of the rows that follow from these words after `FROM`, or else 0.
+#[doc(hidden)]
 pub async fn latest_version(store: &mut Connection, from: &str) -> Result<u32, StoreError> {
     let sql = format!("SELECT CAST(COALESCE(MAX(version), 0) AS TEXT) FROM {from}");
     store.rows(&sql, &[]).await?.concat().parse().map_err(StoreError::new)
 }
 
 /// Whether `found` is the version that this release writes. A later one is an error.
+#[doc(hidden)]
 pub fn is_current(what: &str, found: u32, known: u32) -> Result<bool, StoreError> {
     if found > known {
         return Err(StoreError::new(format!(

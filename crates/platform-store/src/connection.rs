@@ -94,6 +94,7 @@ impl Connection {
 
     /// Makes the database itself end a query that reads for longer than this. It is the last use
     /// of this connection.
+    #[doc(hidden)]
     pub async fn read_for_at_most(&mut self, time: Duration) -> Result<(), StoreError> {
         match &mut self.driver {
             #[cfg(feature = "sqlite")]
@@ -104,6 +105,7 @@ impl Connection {
     }
 
     /// From here on, what this connection deletes is overwritten, as far as the database can.
+    #[doc(hidden)]
     pub async fn erase_thoroughly(&mut self) -> Result<(), StoreError> {
         match &mut self.driver {
             #[cfg(feature = "sqlite")]
@@ -114,6 +116,7 @@ impl Connection {
     }
 
     /// Drops the earlier versions of pages that SQLite keeps in its log. False if a reader needs them.
+    #[doc(hidden)]
     pub async fn empty_log(&mut self) -> Result<bool, StoreError> {
         match &mut self.driver {
             #[cfg(feature = "sqlite")]
@@ -124,6 +127,7 @@ impl Connection {
     }
 
     /// False for a connection that the network has dropped in silence while it was idle.
+    #[doc(hidden)]
     pub async fn is_alive(&mut self) -> bool {
         match &mut self.driver {
             #[cfg(feature = "sqlite")]

@@ -15,11 +15,23 @@ use url::Url;
 const TRACES_PATH: &str = "/v1/traces";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Metrics and traces. The usual OTEL_* variables count only where this section is written.
+/// Metrics and traces. The usual `OTEL_*` variables count only where this section is written, and it may be empty.
+///
+/// | Variable | Sets |
+/// |---|---|
+/// | `OTEL_EXPORTER_OTLP_ENDPOINT` | The collector, unless `otlp` does |
+/// | `OTEL_EXPORTER_OTLP_PROTOCOL` | `http/protobuf`, which is the default, or `http/json`. `grpc` is a fault |
+/// | `OTEL_EXPORTER_OTLP_HEADERS`, `_COMPRESSION`, `_TIMEOUT` | Credentials, `gzip`, and milliseconds |
+/// | `OTEL_EXPORTER_OTLP_CERTIFICATE`, `_CLIENT_CERTIFICATE`, `_CLIENT_KEY` | PEM files for TLS |
+/// | `OTEL_SERVICE_NAME`, `OTEL_RESOURCE_ATTRIBUTES` | The service |
+/// | `OTEL_TRACES_SAMPLER`, `OTEL_TRACES_SAMPLER_ARG` | Sampling. By default a client's choice is followed, and all else is kept |
+/// | `OTEL_BSP_*` | The queue of spans. No call waits for the collector: spans beyond the queue are dropped |
+/// | `OTEL_SDK_DISABLED=true`, `OTEL_TRACES_EXPORTER=none` | No traces |
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TelemetryOptions {
-    /// The address on which `serve` offers /metrics to Prometheus, such as "127.0.0.1:9464".
+    /// The address on which `serve` offers /metrics to Prometheus, such as "127.0.0.1:9464". It asks for no
+    /// credential and has no TLS, so keep it from clients.
     pub(crate) metrics: Option<String>,
     /// The collector that traces go to by OTLP over HTTP, such as "http://collector:4318".
     pub(crate) otlp: Option<String>,

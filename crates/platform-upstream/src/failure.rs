@@ -177,16 +177,19 @@ impl UpstreamError {
 
     /// Whether nothing is wrong with the server, so that its operator has nothing to learn: it asks the
     /// caller something, or the arguments name nothing.
+    #[doc(hidden)]
     pub fn is_callers_business(&self) -> bool {
         matches!(self.failure, Failure::Asks | Failure::NotFound | Failure::Strays(_))
     }
 
     /// Whether the server has answered HTTP 401. The call did not run.
+    #[doc(hidden)]
     pub fn refuses_credential(&self) -> bool {
         self.failure.refuses_credential()
     }
 
     /// The scopes that the server has asked for, if it has refused the call for want of one.
+    #[doc(hidden)]
     pub fn lacking_scopes(&self) -> &[String] {
         match &self.failure {
             Failure::Unauthorised { lacks_scope: true, scopes, .. } => scopes,

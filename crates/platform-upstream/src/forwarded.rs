@@ -26,6 +26,7 @@ impl Forwarded {
 
     /// The model is not shown this text of the definition, so a change of it holds no call back.
     /// `pointer` is a JSON pointer, such as `/description`.
+    #[doc(hidden)]
     pub fn replacing(mut self, pointer: impl Into<String>) -> Self {
         self.replaced.push(pointer.into());
         self

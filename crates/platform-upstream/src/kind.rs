@@ -17,6 +17,7 @@ impl PinKind {
     pub const ALL: [Self; 4] = [Self::Tool, Self::Resource, Self::Template, Self::Prompt];
 
     /// That of the resource or the template which is written so.
+    #[doc(hidden)]
     pub fn of_uri(uri: &str) -> Self {
         if uri.contains('{') { Self::Template } else { Self::Resource }
     }

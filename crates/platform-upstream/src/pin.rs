@@ -57,6 +57,7 @@ impl PinError {
     }
 
     /// Whether the server has answered HTTP 401.
+    #[doc(hidden)]
     pub fn refuses_credential(&self) -> bool {
         self.refuses_credential
     }
@@ -136,6 +137,7 @@ impl Pin {
 
     /// With that one.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_issuer(self, issuer: Option<String>) -> Self {
         Self { issuer, ..self }
     }
@@ -147,6 +149,7 @@ impl Pin {
 
     /// Keeps each definition of `earlier` that says the same in another order, so that no file changes for that.
     #[must_use]
+    #[doc(hidden)]
     pub fn ordered_as(mut self, earlier: &Self) -> Self {
         for (kind, list) in &mut self.lists {
             for (key, definition) in list {

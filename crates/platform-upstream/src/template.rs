@@ -17,6 +17,7 @@ static EXPRESSION: LazyLock<Regex> =
 
 /// A server's URI or template as the gate writes one. `{name*}` becomes `{+name}`, and the optional
 /// variables of a query are left out.
+#[doc(hidden)]
 pub fn offered_uri(pinned: &str) -> String {
     let plain =
         EXPRESSION.replace_all(pinned, |found: &Captures<'_>| match (&found[1], &found[3]) {

@@ -1,4 +1,4 @@
-//! What is signed, and with which keys. `design/seals.md` gives the exact format.
+//! What is signed, and with which keys. `manual/reference/seals.md` gives the exact format.
 
 mod chain;
 mod checkpoint;

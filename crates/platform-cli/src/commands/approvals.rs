@@ -13,6 +13,9 @@ const PAGE: usize = 100;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Print every call that is waiting; as JSON, one on each line
+    ///
+    /// It needs only the store. A line has `id`, `issuer`, `subject`, `tool`, `arguments`, `expires`, `rule` and
+    /// `approved_by`, and any `tenant`, `attributes` and `needs`.
     List {
         #[arg(long, value_enum, default_value_t)]
         format: Format,

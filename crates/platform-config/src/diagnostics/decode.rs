@@ -187,9 +187,9 @@ fn close(schema: &mut Schema) {
     transform_subschemas(&mut close, schema);
 }
 
-/// A remedy, followed by what the key is for.
+/// A remedy, followed by what the key is for, which is the first paragraph of its description.
 fn advice(remedy: &str, rule: &Value) -> String {
-    match rule["description"].as_str() {
+    match rule["description"].as_str().and_then(|whole| whole.split("\n\n").next()) {
         Some(purpose) => format!("{remedy}. {}", purpose.replace('\n', " ")),
         None => remedy.to_owned(),
     }

@@ -16,6 +16,7 @@ static ESCAPED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(^|[ =:/@])\$(\$[A-Za-z_(])").expect("it is valid"));
 
 /// Refuses `$NAME` and `%NAME%` in a setting that is written at `at`, and turns `$$NAME` into `$NAME`.
+#[doc(hidden)]
 pub fn without_shell_variables<'t>(
     text: &'t str,
     at: &Location,

@@ -237,6 +237,7 @@ impl Location {
     }
 
     /// The number that stands here, as it is written.
+    #[doc(hidden)]
     pub fn written_number(&self) -> Option<&str> {
         let (source, bytes) = self.bytes()?;
         Some(&source.text()[bytes]).filter(|written| written.parse::<f64>().is_ok())
@@ -253,6 +254,7 @@ impl Location {
     }
 
     /// Never quote what is written here.
+    #[doc(hidden)]
     pub fn conceal(&self) {
         if let Place::Value { source, pointer, .. } = &self.0 {
             source.0.concealed.lock().insert(pointer.clone());

@@ -103,6 +103,7 @@ impl AuditRecord {
     }
 
     /// What [`with_argument`](Self::with_argument) keeps of a value, for a search to compare with.
+    #[doc(hidden)]
     pub fn as_recorded(value: &Value) -> Option<Value> {
         recordable(value)
     }

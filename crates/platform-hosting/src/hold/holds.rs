@@ -53,6 +53,7 @@ impl Holds {
     }
 
     /// The key with which a decision proves itself to every replica, if they share one.
+    #[doc(hidden)]
     pub fn decision_key(&self) -> Option<&StateKey> {
         self.declared.decision_key.as_ref()
     }

@@ -19,8 +19,25 @@ pub(super) fn of_configuration<'a>(sections: impl IntoIterator<Item = (&'a str, 
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Platform configuration",
-        "type": "object",
+        "description": DESCRIPTION,
+    "type": "object",
         "properties": properties.collect::<Map<_, _>>(),
         "additionalProperties": false,
     })
 }
+
+const DESCRIPTION: &str = "\
+The configuration is one TOML file, `platform.toml`, of at most 4 MiB. An unknown section or key is a fault.
+Paths are relative to the file.
+
+| In a text | Stands for |
+|---|---|
+| `${NAME}` | That environment variable |
+| `${file:PATH}` | That file's text, without its final line break. It counts as a secret |
+| `${NAME:-default}` | The default, if the value is missing or empty |
+| `$${` | A literal `${` |
+
+A text that is only a variable may stand for a number or a boolean. Rules and `instructions` take no variables.
+
+For completion in an editor, save the output of `schema config`, and begin the file with `#:schema ./config.json`.
+A YAML file does the same with `# yaml-language-server: $schema=./manifest.json`.";

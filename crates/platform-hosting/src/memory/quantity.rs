@@ -24,6 +24,7 @@ impl Quantity {
 
     /// The amount of a call, unless it is negative or no number. Beyond nine places it is rounded up,
     /// and from 10¹⁸ on it is above every limit.
+    #[doc(hidden)]
     pub fn of_amount(value: &Value) -> Option<Self> {
         if let Some(whole) = value.as_u64() {
             return Some(Self(u128::from(whole.min(CEILING)) * UNIT));
@@ -37,6 +38,7 @@ impl Quantity {
     }
 
     /// A limit, if it is a number from 0 to below 10¹⁸, with nine places at most.
+    #[doc(hidden)]
     pub fn of_limit(value: &Value) -> Option<Self> {
         Self::of_amount(value).filter(|limit| {
             limit.0 < u128::from(CEILING) * UNIT && limit.to_string().parse().ok() == value.as_f64()

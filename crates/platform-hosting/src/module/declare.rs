@@ -439,6 +439,7 @@ impl Declare<'_> {
 
     /// Where to note each file before reading it, so that a host which watches its files sees it change.
     /// Those that variables and [`secret_file`](Self::secret_file) name are noted for you.
+    #[doc(hidden)]
     pub fn files_read(&self) -> &FilesRead {
         self.config.files_read()
     }
@@ -450,6 +451,7 @@ impl Declare<'_> {
     }
 
     /// False for a host that is built [without HTTP](crate::HostBuilder::without_http).
+    #[doc(hidden)]
     pub fn serves_http(&self) -> bool {
         self.settings.serves_http
     }

@@ -109,6 +109,7 @@ impl Start<'_> {
     }
 
     /// Whether the host's own listener serves HTTPS.
+    #[doc(hidden)]
     pub fn serves_tls(&self) -> bool {
         self.serves_tls
     }
@@ -159,6 +160,7 @@ impl Start<'_> {
     }
 
     /// Names the policy of this generation by its digest, and says in sentences how it differs from the last.
+    #[doc(hidden)]
     pub fn describe_policy(&mut self, digest: Arc<str>, changes: Vec<String>) {
         self.started.policy = Some(digest);
         self.started.changes.extend(changes);

@@ -191,11 +191,13 @@ impl Prepare<'_> {
     }
 
     /// Whether a [page](crate::Declare::accounts_page) is declared on which people connect accounts.
+    #[doc(hidden)]
     pub fn has_accounts_page(&self) -> bool {
         self.has_accounts_page
     }
 
     /// Says that callers will be sent [links](crate::hold::Holds::page_of) to the host.
+    #[doc(hidden)]
     pub fn will_give_links(&mut self) {
         self.need_variables(self.host_at.child("public_url"));
     }
@@ -207,6 +209,7 @@ impl Prepare<'_> {
     }
 
     /// Says how long running work may go on. Shutdown waits that long, unless `shutdown_timeout` is set.
+    #[doc(hidden)]
     pub fn need_time_to_drain(&mut self, time: Duration) {
         self.needs.drain = self.needs.drain.max(time);
     }
@@ -253,6 +256,7 @@ impl Prepare<'_> {
     }
 
     /// Reports a warning about this machine, which is a fault if the host is to start on it.
+    #[doc(hidden)]
     pub fn fault_at_start(&mut self, warning: Finding) {
         self.findings.fault_at_start(warning);
     }

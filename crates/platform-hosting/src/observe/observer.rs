@@ -208,6 +208,7 @@ impl Observation {
     }
 
     /// See [`Ended::is_callers_mistake`].
+    #[doc(hidden)]
     pub fn blame_caller(&mut self) {
         self.is_callers_mistake = true;
     }

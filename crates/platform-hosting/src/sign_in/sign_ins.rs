@@ -129,6 +129,7 @@ impl SignIns {
     }
 
     /// The ticket that [`resume`](Self::resume) gave this person for, to ask about them again later.
+    #[doc(hidden)]
     pub fn ticket_of(person: &Principal) -> Option<&str> {
         person.attachment().map(|SignedInWith(ticket)| ticket.as_str())
     }

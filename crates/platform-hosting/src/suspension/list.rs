@@ -25,6 +25,7 @@ impl SuspensionList {
     }
 
     /// Likewise, those of exactly this tenancy.
+    #[doc(hidden)]
     pub fn count_within(&self, tenancy: &Tenancy) -> usize {
         self.by_subject.values().flatten().filter(|one| one.tenancy() == tenancy).count()
     }
@@ -44,6 +45,7 @@ impl SuspensionList {
 
     /// Whether a suspension has ended something of this caller's that began at that time, such as a
     /// sign-in. Resuming them brings none of it back.
+    #[doc(hidden)]
     pub fn has_ended(&self, caller: &Principal, began: SystemTime) -> bool {
         self.of(caller).any(|one| one.has_ended_what_began(began))
     }

@@ -69,6 +69,7 @@ impl Suspensions {
     }
 
     /// False if there is no store in which to keep one.
+    #[doc(hidden)]
     pub fn can_be_kept(&self) -> bool {
         self.0.state.is_some()
     }

@@ -6,6 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Serves HTTPS in place of HTTP. Both files are read again at a reload.
+///
+/// The listener speaks TLS 1.2 and 1.3. A handshake has 10 s, and when 512 are under way a further one closes the
+/// oldest.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TlsOptions {

@@ -18,7 +18,16 @@ pub(crate) use offers::{PromptEntry, ResourceEntry};
 pub(crate) use sandbox::{NetworkEntry, SandboxEntry};
 pub(crate) use sources::*;
 
-/// Tools, resources and prompts for AI clients. A manifest neither exposes nor grants: configuration does.
+/// A manifest describes tools, resources and prompts, in YAML or JSON. It neither exposes nor grants: the
+/// configuration does.
+///
+/// `${NAME}` and `${file:PATH}` are filled in under `apis`, `servers`, `databases`, `fixed`, `env`, `dir` and
+/// `sandbox`, and never in text that the model sees. `fixed`, `headers`, `query` and `env` also take
+/// `{caller.subject}`, `{caller.issuer}`, and `{caller.NAME}` for an attribute. An API's `headers` take
+/// `{call.correlation}` too. `{{` and `}}` are literal braces. Paths are relative to the manifest.
+///
+/// A file may be 32 MiB. It is read as YAML 1.2, so `no` and `007` are text. JSON may have comments and trailing
+/// commas.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "Platform manifest")]
@@ -33,14 +42,61 @@ pub(crate) struct ManifestFile<T, R = T, P = T> {
     /// The labels that this file declares, each with what it means. Tools read and write them.
     pub(crate) labels: Option<BTreeMap<String, String>>,
     /// The HTTP APIs that tools call, by name.
+    ///
+    /// Requests go through the proxy in `HTTP_PROXY`, `HTTPS_PROXY` or `ALL_PROXY`, unless `NO_PROXY` names the
+    /// host or it is this machine. The caller's own token and headers are never forwarded, and nothing is retried.
+    /// Up to five redirects are followed, and none leaves the API's origin.
+    ///
+    /// An OpenAPI document may be in several files, under its own folder or the manifest's. No URL is fetched. A
+    /// flaw in an operation that no tool uses is no fault.
     pub(crate) apis: Option<BTreeMap<String, ApiEntry>>,
     /// The MCP servers that tools call, by name.
+    ///
+    /// A server starts only if something of it is exposed. Revisions 2024-11-05 to 2026-07-28 are spoken. A call
+    /// that may have run is never sent again, and the model is told whether another try could help.
+    ///
+    /// | The server | What the gate does |
+    /// |---|---|
+    /// | Does not start within 60 s | Logs the end of its standard error |
+    /// | Crashes, or ends its session | Starts or reaches it again, with a backoff of up to 10 s |
+    /// | Hangs | Times its calls out. If it then lists no tools, starts it anew |
+    /// | Answers 401 | Replaces its token once |
+    /// | Answers 429, or 503 with `Retry-After` | Tells the model when to retry, and does not call that tool until then |
+    /// | Closes a stream before its answer | Resumes the stream, if that has ids |
+    /// | Prints noise, or writes to standard error | Skips it. After the first call it could quote arguments, so it is not logged |
+    /// | Sends over 16 MiB or 500,000 values in one message | Fails the call |
     pub(crate) servers: Option<BTreeMap<String, ServerEntry>>,
     /// The databases that tools query, by name.
+    ///
+    /// Each call is one transaction, and nothing that it sets reaches the next. A timeout or a cancellation stops
+    /// the statement and rolls it back; on PostgreSQL a cancellation needs version 14. PgBouncer works with no
+    /// setting, in session and in transaction mode.
+    ///
+    /// The statements of exposed tools are prepared at startup, so a wrong column stops it. `check` opens no
+    /// database, and cannot find that. While a database is away its tools answer `unavailable`.
     pub(crate) databases: Option<BTreeMap<String, DatabaseEntry>>,
-    /// The tools.
+    /// The tools. Each has exactly one of `command`, `http`, `mcp` and `sql`.
+    ///
+    /// `fixed`, `only`, `omit`, `narrow` and `rename` shape what the model is offered. They take a parameter's name
+    /// as the API spells it, and one that matches nothing is a fault. A caller can never supply a fixed or an
+    /// omitted parameter.
+    ///
+    /// A narrowed parameter becomes required, since leaving it out would leave the choice to the API. To keep it
+    /// optional, give it a `default` under `narrow`, or `default: null` if it may go unsent.
+    ///
+    /// An `input_schema` admits no argument that it does not name, unless it says `additionalProperties`. A
+    /// `pattern` means what it does in JavaScript, and `format` is not enforced.
     pub(crate) tools: Option<Vec<T>>,
-    /// What clients read by a URI.
+    /// What clients read by a URI. Each has exactly one of `text`, `file`, `command`, `http`, `mcp` and `sql`.
+    ///
+    /// - Its variables are parameters, so a rule can name them. A value is percent-decoded once.
+    /// - It cannot send PUT, PATCH or DELETE. An API's 404 or 410 means that it is not found.
+    /// - A value in `text` is escaped if `media_type` is JSON, XML or HTML.
+    /// - A server's resource keeps the server's URI, so the links in a tool's result can be read. Give it a `uri`
+    ///   if two servers have the same.
+    /// - A refused or failed read is a JSON-RPC error, with the outcome in `data.outcome`.
+    /// - A client can complete a value that has an `enum`, a list in a grant, or a server that suggests it. It is
+    ///   offered only what that caller may send.
     pub(crate) resources: Option<Vec<R>>,
     /// Messages that a person picks in their client.
     pub(crate) prompts: Option<Vec<P>>,
@@ -78,14 +134,82 @@ pub(crate) struct ToolEntry {
     /// How long a call may run, such as "10s".
     pub(crate) timeout: Option<String>,
     /// A program to run.
+    ///
+    /// - No shell is involved. A value that would begin an argument with `-` is refused, unless a literal `--`
+    ///   comes before it. Write `--limit={n}` to allow a negative number.
+    /// - In an argument such as `docs/{name}`, a value cannot leave the folder with `..`.
+    /// - An absent argument takes its schema's default. Without one, its element is dropped. A list repeats the
+    ///   element.
+    /// - The result is standard output. It is read as JSON if the tool has `output_schema` or `reply.select`. A
+    ///   failure gives the exit code and both outputs.
+    /// - The program's whole process group ends with the call.
     pub(crate) command: Option<CommandEntry>,
-    /// With `command`: all that the program may reach, or `none`. Absent, it has its user's access, except to the gate.
+    /// With `command`: all that the program may reach, or `none`. Absent, it has its user's access, except to the
+    /// gate.
+    ///
+    /// Beside what is listed, the program has the system's programs, libraries and certificates, its own
+    /// installation, and a private `HOME` and `TMPDIR`. Python's `multiprocessing` also needs `/dev/shm` under
+    /// `write`.
+    ///
+    /// A list of hosts is kept by a proxy in the gate, which `HTTPS_PROXY` names. A program that ignores that
+    /// variable, such as a database's client, needs `network: true`.
+    ///
+    /// A sandbox does not bound memory, processor time or disk space. Set those on the gate's service or container.
     pub(crate) sandbox: Option<SandboxEntry>,
-    /// An HTTP request to send.
+    /// An HTTP request to send: either an `operation` of the API's OpenAPI document, or a `method` and a `path`.
+    ///
+    /// Path values are percent-encoded. One that is empty, or has a slash or a `..` segment, is refused. Without an
+    /// operation, the other arguments go to the query for GET, HEAD and DELETE, and otherwise to a JSON body.
+    ///
+    /// An operation's path, query and header parameters and the properties of its body become one flat object of
+    /// arguments:
+    ///
+    /// - `allOf`, `oneOf` and `anyOf` of objects are flattened, and each parameter's `style` is followed.
+    /// - `readOnly` properties, cookies, credentials, and whatever the API's `headers` or `query` set are not
+    ///   offered.
+    /// - If two parameters share a name, the later becomes `id_in_body`. In the keys that shape a tool, `id` then
+    ///   means both, and `body.id` or `path.id` one.
+    /// - Only your own `read_only: true` lets a call run before it is recorded, whatever the method is.
+    ///
+    /// | The operation's body | The model gives |
+    /// |---|---|
+    /// | JSON, or a form | Each property, or else `body` |
+    /// | Text, such as XML | `body`, which is sent as it is |
+    /// | Multipart | Each part. A file is base64, and `NAME_filename` beside it gives its name |
+    /// | Anything else | `body` as base64, and `content_type` if the API takes several |
     pub(crate) http: Option<HttpEntry>,
     /// A tool of another MCP server to call.
+    ///
+    /// Its schemas, title, description and annotations come from the pin. The entry may replace all but the input
+    /// schema, which it can only shape.
+    ///
+    /// Content, progress, cancellation and the trace context pass through, masked and redacted. The server's
+    /// instructions, log messages and subscriptions do not, and its requests for sampling or roots are refused. A
+    /// part that is too large or is not valid MCP is left out, with a notice.
     pub(crate) mcp: Option<McpEntry>,
     /// A statement to run.
+    ///
+    /// A query gives `{"rows": […], "truncated": false}`, and a write `{"affected": 1}`. With `read_only: true` the
+    /// database itself refuses any write, so mark every query.
+    ///
+    /// - `{name}` is a parameter or a `fixed` value. `{caller.NAME}` is the caller's, so `where tenant =
+    ///   {caller.tenant}` keeps each tenant to its rows.
+    /// - Braces inside quotes are text. Write `like '%' || {name} || '%'`.
+    /// - An absent argument takes its schema's default, or else is null.
+    /// - For a list, write `id = any({ids})` on PostgreSQL, and `id in (select value from json_each({ids}))` on
+    ///   SQLite.
+    /// - On PostgreSQL a statement runs as it does in psql with the same URL, time zone included. A placeholder has
+    ///   the type that a literal of its schema's type would. To choose another, cast it: `{n}::integer`.
+    ///
+    /// | In JSON | PostgreSQL | SQLite |
+    /// |---|---|---|
+    /// | A number, or text if JavaScript would round it | Integers, floats, `numeric` | `INTEGER`, `REAL` |
+    /// | Text | `text` and its kin, enums, `uuid` | `TEXT` |
+    /// | Text in ISO 8601, with `timestamptz` in UTC | Dates, times, `interval` | As stored |
+    /// | `true`, `false` | `boolean` | 1 and 0 in a `BOOLEAN` column |
+    /// | Any value | `json`, `jsonb` | Text in a `JSON` column |
+    /// | A list | Arrays | Sent as JSON text |
+    /// | Base64 | `bytea` | `BLOB`. Mark a parameter with `contentEncoding: base64` |
     pub(crate) sql: Option<SqlEntry>,
     /// Parameters filled on the server and hidden from the model.
     #[serde(default)]
@@ -108,6 +232,22 @@ pub(crate) struct ToolEntry {
     /// arguments that the two share, and the approver sees its result.
     pub(crate) preview: Option<String>,
     /// What the model gets of the reply.
+    ///
+    /// | The reply | The result |
+    /// |---|---|
+    /// | Status 400 or more | An error with the status, and the body if that is text |
+    /// | JSON | The text as it came. An object is also structured content, unless it was cut |
+    /// | Other text | As it came, read in its `charset` |
+    /// | PNG, JPEG, GIF, WebP, WAV or MP3 | An image or audio block |
+    /// | Other bytes | An embedded resource |
+    ///
+    /// A number that JavaScript would round is exact in the text, and is a string in structured content.
+    ///
+    /// The gate's own secrets are masked in every reply. Those are values with a secret-shaped name, the text of
+    /// `${file:…}`, variables in an API's `headers` or `query`, and the token that the call was sent with.
+    ///
+    /// A tool that may write refuses arguments that hold `[redacted]`, or the notice that a reply was cut. A model
+    /// that edits what it has read would otherwise store them in place of the real text.
     #[serde(default)]
     pub(crate) reply: ReplyEntry,
 }
@@ -198,7 +338,8 @@ pub(crate) struct SqlEntry {
     /// How many rows the model gets. The default is 100.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub(crate) max_rows: Option<usize>,
-    /// A write that changes more rows than this is rolled back.
+    /// A write that changes more rows than this is rolled back. Rows that triggers and cascades change are not
+    /// counted.
     pub(crate) max_affected: Option<u64>,
 }
 
@@ -226,6 +367,19 @@ pub(crate) struct SharedReplyEntry {
     /// With `status`, the model gets a failure's status and not its body. The default is `body`.
     pub(crate) errors: Option<Errors>,
     /// What to replace with "[redacted]". A tool's list adds to that of its source.
+    ///
+    /// It applies to text, structured content, the headers that are shown, and failures.
+    ///
+    /// - A field's whole value goes, even if it is an object. A redacted number becomes text, so under an
+    ///   `output_schema` write `type: [integer, string]`.
+    /// - A field is also found by its label, as in `{"name": "phone", "value": …}`, and in JSON that stands within
+    ///   other text.
+    /// - In a SQL statement, a column that is made of a redacted one is redacted too, as in `trim(phone) as
+    ///   contact`. Such a tool gives only the code of a failure, since a database's message can quote any value.
+    /// - Fields and patterns are also found behind the escapes of JSON, URLs and HTML.
+    /// - What cannot be redacted is withheld, and the model is told whether the tool ran. That is a reply in XML,
+    ///   YAML or CSV that names a redacted field, bytes that have a match, UTF-16 with no `charset`, and one that
+    ///   keeps your expressions busy for over a second for each MiB. Images and audio are not searched.
     #[serde(default)]
     pub(crate) redact: RedactEntry,
 }
@@ -240,10 +394,14 @@ pub(crate) enum Errors {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RedactEntry {
-    /// Fields of JSON, in any case. `a.b` is a field of a field, and `**/b` is `b` at any depth.
+    /// Fields of JSON, in any case and at any depth. `a.b` is a field of a field, and `$.b` is only that of the
+    /// reply itself.
     #[serde(default)]
     pub(crate) fields: Vec<String>,
     /// `email`, `card`, or `{ regex: … }`.
+    ///
+    /// `email` finds whatever has the form of an address. `card` finds 13 to 19 digits that begin as a payment card
+    /// does and pass its checksum. In JSON, each string, key and number is searched by itself.
     #[serde(default)]
     pub(crate) patterns: Vec<PatternEntry>,
 }

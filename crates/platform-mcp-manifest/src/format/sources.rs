@@ -25,8 +25,19 @@ pub(crate) struct ApiEntry {
     #[serde(default)]
     pub(crate) fixed: Map<String, Value>,
     /// The certificates to trust, and one to present.
+    ///
+    /// Each is a PEM file, or PEM text from a variable. `ca` may hold the server's own self-signed certificate.
+    /// Verification cannot be turned off.
     pub(crate) tls: Option<TlsEntry>,
     /// How to get a token for each request: the service's, or one that stands for the caller.
+    ///
+    /// A token is kept until shortly before it expires, or for 5 minutes if the endpoint does not say.
+    ///
+    /// | What happens | The call | Its outcome |
+    /// |---|---|---|
+    /// | The token endpoint is down, or refuses the gate's request | Is not sent. The log has the cause | `unavailable` |
+    /// | The caller has no token to exchange, or the endpoint refuses theirs | Is not sent | `denied` |
+    /// | The API answers 401 | Is not repeated. The next call gets a new token | `failed` |
     pub(crate) auth: Option<AuthEntry>,
     /// The labels of what results may hold, for each tool of this API that has no `reads`.
     #[serde(rename = "reads")]
@@ -55,12 +66,27 @@ pub(crate) struct TlsEntry {
 #[serde(deny_unknown_fields)]
 pub(crate) struct AuthEntry {
     /// A token for the service itself, whoever calls.
+    ///
+    /// `token_exchange` and `on_behalf_of` take the same keys. Entra ID wants a scope such as
+    /// `api://billing/.default`, and Auth0 always needs `audience`.
     pub(crate) client_credentials: Option<GrantEntry>,
     /// A token for the caller, in exchange for the caller's own (RFC 8693).
     pub(crate) token_exchange: Option<GrantEntry>,
-    /// The same, in the form that Entra ID has for it.
+    /// A token for the caller, in the form that Entra ID has for an exchange. With `[oauth]`, list a scope of the
+    /// gate's own API there, written `CLIENT_ID/SCOPE`.
     pub(crate) on_behalf_of: Option<GrantEntry>,
     /// Each caller's own account, which they connect in the console.
+    ///
+    /// For an MCP server every key may be left out. The gate then finds its authorization server, which must be the
+    /// one in the pin, and registers itself there. If that takes no registrations, give `client_id`, register
+    /// `http://127.0.0.1:PORT/callback` too, and run `pin --redirect-port PORT`.
+    ///
+    /// | What happens | The call |
+    /// |---|---|
+    /// | The caller has not connected, or their refresh is refused | Is not sent. They get a link, and the outcome is `account_required` |
+    /// | The service answers 401 | Is sent once more if there is a new token. Then they get the link |
+    /// | A refresh fails for a moment | Uses the old token if that still lasts |
+    /// | The URL, the token endpoint, the issuer or `client_id` has changed | Is not sent, so no token reaches the new place. They get the link |
     pub(crate) account: Option<AccountEntry>,
 }
 
@@ -183,9 +209,10 @@ pub(crate) struct ServerCommandEntry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DatabaseEntry {
-    /// `postgres://…`, or `sqlite:PATH` with a path relative to the manifest.
+    /// `postgres://…`, or `sqlite:PATH` with a path relative to the manifest. A PostgreSQL URL is read as that of
+    /// `[audit] store` is. A SQLite file is never created.
     pub(crate) url: String,
-    /// How many statements may run at once. The default is 10.
+    /// How many statements may run at once. The default is 10. One caller may have three quarters of them.
     #[schemars(range(min = 1, max = 256))]
     pub(crate) max_connections: Option<usize>,
     /// The labels of what results may hold, for each tool of this database that has no `reads`.

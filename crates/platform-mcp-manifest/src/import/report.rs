@@ -61,6 +61,7 @@ impl ImportedTool {
     }
 
     /// Whether its name, or its permission's, says that it is for administrators.
+    #[doc(hidden)]
     pub fn is_for_administrators(&self) -> bool {
         let said = [&self.name, &self.permission].into_iter().flat_map(|text| words(text));
         said.into_iter().any(|word| {

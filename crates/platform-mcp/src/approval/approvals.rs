@@ -35,6 +35,7 @@ impl Approvals {
     }
 
     /// Whether any rule holds calls.
+    #[doc(hidden)]
     pub fn holds_calls(&self) -> bool {
         self.desk().holds_calls()
     }

@@ -38,6 +38,7 @@ impl Memories {
     pub const CLEAR: &str = CLEAR;
 
     /// Whether there is any flow rule or budget.
+    #[doc(hidden)]
     pub fn is_in_use(&self) -> bool {
         self.0().gate.rules.remembers()
     }

@@ -86,6 +86,7 @@ pub(crate) fn budget(budget: &Budget) -> Value {
 }
 
 /// A window, as it could be written in the configuration.
+#[doc(hidden)]
 pub fn duration_in_words(window: Duration) -> String {
     const HOUR: u64 = 60 * 60;
     match (window.as_secs() / HOUR, window.as_secs() % HOUR, window.subsec_nanos()) {

@@ -68,6 +68,7 @@ impl DryRun {
     }
 
     /// The attribute that the caller lacks, if that is why they would be denied.
+    #[doc(hidden)]
     pub fn lacking_attribute(&self) -> Option<&str> {
         self.lacking.as_deref()
     }

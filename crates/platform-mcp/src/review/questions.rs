@@ -71,6 +71,7 @@ impl Review {
     }
 
     /// The numbers of the first few grants of which that rule could not be proved. The first grant is 1.
+    #[doc(hidden)]
     pub fn grants_in_doubt(&self, rule: &str) -> &[usize] {
         self.gate.rules.grants_in_doubt(rule)
     }
@@ -121,6 +122,7 @@ impl Review {
     }
 
     /// How many tools this caller's list has, and how many bytes as JSON. It does not make the list.
+    #[doc(hidden)]
     pub async fn list_size(&self, caller: &Principal) -> Result<(usize, usize), CallError> {
         let tools = self.gate.tools_of(caller, None).await.map_err(|_| CallError::Unavailable)?;
         // Each is counted with a comma before it, and the first has a bracket there.

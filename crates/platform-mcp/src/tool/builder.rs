@@ -259,6 +259,7 @@ impl ToolBuilder {
 
     /// Says that the variables in the setting at `at` must be set if the tool is exposed. It is for
     /// those that are [on demand](platform_hosting::Declare::variables_on_demand).
+    #[doc(hidden)]
     pub fn needs_variables(mut self, at: Location) -> Self {
         self.settings.push(at);
         self

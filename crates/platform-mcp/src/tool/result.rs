@@ -90,6 +90,7 @@ impl ToolResult {
 
     /// Whether its structured content, if it has any, is surely no more than about so many bytes of
     /// JSON. Finding out takes no longer than reading that many.
+    #[doc(hidden)]
     pub fn structured_content_fits_in(&self, bytes: usize) -> bool {
         match &self.structured_content {
             None => true,

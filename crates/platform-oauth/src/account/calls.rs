@@ -83,6 +83,7 @@ impl Account {
 
     /// For a call that its server has refused for want of these scopes. If connecting again can get
     /// them, they are noted for that, and this is the error to give.
+    #[doc(hidden)]
     pub async fn lacks_scopes(&self, call: &ToolCall, scopes: &[String]) -> Option<ToolError> {
         let Way::OAuth(settings) = &self.way else { return None };
         let connection = self.connection(call).await.ok()?;

@@ -45,6 +45,7 @@ fn store_is_away(error: BoxError) -> AccountError {
 
 impl Connected {
     /// All of this person's, also those for an account that is gone or has moved.
+    #[doc(hidden)]
     pub async fn all_of(state: &State, person: &Principal) -> Result<Vec<Self>, BoxError> {
         let rows = Vault(state.clone()).owned_by::<Connection>(&owner_of(person)).await?;
         let shown = |Row { value, .. }: Row<Connection>| Self {
@@ -59,6 +60,7 @@ impl Connected {
     }
 
     /// False if `account` is another, or now leads elsewhere. No token of this one is then sent there.
+    #[doc(hidden)]
     pub fn is_of(&self, account: &Account) -> bool {
         self.name == account.name && self.destination == account.destination
     }

@@ -39,6 +39,7 @@ fn answer_in(fields: &Fields) -> Answer<'_> {
 
 impl Account {
     /// The authorization server that its MCP server names now. That is the reviewed one, if it is still among them.
+    #[doc(hidden)]
     pub async fn issuer_now(&self) -> Result<Option<String>, AccountError> {
         let Ok(settings) = self.oauth_settings() else { return Ok(None) };
         let Endpoints::Discovered { issuer } = &settings.endpoints else { return Ok(None) };
@@ -53,6 +54,7 @@ impl Account {
 
     /// The same account with this issuer as the reviewed one. It is an error if the operator's secret,
     /// which is for the earlier one, would then go to another.
+    #[doc(hidden)]
     pub fn with_issuer(&self, issuer: &str) -> Result<Self, AccountError> {
         let mut settings = self.oauth_settings()?.clone();
         if let Endpoints::Discovered { issuer: Some(earlier) } = &settings.endpoints
@@ -71,12 +73,14 @@ impl Account {
     }
 
     /// For a token that the operator has pasted.
+    #[doc(hidden)]
     pub fn credential_for(&self, pasted: &str) -> Result<Credential, AccountError> {
         self.credential_with(self.pasted_token(pasted)?)
             .ok_or(AccountError::new("the token cannot be a header"))
     }
 
     /// Begins to listen at `http://127.0.0.1:PORT/callback`. With port 0, any that is free.
+    #[doc(hidden)]
     pub async fn sign_in_operator(&self, port: u16) -> Result<OperatorSignIn<'_>, AccountError> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener

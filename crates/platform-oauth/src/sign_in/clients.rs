@@ -31,6 +31,7 @@ pub struct SignedInClient {
 
 impl SignedInClient {
     /// Those of this person, the newest first.
+    #[doc(hidden)]
     pub async fn all_of(
         state: &State,
         person: &Principal,

@@ -42,12 +42,14 @@ impl CodeRequest<'_> {
     }
 
     /// By the method `S256`.
+    #[doc(hidden)]
     pub fn challenge_of(verifier: &str) -> String {
         BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier))
     }
 
     /// Why an answer with this `iss` may not be from the server that has this metadata. Its code must
     /// then not be taken there, nor its error shown (RFC 9207).
+    #[doc(hidden)]
     pub fn doubt_about(iss: Option<&str>, metadata: &Value) -> Option<&'static str> {
         match iss {
             Some(named) if metadata["issuer"] != *named => {

@@ -107,6 +107,7 @@ impl TokenEndpoint {
     }
 
     /// Sends the secret in a way that the server's metadata lists. By RFC 8414, one that lists none takes HTTP Basic.
+    #[doc(hidden)]
     pub fn suited_to(self, metadata: &Value) -> Self {
         let listed = metadata["token_endpoint_auth_methods_supported"].as_array();
         let takes_basic =

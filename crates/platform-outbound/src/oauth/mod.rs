@@ -53,6 +53,7 @@ impl Tokens {
     }
 
     /// Whether each caller has a token of their own.
+    #[doc(hidden)]
     pub fn stand_for_callers(&self) -> bool {
         self.exchanges_for.is_some()
     }
@@ -77,6 +78,7 @@ impl Tokens {
     }
 
     /// Whether the service's own token is there, so that none would be fetched.
+    #[doc(hidden)]
     pub fn is_at_hand(&self) -> bool {
         self.cache.has(&Key::default())
     }

@@ -58,6 +58,7 @@ impl TokenError {
     }
 
     /// Whether the endpoint does not know the client, or its secret.
+    #[doc(hidden)]
     pub fn is_unknown_client(&self) -> bool {
         self.is_unknown_client
     }

@@ -23,6 +23,7 @@ impl Session {
     }
 
     /// What `pg_backend_pid()` gives, unless the other side is a pooler, which makes one up.
+    #[doc(hidden)]
     pub fn claimed_process_id(&self) -> i32 {
         self.process_id
     }
@@ -33,6 +34,7 @@ impl Session {
     }
 
     /// Sends statements with `;` between them, whose rows then come as text.
+    #[doc(hidden)]
     pub async fn send_script(&mut self, script: &str) -> Result<(), Error> {
         let mut message = BytesMut::new();
         frontend::query(script, &mut message)?;

@@ -89,6 +89,7 @@ impl PostgresUrl {
     }
 
     /// The files of certificates and keys that a connection reads.
+    #[doc(hidden)]
     pub fn tls_files(&self) -> Vec<PathBuf> {
         let Tls { authorities, certificate, key, .. } = self.tls();
         [certificate, key, authorities].into_iter().flatten().collect()

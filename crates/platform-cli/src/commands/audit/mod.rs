@@ -32,8 +32,19 @@ pub(crate) enum Command {
 #[derive(clap::Subcommand)]
 pub(crate) enum OnStore {
     /// Print records, oldest first; as JSON, one on each line
+    ///
+    /// `--since` and `--until` cost only what they touch. Other filters read the whole range, so give a time too on
+    /// a large trail.
     List(Box<list::Arguments>),
     /// Check that no record was changed, inserted or removed
+    ///
+    /// It needs only the right to read, and servers may write meanwhile. It exits 1 at the first thing that is
+    /// wrong, and names it.
+    ///
+    /// `changed_record`, `missing_record`, `unsealed_record` and `unlisted_record` say that a record was edited,
+    /// removed or inserted. `missing_seal`, `forged_seal`, `misplaced_seal` and `forged_mark` say that of a seal or
+    /// a prune's mark. `cut_tail`, `missing_chain` and `rewritten_chain` say that the store lacks what a checkpoint
+    /// saw, and `forged_checkpoint` that this was edited. `unknown_key` says that a key was not given.
     Verify {
         /// A public key that the trail is sealed with; may be repeated
         #[arg(long, required = true, value_name = "FILE.pub")]
@@ -47,6 +58,10 @@ pub(crate) enum OnStore {
     /// Seal the records that were written without a key, as they now are
     Adopt,
     /// Drop old records, and record that
+    ///
+    /// It works in short transactions beside running servers. On a sealed trail it needs `signing_key`, and leaves
+    /// a signed mark in each chain that it shortens. Verify first: a prune also drops an old record that was
+    /// tampered with.
     Prune {
         /// Such as 2026-01-31 (midnight, UTC) or 2026-01-31T12:00:00+01:00, or `now`. It cannot be in the future
         #[arg(long, value_name = "DATE", value_parser = date)]

@@ -13,6 +13,9 @@ use opener::Opener;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Print who is signed in, suspended or marked, and what they have spent; as JSON, one on each line
+    ///
+    /// A line has `of`, `marks`, `flows` and `budgets`, and any `issuer`, `subject` and `tenant`. Sums are text, so
+    /// they stay exact.
     List {
         #[arg(long, value_enum, default_value_t)]
         format: Format,

@@ -14,6 +14,8 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Print a new API key, once, and its configuration entry
+    ///
+    /// As JSON it prints `key`, `sha256`, the entry's other fields and `file`.
     New {
         #[command(flatten)]
         holder: new::Holder,

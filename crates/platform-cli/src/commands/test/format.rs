@@ -9,7 +9,24 @@ use serde_json::{Map, Value};
 
 use crate::caller::Described;
 
-/// Calls, and what must become of each. No tool runs.
+/// A policy test names a caller and a call, and says what must become of it. `test FILE` runs them. No tool runs,
+/// and no secret, store or network is needed.
+///
+/// ```yaml
+/// version: 1
+/// tests:
+///   - as: { issuer: api-key, subject: sam, groups: [support] }
+///     call: close_issue
+///     with: { repo: site, index: 1 }
+///     expect: allowed
+///     sends: { method: PATCH, path: /api/v1/repos/acme/site/issues/1 }
+///     reply: { status: 200, json: { number: 1, state: closed, user: { email: a@example.com } } }
+///     shows: { number: 1, state: closed }
+/// ```
+///
+/// A case that expects a refusal fails if no policy could make it fail. That is so if it misspells a group, a
+/// scope, a subject or a tool, or if its caller lacks an attribute that the call needs. Where that is what you mean
+/// to test, add `because`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "Platform policy tests")]
@@ -28,7 +45,7 @@ struct TestFile {
 pub(super) struct Case {
     /// What it shows, for the report.
     pub(super) name: Option<String>,
-    /// Who calls. The default is `local`.
+    /// Who calls. The default is `local`. An API key's own groups and attributes apply unless you give others.
     #[serde(rename = "as")]
     pub(super) caller: Option<Described>,
     /// Calls that this caller has made before, for flow rules and budgets. One that needs approval counts as approved.
@@ -44,9 +61,9 @@ pub(super) struct Case {
     /// A part of the reason that must decide it, such as the name of a `never` rule. A refusal
     /// that looks like a slip in the case, such as a misspelt group, passes only with it.
     pub(super) because: Option<String>,
-    /// A part of what must be sent: `method`, `path`, `url`, `query`, `headers` and `body`; or
-    /// `program`, `args`, `env` and `stdin`; or `server`, `tool` and `arguments`; or `database`,
-    /// `statement` and `parameters`; or the `text` of a prompt.
+    /// A part of what must be sent: `method`, `path`, `url`, `query`, `headers` and `body`; or `program`, `args`,
+    /// `env` and `stdin`; or `server`, `tool` and `arguments`; or `database`, `statement` and `parameters`; or the
+    /// `text` of a prompt. `null` says that a header or a member is not sent.
     pub(super) sends: Option<Map<String, Value>>,
     /// What the API, the command, the server or the database answers.
     pub(super) reply: Option<Reply>,

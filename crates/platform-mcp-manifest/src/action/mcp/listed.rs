@@ -47,6 +47,7 @@ impl ManifestServer {
     }
 
     /// False if its entry has a fault, or a variable that is not set.
+    #[doc(hidden)]
     pub fn is_reachable(&self) -> bool {
         self.endpoint.is_some()
     }
@@ -64,6 +65,7 @@ impl ManifestServer {
     }
 
     /// Whether each caller has a token of their own there, so that its endpoint has none.
+    #[doc(hidden)]
     pub fn is_called_as_each_caller(&self) -> bool {
         self.credentials.auth.as_ref().is_some_and(Auth::stands_for_callers)
     }

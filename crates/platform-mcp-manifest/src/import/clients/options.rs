@@ -60,6 +60,7 @@ impl ServerImport {
     }
 
     /// The files of the gate that is to serve the manifest. No server reaches them, and no sandbox lists them.
+    #[doc(hidden)]
     pub fn protecting(self, files: &FilesRead) -> Self {
         Self { protected: files.for_reload(), ..self }
     }

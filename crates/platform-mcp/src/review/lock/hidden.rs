@@ -7,6 +7,7 @@ const REDACTED: &str = "[redacted]";
 
 /// What a tool's [behaviour](crate::ToolPlan::behaviour) can have in place of a value that may be a
 /// secret. Its 16 bits are enough to show a change, and too few to give the value away.
+#[doc(hidden)]
 pub fn hidden_in_lock(value: &str) -> String {
     format!("[redacted:{}]", hex::encode(&Sha256::digest(value)[..2]))
 }
