@@ -1,4 +1,4 @@
-# Two replicas on one PostgreSQL, for a TLS proxy on this machine. See guides/tasks/ship.md.
+# Two replicas on one PostgreSQL, for a TLS proxy on this machine. See manual/tasks/ship.md.
 name: platform
 
 x-replica: &replica

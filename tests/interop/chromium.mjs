@@ -11,7 +11,8 @@ const complaints = [];
 
 /** A browser with no cookies, which reaches only loopback. */
 export async function newPage() {
-  const context = await browser.newContext({ viewport: { width: 1100, height: 1000 } });
+  // A test's own certificate is signed by nobody.
+  const context = await browser.newContext({ viewport: { width: 1100, height: 1000 }, ignoreHTTPSErrors: true });
   context.setDefaultTimeout(60000);
   await context.route(
     (address) => !["127.0.0.1", "localhost"].includes(address.hostname),

@@ -7,7 +7,7 @@
 import { newPage, run } from "./chromium.mjs";
 
 const [name, url] = process.argv.slice(2);
-const WAYS_ON = /^(Allow, and sign in|Continue|Sign-in$|Sign In$|Authorize Application|Connect (?!again))/;
+const WAYS_ON = /^(Allow, and sign in|Continue|Sign-in$|Sign In$|Authorize Application|Approve$|Connect (?!again))/;
 
 await run(async () => {
   const page = await newPage();
@@ -25,7 +25,10 @@ await run(async () => {
     if ((await onward.count()) === 0) {
       break;
     }
-    await Promise.all([page.waitForEvent("load"), onward.first().click()]);
+    // A request is decided in place, so no page is loaded for that.
+    const isDecision = (await onward.first().innerText()) === "Approve";
+    const done = isDecision ? page.getByText("Approved by").first().waitFor() : page.waitForEvent("load");
+    await Promise.all([done, onward.first().click()]);
   }
   console.log(await page.locator("body").innerText());
 });

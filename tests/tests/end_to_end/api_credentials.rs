@@ -294,9 +294,9 @@ fn an_exchange_lasts_no_longer_than_the_callers_token_and_may_be_refused() {
 #[test]
 fn the_examples_of_the_guide_pass_the_checks() {
     let examples = Vec::from_iter(
-        include_str!("../../../guides/api-credentials.md").split("```yaml\n").skip(1),
+        include_str!("../../../manual/tasks/api-credentials.md").split("```yaml\n").skip(1),
     );
-    assert_eq!(examples.len(), 4);
+    assert_eq!(examples.len(), 3);
     let own = crate::tls::Pem::self_signed("gate", |_| {});
     for example in examples {
         let project = Project::manifest(example.split("```").next().unwrap())

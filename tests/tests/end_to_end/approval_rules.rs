@@ -186,9 +186,14 @@ fn a_confirmation_does_not_stand_for_an_approval_that_is_demanded_later() {
 }
 
 #[test]
-fn the_guide_runs() {
-    let guide = include_str!("../../../guides/approvals.md");
-    let blocks = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+fn one_person_confirms_their_own_call_on_the_command_line() {
+    let script = r#"
+        sed -i 's/^roles = .*/&\nconfirm = true/' platform.toml
+        platform call greet '{"name": "Ann"}' || true
+        id=$(platform approvals list --format json | cut -d '"' -f 4)
+        platform approvals approve "$id"
+        platform call greet '{"name": "Ann"}'
+        platform audit list --correlation "$id""#;
     let project = Project::of("platform");
     project.run(&["init"]).success();
     let path = format!(
@@ -197,7 +202,7 @@ fn the_guide_runs() {
         std::env::var("PATH").unwrap()
     );
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-ec", &String::from_iter(blocks)]).env("PATH", path).current_dir(project.path(""));
+    shell.args(["-ec", script]).env("PATH", path).current_dir(project.path(""));
     assert_has(
         &Ran::of(&mut shell).success(),
         &["Approval required", "Approved greet for local:local", "approved by local:local"],

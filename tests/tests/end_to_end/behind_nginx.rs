@@ -104,7 +104,7 @@ mod heavy {
     #[test]
     #[ignore = "needs nginx"]
     fn the_manuals_nginx_passes_a_person_in_200_groups() {
-        let manual = include_str!("../../../design/deploying.md");
+        let manual = include_str!("../../../manual/tasks/behind-a-proxy.md");
         let block = manual.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
         let unsized_block =
             Vec::from_iter(block.lines().filter(|line| !line.contains("k;"))).join("\n");

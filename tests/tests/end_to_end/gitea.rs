@@ -115,13 +115,6 @@ impl Gitea {
 }
 
 #[test]
-fn the_manual_shows_the_manifest_that_is_tested() {
-    assert!(include_str!("../../../crates/platform-mcp-manifest/README.md").contains(MANIFEST));
-    assert!(include_str!("../../../guides/rules.md").contains(CONFIG));
-    assert!(MANIFEST.lines().count() < 80);
-}
-
-#[test]
 #[cfg_attr(not(gitea), ignore = "needs `gitea` on PATH")]
 fn the_worked_example_runs_against_a_real_gitea() {
     let (gitea, intro) = (Gitea::start(), "# Intro\n\nÜber \"quotes\" & {braces}\n");

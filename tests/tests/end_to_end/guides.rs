@@ -9,7 +9,13 @@ use std::{fs, net::TcpListener, os::unix::process::CommandExt, process::Stdio};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::harness::*;
+use serde_json::json;
+
+use crate::{
+    harness::*,
+    interop::{node, real_issuer_for},
+    oauth_interop::{SignedIn, browse, free_port},
+};
 
 const NEXT: &str = "=== the next block ===";
 
@@ -58,8 +64,8 @@ fn script(blocks: &[Block]) -> String {
     script + "wait\n"
 }
 
-/// What went otherwise than the page says.
-fn follow(page: &str) -> Result<(), String> {
+/// The folder that it leaves, or what went otherwise than the page says.
+fn follow(page: &str) -> Result<Project, String> {
     let mut page = page.to_owned();
     let ports =
         ["8080", "9000", "9464"].map(|port| (port, TcpListener::bind("127.0.0.1:0").unwrap()));
@@ -108,16 +114,16 @@ fn follow(page: &str) -> Result<(), String> {
             }
         }
     }
-    Ok(())
+    Ok(project)
 }
 
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
 fn every_task_guide_does_what_it_says() {
-    let tasks = fs::read_dir(repository().join("guides/tasks")).unwrap();
+    let tasks = fs::read_dir(repository().join("manual/tasks")).unwrap();
     let mut pages = Vec::from_iter(tasks.map(|entry| entry.unwrap().path()));
     assert!(pages.len() > 10);
-    pages.push(repository().join("guides/resources.md"));
+    pages.push(repository().join("manual/start/first-tool.md"));
     let failures = pages.iter().filter_map(|page| {
         let why = follow(&fs::read_to_string(page).unwrap()).err()?;
         Some(format!("{}: {why}", page.display()))
@@ -130,11 +136,55 @@ fn every_task_guide_does_what_it_says() {
 #[ignore = "run by `cargo xtask interop`"]
 fn a_guide_that_is_wrong_is_found_out() {
     let page = |command: &str, shown: &str| format!("```sh\n{command}\n```\n```text\n{shown}\n```");
-    assert_eq!(follow(&page("echo a b c", "a … c")), Ok(()));
-    assert_has(&follow(&page("echo a b c", "c … a")).unwrap_err(), &["is not in its place"]);
+    assert_eq!(follow(&page("echo a b c", "a … c")).err(), None);
+    assert_has(&follow(&page("echo a b c", "c … a")).err().unwrap(), &["is not in its place"]);
     for command in ["platform check", "platform init # exits 1"] {
-        assert_has(&follow(&page(command, "")).unwrap_err(), &["a command failed"]);
+        assert_has(&follow(&page(command, "")).err().unwrap(), &["a command failed"]);
     }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn the_gate_for_a_team_signs_people_in_over_tls_holds_a_leak_and_tells_an_approver() {
+    let port = free_port().to_string();
+    let gate = format!("https://localhost:{port}");
+    let (_provider, issuer) = real_issuer_for(&format!("{gate}/oauth/callback"));
+    let chat = Api::new(|_| Reply::empty(200));
+    let mut page = fs::read_to_string(repository().join("manual/start/for-a-team.md")).unwrap();
+    // What the page tells its reader to put in. Everybody at this provider is in the group `dev`.
+    for (placeholder, own) in [
+        ("8443", port.as_str()),
+        ("https://id.example.com", &issuer),
+        ("client_id = \"gate\"", "client_id = \"people\""),
+        ("the secret from your provider", "people-secret"),
+        ("https://hooks.slack.com/services/YOURS", &chat.url),
+        ("developers", "dev"),
+        ("group = \"security\"", "group = \"dev\""),
+    ] {
+        assert_has(&page, &[placeholder]);
+        page = page.replace(placeholder, own);
+    }
+    let project = follow(&page).unwrap_or_else(|why| panic!("{why}"));
+    let _server = Server::start(project.command(&["serve"]));
+
+    let mut client = node("oauth_client.mjs");
+    client.env("NODE_EXTRA_CA_CERTS", project.path("tls.pem"));
+    let mut sam = SignedIn::at(client, LATEST, &format!("{gate}/mcp"), "sam");
+    ok(sam.call("read_issue", json!({})));
+    ok(sam.call("find_customer", json!({})));
+    let comment = json!({ "text": "1 Example Street" });
+    assert_has(&refused(sam.call("comment", comment.clone())), &["Approval required"]);
+
+    eventually(|| !chat.received().is_empty());
+    let message = chat.last().json().to_string();
+    assert_has(&message, &["Approval needed", "corp:sam"]);
+    let link = message.split('"').find(|text| text.starts_with(&gate)).unwrap();
+    assert_has(&browse("lee", link), &["Approved by corp:lee"]);
+    assert_eq!(ok(sam.call("comment", comment)).trim(), "Posted: 1 Example Street");
+    assert_has(
+        &project.run(&["audit", "list", "--tool", "comment"]).success(),
+        &["approved by corp:lee"],
+    );
 }
 
 #[test]

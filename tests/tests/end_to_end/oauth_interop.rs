@@ -16,13 +16,13 @@ const SUITE: &str = "node_modules/@modelcontextprotocol/conformance/dist/index.j
 /// Longer than any token here lasts.
 const UNTIL_EXPIRY: Duration = Duration::from_millis(3500);
 
-fn free_port() -> u16 {
+pub(crate) fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// The text of the page at which it ends.
 #[track_caller]
-fn browse(person: &str, url: &str) -> String {
+pub(crate) fn browse(person: &str, url: &str) -> String {
     Ran::of(node("person.mjs").args([person, url])).success()
 }
 
@@ -56,19 +56,24 @@ impl Gate {
 }
 
 /// An official client whose user has signed in.
-struct SignedIn(Process);
+pub(crate) struct SignedIn(Process);
 
 impl SignedIn {
     #[track_caller]
-    fn new(mut client: Command, revision: &str, gate: &Gate, person: &str) -> Self {
-        client.args([revision, &gate.url("/mcp")]);
+    fn new(client: Command, revision: &str, gate: &Gate, person: &str) -> Self {
+        Self::at(client, revision, &gate.url("/mcp"), person)
+    }
+
+    #[track_caller]
+    pub(crate) fn at(mut client: Command, revision: &str, url: &str, person: &str) -> Self {
+        client.args([revision, url]);
         let mut client = Process::start(client);
         browse(person, &client.line());
         Self(client)
     }
 
     #[track_caller]
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+    pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Value {
         writeln!(self.0.child.stdin.as_mut().unwrap(), "{}", json!([tool, arguments])).unwrap();
         let line = self.0.line();
         serde_json::from_str(&line).unwrap_or_else(|_| panic!("it asks its user again: {line}"))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const GUIDE: &str = include_str!("../../../guides/identity-providers.md");
+const GUIDE: &str = include_str!("../../../manual/tasks/identity-providers.md");
 
 fn block<'a>(section: &'a str, language: &str) -> &'a str {
     section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0

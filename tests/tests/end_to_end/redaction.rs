@@ -114,24 +114,6 @@ fn a_pattern_that_is_weakened_is_drift() {
 }
 
 #[test]
-fn the_guides_manifest_passes_the_guides_test() {
-    let guide = include_str!("../../../guides/redaction.md");
-    let blocks = guide.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let [manifest, policy] = Vec::from_iter(blocks)[..] else {
-        panic!("the guide has two examples")
-    };
-    let config = format!(
-        "manifest.files = ['tools.yaml']\nmcp.exposed = ['get_customer']\n{}",
-        grant("issuer = 'local'", &["crm.read"])
-    );
-    let project = Project::of("platform")
-        .with("tools.yaml", manifest)
-        .with("platform.toml", &config)
-        .with("policy.yaml", policy);
-    assert_eq!(project.run(&["test", "policy.yaml"]).success(), "1 passed, 0 failed\n");
-}
-
-#[test]
 fn a_field_is_found_within_an_envelope_and_a_reply_that_is_not_json_is_withheld() {
     let own = "redact: { fields: [phone] }";
     let api = Api::new(|_| Reply::json(&json!({ "data": [{ "phone": "555" }] })));

@@ -370,27 +370,6 @@ fn a_wrong_key_or_checkpoint_is_refused_and_no_key_is_quoted() {
     }
 }
 
-#[test]
-#[cfg(target_os = "linux")]
-fn the_commands_of_the_guide_run() {
-    let guide = include_str!("../../../guides/evidence.md");
-    let blocks = guide.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let project = Project::of("platform");
-    project.run(&["init"]).success();
-    let path = format!("{}:{}", binary("platform").parent().unwrap().display(), env!("PATH"));
-    let shell = project.run_by("sh".into()).env("PATH", &path);
-    let said = shell.run(&["-ec", &String::from_iter(blocks)]).success();
-    for shown in guide.split("```text\n").skip(1) {
-        // Times and durations differ.
-        let words = shown.split("```").next().unwrap().split_whitespace();
-        assert_has(
-            &said,
-            &Vec::from_iter(words.filter(|word| !word.starts_with(char::is_numeric))),
-        );
-    }
-    assert_has(&said, &["Verified 2 records in 2 chains", "Dropped 0 records"]);
-}
-
 mod only_postgres {
     use super::*;
 

@@ -380,7 +380,7 @@ fn a_slip_in_a_statement_is_found_with_no_database() {
 
 #[test]
 fn the_guides_example_serves_and_passes_its_policy_test() {
-    let guide = std::fs::read_to_string(repository().join("guides/databases.md")).unwrap();
+    let guide = std::fs::read_to_string(repository().join("manual/tasks/offer-sql.md")).unwrap();
     let block = |language: &str, number| {
         guide.split(&format!("```{language}\n")).nth(number).unwrap().split("```").next().unwrap()
     };

@@ -51,15 +51,16 @@ fn the_guides_filesystem_server_is_narrowed_and_redacted() {
         .with("runbooks/disk-full.md", "Call ann@example.com")
         .with("runbooks/keys.txt", "Not for the model");
     let folder = project.path("runbooks").canonicalize().unwrap().display().to_string();
-    let guide = std::fs::read_to_string(repository().join("guides/servers.md")).unwrap();
+    let guide = std::fs::read_to_string(repository().join("manual/concepts/servers.md")).unwrap();
     let block = |language: &str| {
         guide.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
     };
     let program = script("node_modules/.bin/mcp-server-filesystem").display().to_string();
     let manifest =
         block("yaml").replace("/srv/runbooks", &folder).replace("mcp-server-filesystem", &program);
-    let project = project.with("servers.yaml", &manifest).with("platform.toml", block("toml"));
-    project.replace("platform.toml", r#"["read_text_file"]"#, r#"["read_runbook"]"#);
+    let config = "manifest.files = ['servers.yaml']\nmcp.exposed = ['read_runbook']\n".to_owned()
+        + &grant("issuer = 'local'", &["files.read"]);
+    let project = project.with("servers.yaml", &manifest).with("platform.toml", &config);
     project.run(&["pin"]).success();
     let read =
         |name: &str| project.call("read_runbook", json!({ "path": format!("{folder}/{name}") }));
