@@ -79,7 +79,7 @@ fn a_faulty_configuration_names_its_cause() {
             "invalid_configuration",
             "platform.toml:3:1: not valid TOML: duplicate key `exposed`",
         ),
-        ("[mcp]\nexposed =\u{a0}[]", "invalid_configuration", "line 2 has a no-break space"),
+        ("[mcp]\nexposed =\u{a0}[]", "invalid_configuration", "here is a no-break space"),
         ("[mcp]\nexposed = 'a'", "invalid_configuration", "`mcp.exposed` must be a list, not text"),
         ("[mcp.limits]\ntimeout = 'soon'", "invalid_configuration", "not a duration"),
         ("[mcp.limits]\nconcurrent_calls = 0", "invalid_configuration", "minimum of 1"),
@@ -407,6 +407,8 @@ fn a_space_that_only_looks_like_one_is_named_where_it_stands() {
         assert_has(fault["message"].as_str().unwrap(), &[named]);
         assert_eq!(fault["line"], line, "{new}");
     }
+    let in_a_key = Project::manifest("tools: [{ name: t, permission:\u{a0}use }]");
+    assert_has(&in_a_key.run(&["check"]).stderr, &["it has a no-break space (U+00A0)"]);
     for harmless in ["a = \"\\\"b:\u{a0}c\"", "a = 'b\u{a0}: c'", "a = 1 # b:\u{a0}"] {
         let project = Project::of("platform").with("platform.toml", &format!("{harmless}\nd = e"));
         assert_has(&project.run(&["check"]).stderr, &["text needs quotes"]);

@@ -5,7 +5,11 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::transfor
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Diagnostic, Location, closest, source::steps};
+use super::{
+    Diagnostic, Location, closest,
+    odd_space::{is_odd_space, named},
+    source::steps,
+};
 
 /// Reads parsed values as a `T`, reporting every mismatch and quoting no value.
 ///
@@ -119,7 +123,10 @@ impl<T: DeserializeOwned + JsonSchema> Decoder<T> {
                             format!("correct or remove it; the keys here are {}", known.join(", "))
                         }
                     };
-                    let unknown = Diagnostic::new(format!("unknown key `{key}` in {subject}"));
+                    let mut unknown = Diagnostic::new(format!("unknown key `{key}` in {subject}"));
+                    if let Some(space) = key.chars().find(|c| is_odd_space(*c)) {
+                        unknown = unknown.note(format!("it has {}", named(space)));
+                    }
                     problems.push(unknown.at(at.child(key).key()).help(help));
                     faulty.push((pointer.to_owned(), key.clone()));
                 }

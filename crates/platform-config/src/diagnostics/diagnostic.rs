@@ -26,14 +26,6 @@ impl Diagnostic {
     /// Says where.
     #[must_use]
     pub fn at(mut self, location: Location) -> Self {
-        // It comes with text pasted from a web page, and nobody can see it.
-        if let Some((source, _)) = location.is_syntax().then(|| location.bytes()).flatten()
-            && let Some(byte) = source.text().find('\u{a0}')
-        {
-            let line = source.line_of(byte).0;
-            self = self
-                .note(format!("line {line} has a no-break space, which is not read as a space"));
-        }
         self.0.location = Some(location);
         self
     }

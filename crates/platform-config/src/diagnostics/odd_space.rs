@@ -26,15 +26,7 @@ impl Source {
             let (at, space) = misplaced_in(line)?;
             Some((start + at, space))
         })?;
-        let name = match space {
-            '\u{a0}' | '\u{202f}' => "a no-break space",
-            '\u{200b}' | '\u{feff}' => "a zero-width space",
-            _ => "a special space",
-        };
-        let message = format!(
-            "not valid {format}: {name} (U+{:04X}) stands here, which is not a plain space",
-            u32::from(space)
-        );
+        let message = format!("not valid {format}: here is {}", named(space));
         let help = "type a plain space in its place. Text that is copied from a web page often has several";
         Some(Diagnostic::new(message).at(self.span(at..at + space.len_utf8())).help(help))
     }
@@ -68,6 +60,15 @@ fn misplaced_in(line: &str) -> Option<(usize, char)> {
     None
 }
 
-fn is_odd_space(c: char) -> bool {
+pub(super) fn named(space: char) -> String {
+    let name = match space {
+        '\u{a0}' | '\u{202f}' => "a no-break space",
+        '\u{200b}' | '\u{feff}' => "a zero-width space",
+        _ => "a special space",
+    };
+    format!("{name} (U+{:04X}), which is not read as a space", u32::from(space))
+}
+
+pub(super) fn is_odd_space(c: char) -> bool {
     !c.is_ascii() && c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')
 }
