@@ -39,6 +39,7 @@ pub use audit::{
     AuditSearch, AuditSink, AuditTally, AuditTrail, MemorySink,
 };
 pub use authenticator::{AuthenticationError, AuthenticationRequest, Authenticator};
+pub use guarded::guarded_within;
 pub use host::{Host, HostBuilder, ListeningHost, PreparedHost, Stopping};
 pub use known_callers::{KeyLimit, KnownCallers};
 pub use lazy_timeout::{TooLate, lazy_timeout};

@@ -1,7 +1,5 @@
 use std::{
     collections::VecDeque,
-    panic::AssertUnwindSafe,
-    pin::pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
@@ -9,14 +7,14 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, future::join_all};
+use futures_util::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::DynSink;
 use crate::{
-    AuditRecord, BoxError, lazy_timeout,
+    AuditRecord, BoxError, guarded_within,
     logging::{self, Receipt},
 };
 
@@ -177,10 +175,7 @@ async fn keep_retrying(trail: Weak<Trail>) {
 }
 
 async fn store(sink: &dyn DynSink, record: &AuditRecord) -> Result<(), BoxError> {
-    let storing = pin!(AssertUnwindSafe(sink.record(record)).catch_unwind());
-    let ended =
-        lazy_timeout(TIMEOUT, storing).await.map_err(|_| "the sink did not answer in time")?;
-    ended.map_err(|_| "the sink panicked")?
+    guarded_within(TIMEOUT, "the sink", sink.record(record)).await?
 }
 
 fn log(record: &AuditRecord) -> Receipt {

@@ -1,9 +1,8 @@
 //! Asks the permission providers, none of which is trusted to answer.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::time::Duration;
 
-use futures_util::FutureExt;
-use platform_hosting::{BoxError, Principal, diagnostics::causes};
+use platform_hosting::{BoxError, Principal, diagnostics::causes, guarded_within};
 use platform_permissions::{Decision, PermissionRequest};
 use serde_json::Value;
 
@@ -70,11 +69,7 @@ impl Gate {
     }
 
     async fn decide(&self, request: &PermissionRequest<'_>) -> Result<Decision, BoxError> {
-        let deciding =
-            std::pin::pin!(AssertUnwindSafe(self.authorizer.decide(request)).catch_unwind());
-        let ended = platform_hosting::lazy_timeout(PROVIDER_TIMEOUT, deciding)
-            .await
-            .map_err(|_| "a permission provider did not answer in time")?;
-        Ok(ended.map_err(|_| "a permission provider panicked")??)
+        let deciding = self.authorizer.decide(request);
+        Ok(guarded_within(PROVIDER_TIMEOUT, "a permission provider", deciding).await??)
     }
 }
