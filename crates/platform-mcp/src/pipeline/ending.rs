@@ -12,9 +12,6 @@ use crate::{
     tool::Fault,
 };
 
-pub(crate) const STATE_REFUSED: &str = "The request state is not for this call, or is altered or expired. \
-    The tool did not run. Call it anew, with no state.";
-
 /// The one answer for a tool that is unknown, unexposed or not this caller's.
 pub(crate) struct UnknownTool;
 
@@ -190,7 +187,11 @@ impl Ending {
             Self::Refused(refusal) => refusal.for_model,
             Self::Failed(result) => return Ok(*result),
             Self::Asking(asking) => asking.unasked,
-            Self::StateRefused => STATE_REFUSED.to_owned(),
+            Self::StateRefused => {
+                "The request state is not for this call, or is altered or expired. \
+                The tool did not run. Call it anew, with no state."
+                    .to_owned()
+            }
             Self::TooManyHeld => format!(
                 "You already have {MAX_HELD} calls held for approval, so this one was not held. \
                  The tool did not run. Wait until some are used, declined or expired."

@@ -53,7 +53,7 @@ use crate::{
 };
 use approach::Approach;
 pub(crate) use dialogue::{Asking, Dialogue};
-pub(crate) use ending::{Ending, STATE_REFUSED};
+pub(crate) use ending::Ending;
 pub(crate) use envelope::{Envelope, Transport, parent_in_meta};
 pub use error::CallError;
 use finishing::Finishing;

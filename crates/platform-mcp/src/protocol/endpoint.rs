@@ -23,7 +23,7 @@ use crate::{
         progress,
         receive::{Received, receive},
     },
-    rpc::RequestId,
+    rpc::{RequestId, RpcError},
 };
 
 pub(crate) struct HttpEndpoint {
@@ -142,19 +142,22 @@ impl HttpEndpoint {
 }
 
 fn reply_to(id: &RequestId, era: Era, ended: Result<ToolResult, Ending>) -> Reply {
-    let answer = match ended {
-        Ok(result) => Ok(result),
+    let ending = match ended {
+        Ok(result) => return Reply::of_result(id, era, &result),
         Err(Ending::Asking(asking) | Ending::NoAccount { asking: Some(asking), .. }) => {
             return Reply::of_questions(id, &questions_as_json(*asking));
         }
         Err(Ending::Unanswered(words)) if era == Era::Stateless => {
             return Reply::needs_forms(id, words);
         }
-        Err(Ending::StateRefused) => return Reply::of_refused_state(id),
-        Err(ending) => ending.into_answer(),
+        Err(ending) => ending,
     };
-    match answer {
-        Ok(result) => Reply::of_result(id, era, &result),
-        Err(unknown) => Reply::of_error(id, unknown.into()),
+    let (outcome, code) = (ending.outcome(), ending.rpc_code(ToolKind::Tool));
+    match (ending.into_answer(), code) {
+        (Ok(result), None) => Reply::of_result(id, era, &result),
+        (Ok(result), Some(code)) => {
+            Reply::of_refusal(id, RpcError::new(code, result.to_text()), &outcome)
+        }
+        (Err(unknown), _) => Reply::of_error(id, unknown.into()),
     }
 }

@@ -2,13 +2,12 @@
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
-use platform_hosting::web::Body;
+use platform_hosting::{AuditOutcome, web::Body};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     Progress, ToolResult,
-    pipeline::{Ending, STATE_REFUSED},
     rpc::{RequestId, RpcError},
 };
 
@@ -70,9 +69,9 @@ impl Reply {
         Self::new(StatusCode::BAD_REQUEST, &reply)
     }
 
-    pub(crate) fn of_refused_state(id: &RequestId) -> Self {
-        let mut reply = RpcError::new(RpcError::INVALID_PARAMS, STATE_REFUSED).reply_to(id);
-        reply["error"]["data"] = json!({ "outcome": Ending::StateRefused.outcome() });
+    pub(crate) fn of_refusal(id: &RequestId, error: RpcError, outcome: &AuditOutcome) -> Self {
+        let mut reply = error.reply_to(id);
+        reply["error"]["data"] = json!({ "outcome": outcome });
         Self::new(StatusCode::OK, &reply)
     }
 
