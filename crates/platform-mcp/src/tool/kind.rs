@@ -73,7 +73,8 @@ impl ToolKind {
     }
 
     /// Those of this kind that a rule names.
-    pub(crate) fn named_by(self, never: &Never) -> Vec<&str> {
+    #[doc(hidden)]
+    pub fn named_by(self, never: &Never) -> Vec<&str> {
         match self {
             Self::Tool => never.tools().collect(),
             Self::Resource => never.resources().collect(),

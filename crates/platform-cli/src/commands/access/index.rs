@@ -63,12 +63,8 @@ impl<'a> Index<'a> {
 
     pub(super) fn tools_under(&self, never: &Never) -> Vec<&'a str> {
         let mut places = self.places_of(never.permissions());
-        let named = [
-            (ToolKind::Tool, Vec::from_iter(never.tools())),
-            (ToolKind::Resource, Vec::from_iter(never.resources())),
-            (ToolKind::Prompt, Vec::from_iter(never.prompts())),
-        ];
-        for (kind, names) in named {
+        for &kind in ToolKind::ALL {
+            let names = kind.named_by(never);
             places.extend(names.iter().filter_map(|name| self.by_name.get(&*kind.qualify(name))));
         }
         self.in_order(places)
