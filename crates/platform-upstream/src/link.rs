@@ -62,7 +62,7 @@ impl Link {
     }
 
     /// Sends a request once. Dropping the future cancels it.
-    pub(crate) async fn request(&self, request: &mut Request) -> Answer {
+    pub(crate) async fn request(&self, request: &Request) -> Answer {
         let id = request.id;
         let answer = self.inbox.expect(id, request.audience.clone())?;
         let _cancelled_if_dropped = Running { link: self, id, revision: request.revision };
@@ -79,7 +79,7 @@ impl Link {
         }
     }
 
-    async fn send(&self, request: &mut Request) -> Result<(), Failure> {
+    async fn send(&self, request: &Request) -> Result<(), Failure> {
         match &self.transport {
             Transport::Pipes(pipes) => {
                 if request.audience.is_some() {

@@ -153,7 +153,7 @@ impl Session {
 async fn discover(link: &Link) -> Result<Greeting, Failure> {
     let mut request = Request::new(link.next_id(), "server/discover", json!({}));
     request.revision = Some(STATELESS);
-    let result = link.request(&mut request).await?;
+    let result = link.request(&request).await?;
     if !result["supportedVersions"].as_array().is_some_and(|all| all.contains(&STATELESS.into())) {
         return Err(no_common_revision());
     }
@@ -163,7 +163,7 @@ async fn discover(link: &Link) -> Result<Greeting, Failure> {
 async fn initialize(link: &Link) -> Result<Greeting, Failure> {
     let capabilities = if link.endpoint.may_ask { json!({ "elicitation": {} }) } else { json!({}) };
     let params = json!({ "protocolVersion": EARLIER[0], "capabilities": capabilities, "clientInfo": client_info() });
-    let result = link.request(&mut Request::new(link.next_id(), "initialize", params)).await?;
+    let result = link.request(&Request::new(link.next_id(), "initialize", params)).await?;
     let revision = EARLIER.into_iter().find(|revision| result["protocolVersion"] == *revision);
     let revision = revision.ok_or_else(no_common_revision)?;
     link.notify(revision, "notifications/initialized").await;
